@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# need_packages NAME...: installs the Debian packages that are missing, and says so.
+
+need_packages() {
+    local package missing=() as_root=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian; going on as if these were installed: $*" >&2
+        return 0
+    fi
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    echo "Installing Debian packages: ${missing[*]}" >&2
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "That needs root, and there is no sudo. Install them and run this again." >&2
+            return 1
+        fi
+        as_root=(sudo)
+    fi
+    local log
+    # SYSTEMD_OFFLINE keeps the servers among them from being started as services.
+    if ! log=$("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 sh -c \
+        'apt-get update -qq; apt-get install -y -qq --no-install-recommends "$@"' \
+        sh "${missing[@]}" 2>&1); then
+        echo "$log" >&2
+        return 1
+    fi
+}

@@ -1,0 +1,102 @@
+/*
+ * Every counter, listed once. The lists give the layout, the summary at exit and all that
+ * `writefold stat` prints. A change to a list needs a new CONTROL_VERSION.
+ */
+#ifndef WRITEFOLD_COUNTERS_H
+#define WRITEFOLD_COUNTERS_H
+
+#include <stdint.h>
+
+#define TOTALS(X)                                                           \
+    X(WRITES, "writes", "Write calls that the program made on TCP sockets") \
+    X(SENDS, "sends", "Send calls that reached the kernel for them")        \
+    X(HELD_WRITES, "held_writes", "Writes that were held and have left")    \
+    X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")               \
+    X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part") \
+    X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke")
+
+/* Lanes hold differences, which may wrap below zero; only their sum means anything. */
+#define GAUGES(X)                                                                         \
+    X(SOCKETS_HOLDING, "sockets_holding", "Sockets whose small writes are held")          \
+    X(SOCKETS_DIRECT, "sockets_direct", "Sockets whose writes go straight to the kernel") \
+    X(QUEUE_MEMORY, "queue_memory_bytes", "Memory mapped for queues")
+
+/* The order is also the `trigger` argument of the flush probe. */
+#define TRIGGERS(X)                                                                       \
+    X(BATCH, "batch", "The batch limit, the kernel's room or the memory cap was reached") \
+    X(LARGE, "large", "A large write took the held bytes along")                          \
+    X(IDLE, "idle", "The thread was about to sleep, or its poll found nothing")           \
+    X(REPLY, "reply", "A reply was complete")                                             \
+    X(WINDOW, "window", "The window ended")                                               \
+    X(BARRIER, "barrier", "A call that must not overtake held bytes")                     \
+    X(CLOSE, "close", "The socket was closed or shut down")                               \
+    X(EXIT, "exit", "The process ended or called exec")                                   \
+    X(RETRY, "retry", "A tail that the kernel had refused left")
+
+#define DEMOTIONS(X)                                                       \
+    X(ALIAS, "alias", "The socket got a second descriptor")                \
+    X(PASSED, "passed", "The socket was sent to another process")          \
+    X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")         \
+    X(AIO, "aio", "POSIX AIO writes to it inside libc")                    \
+    X(OPTION, "option", "A socket option that makes single sends visible") \
+    X(ERROR, "error", "The connection failed")                             \
+    X(SECCOMP, "seccomp", "The program installed a seccomp filter")        \
+    X(PROCESS, "process", "The program did something else that the shim cannot follow")
+
+#define DROPS(X)                                                         \
+    X(ERROR, "error", "The connection failed before they left")          \
+    X(UNSEEN_CLOSE, "unseen_close", "The socket was closed behind libc") \
+    X(TIMEOUT, "timeout", "The kernel still refused them at the end; the connection was reset")
+
+#define AS_TOTAL(id, name, help) TOTAL_##id,
+#define AS_GAUGE(id, name, help) GAUGE_##id,
+#define AS_TRIGGER(id, name, help) TRIGGER_##id,
+#define AS_DEMOTION(id, name, help) DEMOTION_##id,
+#define AS_DROP(id, name, help) DROP_##id,
+
+/* clang-format off */
+enum total { TOTALS(AS_TOTAL) TOTAL_COUNT };
+enum gauge { GAUGES(AS_GAUGE) GAUGE_COUNT };
+enum trigger { TRIGGERS(AS_TRIGGER) TRIGGER_COUNT };
+enum demotion { DEMOTIONS(AS_DEMOTION) DEMOTION_COUNT };
+enum drop { DROPS(AS_DROP) DROP_COUNT };
+/* clang-format on */
+
+/* Bucket i counts flushes whose oldest write waited under 2^i microseconds; the last, any. */
+#define HOLD_BUCKETS 26
+
+/* Threads count in separate lanes, so that they share no cache line. */
+#define LANES 64
+
+struct counters {
+    _Alignas(64) uint64_t totals[TOTAL_COUNT];
+    uint64_t gauges[GAUGE_COUNT];
+    uint64_t flushes[TRIGGER_COUNT];
+    uint64_t demotions[DEMOTION_COUNT];
+    uint64_t dropped_bytes[DROP_COUNT];
+    uint64_t hold_buckets[HOLD_BUCKETS];
+    uint64_t hold_nanoseconds;
+};
+
+struct counter_info {
+    const char *name;
+    const char *help;
+};
+
+extern const struct counter_info total_table[TOTAL_COUNT];
+extern const struct counter_info gauge_table[GAUGE_COUNT];
+extern const struct counter_info trigger_table[TRIGGER_COUNT];
+extern const struct counter_info demotion_table[DEMOTION_COUNT];
+extern const struct counter_info drop_table[DROP_COUNT];
+
+/* `part` may be changing meanwhile. */
+void counters_add(struct counters *sum, const struct counters *part);
+
+static inline unsigned hold_bucket(uint64_t nanoseconds)
+{
+    uint64_t microseconds = nanoseconds / 1000;
+    unsigned bucket = microseconds ? 64 - (unsigned)__builtin_clzll(microseconds) : 0;
+    return bucket < HOLD_BUCKETS ? bucket : HOLD_BUCKETS - 1;
+}
+
+#endif
