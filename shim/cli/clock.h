@@ -1,0 +1,12 @@
+#ifndef WRITEFOLD_CLI_CLOCK_H
+#define WRITEFOLD_CLI_CLOCK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* In nanoseconds. */
+uint64_t monotonic_now(void);
+/* False if a signal handler cut the sleep short. */
+bool sleep_until(uint64_t deadline);
+
+#endif
