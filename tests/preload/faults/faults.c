@@ -1,0 +1,184 @@
+/*
+ * The linker's --wrap puts these functions between the shim and the kernel. They run under the
+ * shim's locks and in signal handlers, so they use only atomics and call no hooked function.
+ */
+#include "faults.h"
+
+#include "../support/raw.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+enum knob {
+    KNOB_SHORT,
+    KNOB_EAGAIN,
+    KNOB_EINTR,
+    KNOB_ENOBUFS,
+    KNOB_STALL,
+    KNOB_MAP,
+    KNOB_THREAD,
+    KNOB_RATES, /* the knobs above are percentages */
+    KNOB_FD = KNOB_RATES,
+    KNOB_LIMIT,
+    KNOB_SEED,
+    KNOB_COUNT,
+};
+
+static const char *const knob_names[KNOB_COUNT] = {
+    "short", "eagain", "eintr", "enobufs", "stall", "map", "thread", "fd", "limit", "seed",
+};
+
+static atomic_long knobs[KNOB_COUNT];
+static atomic_long injected;
+static atomic_ulong draws;
+
+/* Relaxed throughout: ordering here would hide the shim's own races from ThreadSanitizer. */
+static long knob(enum knob which)
+{
+    return atomic_load_explicit(&knobs[which], memory_order_relaxed);
+}
+
+static uint64_t draw(void)
+{
+    uint64_t value = atomic_fetch_add_explicit(&draws, 1, memory_order_relaxed);
+    value += (uint64_t)knob(KNOB_SEED) << 32;
+    for (int round = 0; round < 3; round++) {
+        value = (value + 1) * UINT64_C(0x9e3779b97f4a7c15);
+        value ^= value >> 29;
+    }
+    return value;
+}
+
+static bool strikes(enum knob fault)
+{
+    if (knob(fault) == 0 || (long)(draw() % 100) >= knob(fault))
+        return false;
+    long count = atomic_load_explicit(&injected, memory_order_relaxed);
+    while (count < knob(KNOB_LIMIT)) {
+        if (atomic_compare_exchange_weak_explicit(&injected, &count, count + 1,
+                                                  memory_order_relaxed, memory_order_relaxed))
+            return true;
+    }
+    return false;
+}
+
+/* Returns what follows the entry, or NULL if the entry is bad. */
+static const char *parse_entry(const char *entry, long *values)
+{
+    size_t length = strcspn(entry, "=");
+    for (enum knob which = 0; which < KNOB_COUNT && entry[length]; which++) {
+        if (strlen(knob_names[which]) != length || memcmp(entry, knob_names[which], length) != 0)
+            continue;
+        const char *digits = entry + length + 1;
+        char *end;
+        values[which] = strtol(digits, &end, 10);
+        if (end == digits || (*end && *end != ','))
+            return NULL;
+        return *end ? end + 1 : end;
+    }
+    return NULL;
+}
+
+EXPORTED void faults_plan(const char *plan)
+{
+    long values[KNOB_COUNT] = {[KNOB_FD] = -1, [KNOB_LIMIT] = LONG_MAX};
+    for (const char *entry = plan; *entry;) {
+        entry = parse_entry(entry, values);
+        if (!entry) {
+            fprintf(stderr, "bad fault plan \"%s\": see tests/preload/faults/faults.h\n", plan);
+            raw_exit(2);
+        }
+    }
+    /* The rates go off first and on last, so that none applies with another plan's bounds. */
+    for (enum knob which = 0; which < KNOB_RATES; which++)
+        knobs[which] = 0;
+    injected = 0;
+    draws = 0;
+    for (int which = KNOB_COUNT - 1; which >= 0; which--)
+        knobs[which] = values[which];
+}
+
+EXPORTED long faults_injected(void)
+{
+    return injected;
+}
+
+__attribute__((constructor)) static void read_plan_from_environment(void)
+{
+    const char *plan = getenv("FAULT_PLAN");
+    if (plan)
+        faults_plan(plan);
+}
+
+typedef long sendmsg_function(int fd, const struct msghdr *message, int flags);
+typedef void *map_function(size_t size);
+typedef int create_function(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*start)(void *), void *argument);
+
+sendmsg_function __real_kernel_sendmsg, __wrap_kernel_sendmsg;
+map_function __real_kernel_map, __wrap_kernel_map;
+create_function __real_pthread_create, __wrap_pthread_create;
+
+static size_t length_of(const struct msghdr *message)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < (size_t)message->msg_iovlen; i++)
+        length += message->msg_iov[i].iov_len;
+    return length;
+}
+
+static long send_only(size_t length, int fd, const struct msghdr *message, int flags)
+{
+    struct iovec parts[message->msg_iovlen];
+    struct msghdr shorter = *message;
+    shorter.msg_iov = parts;
+    for (shorter.msg_iovlen = 0; length > 0; shorter.msg_iovlen++) {
+        struct iovec part = message->msg_iov[shorter.msg_iovlen];
+        if (part.iov_len > length)
+            part.iov_len = length;
+        length -= part.iov_len;
+        parts[shorter.msg_iovlen] = part;
+    }
+    return __real_kernel_sendmsg(fd, &shorter, flags);
+}
+
+long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    if (knob(KNOB_FD) >= 0 && knob(KNOB_FD) != fd)
+        return __real_kernel_sendmsg(fd, message, flags);
+    if (strikes(KNOB_STALL))
+        raw_sleep_ms(FAULT_STALL_MS);
+    if (strikes(KNOB_EAGAIN))
+        return -EAGAIN;
+    if (strikes(KNOB_EINTR))
+        return -EINTR;
+    if (strikes(KNOB_ENOBUFS))
+        return -ENOBUFS;
+    size_t length = length_of(message);
+    if (length > 1 && strikes(KNOB_SHORT))
+        return send_only(1 + draw() % (length - 1), fd, message, flags);
+    return __real_kernel_sendmsg(fd, message, flags);
+}
+
+void *__wrap_kernel_map(size_t size)
+{
+    return strikes(KNOB_MAP) ? NULL : __real_kernel_map(size);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*start)(void *), void *argument)
+{
+    if (strikes(KNOB_THREAD))
+        return EAGAIN;
+    return __real_pthread_create(thread, attributes, start, argument);
+}
