@@ -59,3 +59,15 @@ bool parse_time(const char *what, const char *argument, uint64_t *nanoseconds)
              what, argument);
     return false;
 }
+
+bool check_setting(enum setting which, const char *value)
+{
+    struct settings trial;
+    if (settings_parse(&trial, which, value))
+        return true;
+    char buffer[SETTING_TEXT_MAX];
+    struct text line = text_in(buffer, sizeof buffer);
+    setting_complain(&line, which, value);
+    complain("%s", buffer);
+    return false;
+}

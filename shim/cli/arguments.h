@@ -2,6 +2,8 @@
 #ifndef WRITEFOLD_ARGUMENTS_H
 #define WRITEFOLD_ARGUMENTS_H
 
+#include "base/settings.h"
+
 #include <getopt.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,5 +18,6 @@ int next_option(int argc, char **argv, const char *letters, const struct option 
 bool parse_pid(const char *argument, pid_t *pid);
 /* Above zero, and in seconds unless it has a unit. `what` names the argument in the complaint. */
 bool parse_time(const char *what, const char *argument, uint64_t *nanoseconds);
+bool check_setting(enum setting which, const char *value);
 
 #endif

@@ -4,11 +4,21 @@
 
 #include <time.h>
 
-uint64_t monotonic_now(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+uint64_t monotonic_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t time_since_boot(void)
+{
+    return read_clock(CLOCK_BOOTTIME);
 }
 
 bool sleep_until(uint64_t deadline)

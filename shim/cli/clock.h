@@ -6,6 +6,8 @@
 
 /* In nanoseconds. */
 uint64_t monotonic_now(void);
+/* The clock of a process's start time, which runs on during a suspend. */
+uint64_t time_since_boot(void);
 /* False if a signal handler cut the sleep short. */
 bool sleep_until(uint64_t deadline);
 

@@ -1,5 +1,7 @@
+#include "cli/change.h"
 #include "cli/message.h"
 #include "cli/run.h"
+#include "cli/stat.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,6 +16,10 @@ struct command {
 
 static const struct command commands[] = {
     {"run", run_main, "run a program with the shim"},
+    {"stat", stat_main, "show the shim's counters, or list the processes that have it"},
+    {"on", switch_main, "start coalescing in a running process"},
+    {"off", switch_main, "stop coalescing in a running process"},
+    {"set", set_main, "change settings of a running process"},
 };
 
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)

@@ -3,6 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+const struct percentile hold_percentiles[HOLD_PERCENTILES] = {
+    {"p50", 0.5},
+    {"p90", 0.9},
+    {"p99", 0.99},
+};
+
 static const struct reading *find_reading(const struct survey *survey,
                                           const struct process *process)
 {

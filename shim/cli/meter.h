@@ -15,6 +15,14 @@ struct meter {
 bool meter_read(struct meter *meter, pid_t root, bool quiet);
 void meter_free(struct meter *meter);
 
+#define HOLD_PERCENTILES 3
+
+/* Those that reports show. */
+extern const struct percentile {
+    const char *name;
+    double fraction;
+} hold_percentiles[HOLD_PERCENTILES];
+
 /* Writes for each send; NaN without sends. */
 double counters_ratio(const struct counters *counters);
 /* How many flushes the hold times cover. */

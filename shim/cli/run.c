@@ -52,19 +52,13 @@ static void set_variable(const char *name, const char *value)
 static bool set_from_flag(enum setting which, const char *value)
 {
     const struct setting_info *info = &setting_table[which];
-    struct settings trial;
     /* Without this, `--report -- server` would report to a file named "--". */
     if (strncmp(value, "--", 2) == 0) {
         complain_of_usage("run", "--%s needs a value", info->flag);
         return false;
     }
-    if (!settings_parse(&trial, which, value)) {
-        char buffer[SETTING_TEXT_MAX];
-        struct text line = text_in(buffer, sizeof buffer);
-        setting_complain(&line, which, value);
-        complain("--%s: %s", info->flag, buffer);
+    if (!check_setting(which, value))
         return false;
-    }
     set_variable(info->variable, value);
     return true;
 }

@@ -21,6 +21,7 @@ struct walk {
     bool to_write;
     bool quiet;
     /* Results. */
+    struct process root;
     size_t reached;
     size_t failed;
     size_t denied;
@@ -66,6 +67,8 @@ static void explain_no_shim(const struct process *root)
 static void walk_tree(struct walk *walk, pid_t root)
 {
     struct process_list tree = process_list_tree(root);
+    if (tree.count)
+        walk->root = tree.items[0];
     walk_list(walk, &tree, true);
     if (!walk->quiet && !tree.count)
         complain("no such process: %d", root);
@@ -110,6 +113,7 @@ bool survey_tree(struct survey *survey, pid_t root, bool quiet)
     *survey = (struct survey){0};
     struct walk walk = {.visit = read_one, .context = survey, .quiet = quiet};
     walk_tree(&walk, root);
+    survey->root = walk.root;
     survey->unreadable = walk.failed;
     return survey->count > 0;
 }

@@ -14,6 +14,7 @@ struct reading {
 };
 
 struct survey {
+    struct process root;      /* of a tree */
     struct reading *readings; /* parents first */
     size_t count;
     size_t unreadable; /* processes that were refused, or whose shim could not be read */
