@@ -1,0 +1,32 @@
+"""Every test here runs once for each variant, in a folder of its own."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.servers.variant", "tests.servers.wire")
+
+from tests.servers.harness import free_port, server_folder  # noqa: E402
+from tests.servers.variant import SETTINGS, Variant  # noqa: E402
+
+
+@pytest.fixture
+def folder() -> Iterator[Path]:
+    with server_folder() as path:
+        yield path
+
+
+@pytest.fixture(params=SETTINGS)
+def variant(request: pytest.FixtureRequest, library: Path, folder: Path) -> Variant:
+    return Variant(request.param, library, folder)
+
+
+@pytest.fixture
+def port() -> int:
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def programs() -> Path:
+    return Path(__file__).parent / "programs"

@@ -1,0 +1,116 @@
+"""Runs a server with the shim in one of its modes, or without it, and checks what that implies."""
+
+import re
+import shutil
+import signal
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.servers.harness import Command, Server
+from tests.servers.wire import Client
+
+# Each test runs without the shim too, which shows that its segment counts are the shim's work.
+PLAIN = "plain"
+SETTINGS: dict[str, dict[str, str]] = {
+    PLAIN: {},
+    "default": {},
+    "merge": {"WRITEFOLD_MODE": "merge", "WRITEFOLD_WRITERS": "2"},
+    "delay": {"WRITEFOLD_MODE": "delay", "WRITEFOLD_DELAY": "10ms"},
+    "cork": {"WRITEFOLD_MODE": "cork"},
+}
+
+# The writes of a run, and the segments that it may take when coalesced. Without the shim it takes
+# at least ten: the kernel merges nothing before its initial congestion window is full.
+RUN = 64
+FEW_SEGMENTS = 6
+
+# Seconds to go on measuring, because on a busy machine a window may end in the middle of a run.
+SETTLING_TIME = 15.0
+
+Exchange = Callable[[Client], object]
+
+
+class Variant:
+    def __init__(self, name: str, library: Path, folder: Path) -> None:
+        self.name = name
+        self.folder = folder
+        self.environment: dict[str, str] = {}
+        # A server that is not root may have no access to the build folder.
+        self._library = folder / library.name
+        if name != PLAIN:
+            shutil.copyfile(library, self._library)
+            self._library.chmod(0o755)
+            self.environment = SETTINGS[name] | {
+                "LD_PRELOAD": str(self._library),
+                "WRITEFOLD_REPORT": str(folder / "summary.%p"),
+            }
+
+    @contextmanager
+    def serve(
+        self,
+        command: Command,
+        port: int,
+        environment: Mapping[str, str] | None = None,
+        *,
+        pid_file: Path | None = None,
+        stop_signal: int = signal.SIGTERM,
+    ) -> Iterator[Server]:
+        """Also checks that the shim was loaded, warned of nothing, held writes and lost none."""
+        added = {**self.environment, **(environment or {})}
+        with Server(
+            command, port, self.folder, added, pid_file=pid_file, stop_signal=stop_signal
+        ) as server:
+            yield server
+            self._assert_loaded(server)
+        assert not re.search(r"^writefold\b.*", server.output(), re.MULTILINE)
+        self.assert_held_and_delivered()
+
+    def _assert_loaded(self, server: Server) -> None:
+        pids = server.pids()
+        assert pids, "the server ended by itself"
+        for pid in pids:
+            # The map of a process that has just ended is empty or gone.
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if mapped := Path(f"/proc/{pid}/maps").read_text():
+                    assert (str(self._library) in mapped) == (self.name != PLAIN)
+
+    def counters(self) -> Counter[str]:
+        """The summaries of all processes that have ended, added up: `sends`, `flushes.idle`..."""
+        sums: Counter[str] = Counter()
+        for summary in self.folder.glob("summary.*"):
+            for group, pairs in re.findall(r"\]: (?:(\w+) )?(.*)", summary.read_text()):
+                for name, value in re.findall(r"(\w+)=(\d+)(?: |$)", pairs):
+                    sums[f"{group}.{name}" if group else name] += int(value)
+        return sums
+
+    def assert_held_and_delivered(self) -> None:
+        if self.name == PLAIN:
+            return
+        counters = self.counters()
+        assert counters["held_writes"] > 0, counters
+        drops = {name: count for name, count in counters.items() if name.startswith("dropped_")}
+        assert drops and not any(drops.values()), counters
+
+    def assert_coalesces(self, client: Client, run: Exchange, most: int = FEW_SEGMENTS) -> None:
+        """`run` typically takes at most `most` segments, and more without the shim."""
+        if self.name == PLAIN:
+            assert _typical_segments(client, run) > most
+        else:
+            self.assert_few_segments(client, run, most)
+
+    def assert_few_segments(self, client: Client, run: Exchange, most: int) -> None:
+        deadline = time.monotonic() + SETTLING_TIME
+        segments = _typical_segments(client, run)
+        if self.name == "merge":
+            return  # It sends as soon as it can, so the scheduler decides what merges.
+        while segments > most and time.monotonic() < deadline:
+            segments = _typical_segments(client, run)
+        assert segments <= most
+
+
+def _typical_segments(client: Client, run: Exchange) -> float:
+    return statistics.median(client.segments_of(run) for _ in range(7))
