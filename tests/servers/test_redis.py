@@ -55,6 +55,12 @@ def pipelined_echoes(client):
     client.expect(b"".join(map(bulk, words)))
 
 
+def save_in_background(port):
+    assert ask(port, "BGSAVE") == "Background saving started"
+    wait_until(lambda: "rdb_bgsave_in_progress:0" in ask(port, "INFO"), "the save")
+    assert "rdb_last_bgsave_status:ok" in ask(port, "INFO")
+
+
 def checked_load(writer, counter):
     return Load(lambda number: store_and_read_back(writer, number),
                 lambda number: count(counter, number))
@@ -64,14 +70,11 @@ def test_background_saves_under_load(variant, port):
     with redis(variant, port), Client(port) as writer, Client(port) as counter:
         with checked_load(writer, counter) as load:
             for _ in range(3):
-                assert ask(port, "BGSAVE") == "Background saving started"
-                wait_until(lambda: "rdb_bgsave_in_progress:0" in ask(port, "INFO"), "the save")
-                assert "rdb_last_bgsave_status:ok" in ask(port, "INFO")
+                save_in_background(port)
                 load.advance()
-        variant.assert_few_segments(writer, pipelined_echoes, 1)
+        variant.assert_at_most(lambda: writer.typical_segments(pipelined_echoes), 1)
         digest = ask(port, "DEBUG", "DIGEST")
-        assert ask(port, "BGSAVE") == "Background saving started"
-        wait_until(lambda: "rdb_bgsave_in_progress:0" in ask(port, "INFO"), "the save")
+        save_in_background(port)
     with redis(variant, port):
         wait_until(lambda: ask(port, "PING") == "PONG", "the saved data to load")
         assert ask(port, "DEBUG", "DIGEST") == digest
@@ -90,7 +93,7 @@ def test_replica_joins_under_load(variant, port):
                        "the replica to hold the same data")
             # A damaged stream would be mended by a second transfer.
             assert {"sync_full:1", "sync_partial_ok:0"} <= set(ask(port, "INFO").split())
-            variant.assert_few_segments(writer, pipelined_echoes, 1)
+            variant.assert_at_most(lambda: writer.typical_segments(pipelined_echoes), 1)
 
 
 def test_subscriber_receives_every_message_in_order(variant, port):

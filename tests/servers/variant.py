@@ -3,7 +3,6 @@
 import re
 import shutil
 import signal
-import statistics
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -96,21 +95,23 @@ class Variant:
         assert drops and not any(drops.values()), counters
 
     def assert_coalesces(self, client: Client, run: Exchange, most: int = FEW_SEGMENTS) -> None:
-        """`run` typically takes at most `most` segments, and more without the shim."""
+        self.assert_reduces(lambda: client.typical_segments(run), most)
+
+    def assert_reduces(self, segments: Callable[[], float], most: float) -> None:
+        """`segments` measures at most `most` with the shim, and more without it."""
         if self.name == PLAIN:
-            assert _typical_segments(client, run) > most
+            _measure_until(segments, lambda count: count > most, f"more than {most:g}")
         else:
-            self.assert_few_segments(client, run, most)
+            self.assert_at_most(segments, most)
 
-    def assert_few_segments(self, client: Client, run: Exchange, most: int) -> None:
-        deadline = time.monotonic() + SETTLING_TIME
-        segments = _typical_segments(client, run)
+    def assert_at_most(self, segments: Callable[[], float], most: float) -> None:
         if self.name == "merge":
-            return  # It sends as soon as it can, so the scheduler decides what merges.
-        while segments > most and time.monotonic() < deadline:
-            segments = _typical_segments(client, run)
-        assert segments <= most
+            segments()  # For the content alone: here the scheduler decides what merges.
+        else:
+            _measure_until(segments, lambda count: count <= most, f"at most {most:g}")
 
 
-def _typical_segments(client: Client, run: Exchange) -> float:
-    return statistics.median(client.segments_of(run) for _ in range(7))
+def _measure_until(measure: Callable[[], float], fits: Callable[[float], bool], due: str) -> None:
+    deadline = time.monotonic() + SETTLING_TIME
+    while not fits(count := measure()):
+        assert time.monotonic() < deadline, f"{count:g} segments arrived, not {due}"

@@ -3,6 +3,7 @@
 import random
 import socket
 import ssl
+import statistics
 import struct
 from collections.abc import Callable
 from http.client import parse_headers
@@ -57,11 +58,14 @@ class Client:
     def expect_end(self) -> None:
         assert self.input.read() == b""
 
-    def segments_of(self, exchange: Callable[["Client"], object]) -> int:
-        """How many data segments arrive while `exchange` runs."""
-        before = data_segments_in(self.socket)
-        exchange(self)
-        return data_segments_in(self.socket) - before
+    def typical_segments(self, exchange: Callable[["Client"], object]) -> float:
+        """The median count of data segments that arrive during `exchange`."""
+        counts = []
+        for _ in range(7):
+            before = data_segments_in(self.socket)
+            exchange(self)
+            counts.append(data_segments_in(self.socket) - before)
+        return statistics.median(counts)
 
 
 def http_request(path: str, *, close: bool = False) -> bytes:
