@@ -19,7 +19,7 @@ enum {
     READ_ATTEMPTS = 20,
 };
 
-#define LOCK_PATIENCE (5 * SECOND)
+#define LOCK_PATIENCE (3 * SECOND)
 
 static enum channel_status status_of_errno(struct channel *channel)
 {
@@ -29,8 +29,7 @@ static enum channel_status status_of_errno(struct channel *channel)
     return errno == ENOENT || errno == ESRCH ? CHANNEL_GONE : CHANNEL_FAILED;
 }
 
-/* The descriptor stays with the memory that it was opened on: after an exec or exit, it is empty.
- */
+/* The descriptor stays with the memory it was opened on, which an exec or exit empties. */
 static enum channel_status status_of_transfer(ssize_t done, size_t size)
 {
     if (done == (ssize_t)size)

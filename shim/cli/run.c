@@ -149,16 +149,19 @@ static int start(char **command)
 
     char *path = locate_program(command[0]);
     enum obstacle obstacle = path ? program_obstacle(path) : OBSTACLE_NONE;
-    bool exists = path != NULL;
-    free(path);
     if (obstacle != OBSTACLE_NONE)
         complain("warning: %s %s; its writes will not be coalesced", command[0],
                  obstacle_text(obstacle));
 
-    execvp(command[0], command);
+    /* execvp() would hand a binary that the kernel cannot run to the shell, as a script. */
+    if (obstacle == OBSTACLE_OTHER_MACHINE)
+        execv(path, command);
+    else
+        execvp(command[0], command);
     int error = errno;
     complain("cannot run %s: %s", command[0],
-             exists && error == ENOENT ? "its interpreter is missing" : strerror(error));
+             path && error == ENOENT ? "its interpreter is missing" : strerror(error));
+    free(path);
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
