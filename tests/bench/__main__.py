@@ -1,0 +1,79 @@
+"""scripts/bench: measures the workloads, judges them and writes the report."""
+
+import argparse
+import sys
+
+from tqdm import tqdm
+
+from tests.bench import command, report, store
+from tests.bench.errors import BenchError
+from tests.bench.options import parse, plan_for
+from tests.bench.rig import ROOT, on_loopback
+from tests.bench.runner import measure, measure_micro
+from tests.bench.samples import Record, Sample
+from tests.bench.workloads import BY_NAME, MICRO, select
+
+EXIT_MISSED = 3
+BAR = "{desc:20} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left"
+
+
+def measure_all(names: list[str], options: argparse.Namespace) -> list[Record]:
+    plans = {name: plan_for(BY_NAME[name], options) for name in names if name != MICRO}
+    command.install(name for plan in plans.values() for name in plan.workload.packages())
+    rig = on_loopback()
+    if rig.server.core == rig.load.core:
+        print("There is one core, so the server and its load share it.", file=sys.stderr)
+
+    records = []
+    total = sum(plan.seconds_under_load() for plan in plans.values())
+    with tqdm(total=total * (1 + 1e-9), bar_format=BAR, smoothing=0, leave=False,
+              disable=None) as bar:
+        def show(sample: Sample) -> None:
+            bar.update(sample.planned_seconds)
+            if options.verbose:
+                bar.write(report.sample_line(sample), file=sys.stderr)
+
+        for number, name in enumerate(names, start=1):
+            bar.set_description_str(name)
+            record = measure_micro() if name == MICRO else measure(plans[name], rig, show)
+            store.save([record], options.out / f"{name}.json")
+            records.append(record)
+            bar.write(f"[{number}/{len(names)}] {name}: {report.outcome(record)}", file=sys.stderr)
+    return records
+
+
+def combine(names: list[str], options: argparse.Namespace) -> list[Record]:
+    command.install(["gnuplot-nox"])
+    paths = options.combine or [options.out]
+    found = report.in_order(record for path in paths for record in store.load(path))
+    if records := [record for record in found if record.workload in names]:
+        return records
+    raise BenchError("there are no results in " + ", ".join(map(str, paths)))
+
+
+def main() -> int:
+    options = parse()
+    names = select(options.workloads)
+    if options.list:
+        for name in names:
+            print(f"{name:22}{BY_NAME[name].title if name != MICRO else 'make micro-bench'}")
+        return 0
+
+    records = measure_all(names, options) if options.combine is None else combine(names, options)
+    print(report.markdown(records))
+    if options.counters:
+        for record in records:
+            print(*report.counter_totals(record), sep="\n")
+    store.write_report(records, options.out)
+    print(f"The report is in {options.out}", file=sys.stderr)
+    if options.docs:
+        store.publish(options.out, ROOT / "docs/benchmarks.md")
+
+    if any(record.failure for record in records):
+        return command.EXIT_FAILED
+    missed = any(verdict.is_missed for record in records for verdict in report.verdicts(record))
+    return EXIT_MISSED if missed else 0
+
+
+if __name__ == "__main__":
+    command.run("bench", main)

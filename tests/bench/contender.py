@@ -1,0 +1,99 @@
+"""One variant of a server with its load client connected, ready to be measured again and again."""
+
+import json
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from tests.bench.errors import BenchError
+from tests.bench.loads import Fanout
+from tests.bench.rig import BUILD, Rig
+from tests.bench.samples import Sample
+from tests.bench.servers import Launch
+from tests.bench.variants import Variant
+from tests.bench.workloads import Workload
+from tests.servers.harness import Server, free_port, plain_environment, server_folder
+
+TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups")
+GROUPS = ("flushes", "demotions", "dropped_bytes")
+LOG_LINES = 10
+
+
+@dataclass
+class Contender:
+    workload: Workload
+    variant: Variant
+    server: Server
+    client: "subprocess.Popen[str]"
+    counted: Counter[str] = field(default_factory=Counter)
+
+    def run(self, seconds: float, round_number: int = 0, step: float | None = None,
+            rate: float | None = None) -> Sample:
+        load = self.workload.load
+        assert self.client.stdin and self.client.stdout and self.client.stderr
+        with suppress(BrokenPipeError):
+            self.client.stdin.write(load.order(seconds, rate))
+            self.client.stdin.flush()
+        if not (line := self.client.stdout.readline()):
+            raise self._failure(self.client.stderr.read().strip())
+        known = {each.name for each in fields(Sample)}
+        measured = {key: value for key, value in json.loads(line).items() if key in known}
+        offered = rate * load.viewers * load.burst if rate and isinstance(load, Fanout) else None
+        return Sample(self.variant.name, round_number, step, seconds, offered, **measured,
+                      counters=self._new_counts())
+
+    def _new_counts(self) -> dict[str, int]:
+        if not self.variant.has_shim:
+            return {}
+        done = subprocess.run([BUILD / "writefold", "stat", "--json", str(self.server.pid)],
+                              capture_output=True, text=True, env=plain_environment())
+        if done.returncode:
+            raise self._failure(done.stderr.strip())
+        stat = json.loads(done.stdout)
+        if stat["enabled"] != (self.variant.kind != "off"):
+            raise self._failure(f"the shim is {stat['state']}")
+        earlier = self.counted
+        self.counted = Counter({name: stat[name] for name in TOTALS})
+        for group in GROUPS:
+            self.counted.update({f"{group}.{name}": count for name, count in stat[group].items()})
+        return dict(self.counted - earlier)
+
+    def _failure(self, problem: str) -> BenchError:
+        said = "\n".join(self.server.output().splitlines()[-LOG_LINES:])
+        return BenchError(f"{self.variant.name}: {problem}\nThe server said:\n{said}")
+
+
+def _wrapper(variant: Variant, folder: Path) -> list[str]:
+    if not variant.has_shim:
+        return ["env"]
+    # The copy is readable after the server drops root, and stays the same through a rebuild.
+    library = folder / "libwritefold.so"
+    shutil.copyfile(variant.library or BUILD / library.name, library)
+    library.chmod(0o755)
+    settings = [f"{name}={value}" for name, value in variant.settings.items()]
+    return ["env", f"LD_PRELOAD={library}", *settings]
+
+
+@contextmanager
+def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]:
+    with server_folder() as folder:
+        launch = Launch(variant, _wrapper(variant, folder), folder, rig.address, free_port())
+        load = workload.load.command(folder)
+        server = Server(rig.server.command(*workload.program.command(launch)), launch.port, folder)
+        try:
+            workload.program.prepare(launch)
+            command = rig.load.command(*load, "--address", rig.address, "--port", launch.port,
+                                       "--pid", server.pid)
+            client = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                      stderr=subprocess.PIPE, text=True, env=plain_environment())
+            try:
+                yield Contender(workload, variant, server, client)
+            finally:
+                client.kill()
+                client.communicate()
+        finally:
+            server.kill()

@@ -1,0 +1,85 @@
+"""The two kinds of load client. Both stay connected, and run once for each line of input."""
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench.rig import BUILD
+from tests.bench.servers import GREETING
+from tests.servers.harness import Command
+
+# A server that is starting may have to wait for the core, or compile its source.
+TIMEOUT_SECONDS = 60
+BULK_BYTES = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Fanout:
+    protocol: str
+    viewers: int
+    size: int = 20
+    rate: float = 0  # ticks a second; 0 saturates
+    burst: int = 1
+    backlog: int = 256
+
+    @property
+    def saturates(self) -> bool:
+        return self.rate == 0
+
+    def command(self, folder: Path) -> Command:
+        return [BUILD / "examples/fanout-load", "--runs", "--json", "--protocol", self.protocol,
+                "--viewers", self.viewers, "--size", self.size, "--burst", self.burst,
+                "--backlog", self.backlog, "--timeout", TIMEOUT_SECONDS]
+
+    def order(self, seconds: float, rate: float | None) -> str:
+        return f"{seconds} {self.rate if rate is None else rate}\n"
+
+
+@dataclass(frozen=True)
+class Requests:
+    request: bytes
+    reply: bytes  # for HTTP, its body
+    connections: int = 1
+    pipeline: int = 1
+    flags: tuple[str, ...] = ()
+
+    @property
+    def saturates(self) -> bool:
+        return self.connections > 1
+
+    def command(self, folder: Path) -> Command:
+        """Writes the reply into the server's folder, where it is also the HTTP servers' /file."""
+        reply = folder / "file"
+        reply.write_bytes(self.reply)
+        reply.chmod(0o644)
+        return [BUILD / "bench/request-load", "--request", self.request.decode(), "--reply", reply,
+                "--connections", self.connections, "--pipeline", self.pipeline, *self.flags]
+
+    def order(self, seconds: float, rate: float | None) -> str:
+        return f"{seconds}\n"
+
+
+def http(path: str, connections: int, *, pipeline: int = 1, reconnect: bool = False,
+         body: bytes = GREETING) -> Requests:
+    closing = "Connection: close\r\n" if reconnect else ""
+    request = f"GET {path} HTTP/1.1\r\nHost: localhost\r\n{closing}\r\n".encode()
+    flags = ("--http", "--reconnect") if reconnect else ("--http",)
+    return Requests(request, body, connections, pipeline, flags)
+
+
+def bulk(connections: int) -> Requests:
+    return http("/file", connections, body=random.Random(0).randbytes(BULK_BYTES))
+
+
+def memcached(connections: int, pipeline: int) -> Requests:
+    reply = b"VALUE key 0 %d\r\n%s\r\nEND\r\n" % (len(GREETING), GREETING)
+    return Requests(b"get key\r\n", reply, connections, pipeline)
+
+
+def redis(connections: int) -> Requests:
+    reply = b"$%d\r\n%s\r\n" % (len(GREETING), GREETING)
+    return Requests(b"*2\r\n$3\r\nGET\r\n$3\r\nkey\r\n", reply, connections)
+
+
+def echo(connections: int) -> Requests:
+    return Requests(GREETING, GREETING, connections)

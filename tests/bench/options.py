@@ -1,0 +1,75 @@
+"""The command line of scripts/bench."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from tests.bench.rig import BUILD
+from tests.bench.runner import Plan
+from tests.bench.variants import PLAIN, parse_variant
+from tests.bench.workloads import Workload
+
+EPILOG = """
+variants:
+  plain                    no shim; always runs, as the base of every ratio
+  again                    plain once more, which shows the noise
+  nagle, hand              no shim; Nagle left on, or batching by hand, where the server can
+  auto merge delay cork    the shim in that mode
+  off                      the shim loaded and switched off
+  auto+DELAY=2ms+SMALL=1k  with WRITEFOLD_* settings
+  auto@/tmp/old.so         with another build of the library
+
+examples:
+  scripts/bench                         everything, in about 15 minutes
+  scripts/bench -q -c node-200          one quick answer, with the shim's counters
+  scripts/bench 'redis-*' -V again,auto
+  scripts/bench --combine --docs        the last result of each workload, into the manual
+
+The status is 1 if a run failed, 2 for a bad option, and 3 if a target was missed.
+"""
+
+
+def _within(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= (value := kind(text)) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between {least} and {most}")
+        return value
+
+    return number
+
+
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "scripts/bench", description="Measures real servers without and with the shim.",
+        epilog=EPILOG, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help="a name or a shell pattern (all)")
+    add("-l", "--list", action="store_true", help="list the workloads")
+    add("-q", "--quick", action="store_true", help="half the rounds, and only judged variants")
+    add("-V", "--variants", metavar="A,B", help="run these, each in every round")
+    add("-r", "--rounds", type=_within(int, 1, 10000), metavar="N", help="runs of each variant")
+    add("-s", "--seconds", type=_within(float, 0.01, 600), metavar="S", help="length of a run")
+    add("--starts", type=_within(int, 1, 1000), metavar="N",
+        help="spread the rounds over this many starts of the servers")
+    add("-c", "--counters", action="store_true", help="print the shim's counters, summed")
+    add("-v", "--verbose", action="store_true", help="print each run, with the shim's counters")
+    add("-o", "--out", type=Path, default=BUILD / "bench/results", metavar="FOLDER",
+        help="for a JSON file a workload, and the report (build/bench/results)")
+    add("--combine", nargs="*", type=Path, metavar="PATH",
+        help="measure nothing; report on these files or folders (the output folder), "
+             "where a later result of a workload replaces an earlier one")
+    add("--docs", action="store_true", help="also put the report into docs/benchmarks.md")
+    return parser.parse_args(arguments)
+
+
+def plan_for(workload: Workload, options: argparse.Namespace) -> Plan:
+    schedule = workload.schedule.halved() if options.quick else workload.schedule
+    given = {name: getattr(options, name) for name in ("rounds", "seconds", "starts")}
+    schedule = replace(schedule, **{name: value for name, value in given.items() if value})
+    names = workload.judged_variants() if options.quick else list(workload.variants)
+    if options.variants:
+        names = [PLAIN, *options.variants.split(",")]
+        schedule = replace(schedule, sparse=1)
+    variants = map(parse_variant, dict.fromkeys(names))
+    return Plan(workload, schedule, [each for each in variants if workload.program.offers(each)])

@@ -1,0 +1,187 @@
+"""Turns records into Markdown."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from tabulate import tabulate
+
+from tests.bench import samples
+from tests.bench.samples import Record, Sample, median_of
+from tests.bench.targets import Verdict, judge
+from tests.bench.variants import AUTO, PLAIN, STANDARD, is_form_of
+from tests.bench.workloads import BY_NAME, NAMES, Workload
+
+# A server that is busy for less of the time than this, and less than its load, is not the limit.
+SATURATED = 0.9
+
+
+def verdicts(record: Record) -> list[Verdict]:
+    workload = BY_NAME.get(record.workload)
+    targets = workload.targets if workload else ()
+    return [verdict for target in targets for verdict in judge(target, record)]
+
+
+def in_order(records: Iterable[Record]) -> list[Record]:
+    """The last record of each workload, in the order of the table."""
+    latest = {record.workload: record for record in records}
+    return [latest[name] for name in NAMES if name in latest]
+
+
+def variants_in_order(record: Record) -> list[str]:
+    def rank(name: str) -> list[bool]:
+        return [not is_form_of(name, standard) for standard in STANDARD]
+
+    return sorted(record.variants(), key=lambda name: (rank(name), name))
+
+
+def table(rows: list[list[str]], *headers: str) -> str:
+    return str(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+
+
+def _target_row(title: str, verdict: Verdict) -> list[str]:
+    target, form = verdict.target, verdict.target.form.format
+    label = target.label
+    if verdict.step is not None:
+        label += f" at {verdict.step:.0%} of plain's limit"
+    if verdict.variant != target.subject:
+        label += f" ({verdict.variant})"
+    goal = ("≥ " if target.at_least else "≤ ") + form(target.limit)
+    figure = form(verdict.figure) if verdict.values else ""
+    spread = " to ".join(map(form, verdict.quartiles)) if len(verdict.values) > 1 else ""
+    return [title, label, goal, figure, spread, str(len(verdict.values)), verdict.word]
+
+
+def targets_table(records: list[Record]) -> str:
+    rows = [_target_row("" if index else BY_NAME[record.workload].title, verdict)
+            for record in records for index, verdict in enumerate(verdicts(record))]
+    return table(rows, "Workload", "Figure", "Target", "Measured", "Quartiles", "Pairs", "Verdict")
+
+
+def _variant_row(record: Record, variant: str) -> list[str]:
+    own, pairs = record.of(variant), record.pairs(variant, PLAIN)
+
+    def with_ratio(metric: samples.Metric, form: str) -> str:
+        text = form.format(median_of(metric, own))
+        if variant == PLAIN or not pairs:
+            return text
+        return f"{text} ({statistics.median(metric(a) / metric(b) for a, b in pairs):.2f}×)"
+
+    folds = [fold for fold in map(samples.writes_a_send, own) if fold]
+    return [
+        variant,
+        with_ratio(samples.throughput, "{:,.0f}"),
+        with_ratio(samples.cpu_us, "{:.2f}"),
+        f"{median_of(samples.packets, own):.3f}",
+        f"{statistics.median(folds):.1f}" if folds else "",
+        f"{median_of(samples.p50_ms, own):.3f} / {median_of(samples.p99_ms, own):.3f}",
+        f"{median_of(samples.server_busy, own):.0%} / {median_of(samples.load_busy, own):.0%}",
+    ]
+
+
+def variants_table(records: list[Record]) -> str:
+    rows = [["" if index else record.workload, *_variant_row(record, variant)]
+            for record in records for index, variant in enumerate(variants_in_order(record))]
+    return table(rows, "Workload", "Variant", "Deliveries/s", "CPU µs each", "Packets each",
+                 "Writes a send", "p50 / p99 ms", "Server / load busy")
+
+
+def curve_table(record: Record) -> str:
+    def cell(own: list[Sample]) -> str:
+        if not own:
+            return ""
+        return f"{median_of(samples.p50_ms, own):.1f} / {median_of(samples.p99_ms, own):.1f}"
+
+    variants = variants_in_order(record)
+    offered = {sample.step: sample.offered for sample in record.samples}
+    rows = [[f"{step:.0%}", f"{rate:,.0f}", *(cell(record.of(name, step)) for name in variants)]
+            for step, rate in offered.items()]
+    heading = f"{BY_NAME[record.workload].title}: p50 / p99 latency in ms.\n\n"
+    return heading + table(rows, "Load", "Deliveries/s", *variants)
+
+
+def _has_rates(record: Record) -> bool:
+    return record.steps() == [None] and not BY_NAME[record.workload].handshakes_only
+
+
+def _doubts(workload: Workload, record: Record) -> Iterator[str]:
+    """What makes a figure say less about the server than it seems to."""
+    for variant in (PLAIN, AUTO):
+        if not (own := record.of(variant)):
+            continue
+        server, load = median_of(samples.server_busy, own), median_of(samples.load_busy, own)
+        if workload.load.saturates and server < min(SATURATED, load):
+            yield (f"under {variant} the load client was the limit ({load:.0%} busy, the server "
+                   f"{server:.0%}), so CPU says more than throughput")
+        late = median_of(lambda sample: sample.seconds - 1.1 * sample.planned_seconds, own) > 0
+        if not workload.load.saturates and late and median_of(samples.server_busy, own) > SATURATED:
+            yield f"under {variant} the server could not carry the rate"
+
+
+def notes(records: list[Record]) -> list[str]:
+    lines = []
+    for record in records:
+        remarks = [*record.notes, *([f"FAILED: {record.failure}"] if record.failure else [])]
+        if _has_rates(record):
+            remarks += _doubts(BY_NAME[record.workload], record)
+        shares = [f"{sample.variant} {sample.small_packet_share:.1%}" for sample in record.samples
+                  if sample.small_packet_share is not None]
+        if shares:
+            remarks.append("packets under 64 bytes: " + ", ".join(shares))
+        lines += [f"- `{record.workload}`: {remark}" for remark in remarks]
+    return lines
+
+
+def curves(records: list[Record]) -> list[Record]:
+    return [record for record in records if any(record.steps())]
+
+
+def markdown(records: list[Record], plot: str | None = None) -> str:
+    flat = [record for record in records if _has_rates(record)]
+    machines = dict.fromkeys(record.machine for record in records)
+    parts = ["Measured on: " + "; ".join(machines) + "."]
+    if any(map(verdicts, records)):
+        parts += ["### Targets", targets_table(records)]
+    if remarks := notes(records):
+        parts.append("\n".join(remarks))
+    if flat:
+        parts += ["### Every variant", variants_table(flat)]
+    if curves(records):
+        parts.append("### Latency against offered load")
+        parts += [f"![Latency against offered load]({plot})"] if plot else []
+        parts += map(curve_table, curves(records))
+    for record in records:
+        if record.output:
+            parts += ["### The shim's own cost", record.output]
+    return "\n\n".join(parts) + "\n"
+
+
+def counters_line(counters: dict[str, int] | Counter[str]) -> str:
+    return " ".join(f"{name}={count}" for name, count in counters.items())
+
+
+def sample_line(sample: Sample) -> str:
+    step = f" at {sample.step:.0%}" if sample.step else ""
+    return (f"round {sample.round}{step} {sample.variant}: {samples.throughput(sample):,.0f}/s "
+            f"cpu={samples.cpu_us(sample):.2f}us packets={samples.packets(sample):.3f} "
+            f"p50={samples.p50_ms(sample):.3f}ms p99={samples.p99_ms(sample):.3f}ms "
+            f"{counters_line(sample.counters)}")
+
+
+def counter_totals(record: Record) -> Iterator[str]:
+    """The shim's counters over all measured runs, a line for each variant and step."""
+    for variant in variants_in_order(record):
+        for step in record.steps():
+            total = sum((Counter(each.counters) for each in record.of(variant, step)), Counter())
+            if total:
+                place = f" at {step:.0%}" if step else ""
+                yield f"{record.workload} {variant}{place}: {counters_line(total)}"
+
+
+def outcome(record: Record) -> str:
+    """One line of progress."""
+    if record.failure:
+        return "FAILED: " + record.failure.splitlines()[0]
+    figures = [f"{each.target.label} {each.target.form.format(each.figure)} {each.word}"
+               for each in verdicts(record) if each.values and (each.is_missed or not each.step)]
+    return "; ".join(figures + record.notes) or "done"

@@ -1,0 +1,97 @@
+"""Where the programs are, and the cores and the network that they run on."""
+
+import os
+import platform
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from tests.bench.errors import BenchError
+from tests.servers.harness import HOST, find_program
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+
+# From the range for documentation; they exist only inside the two namespaces.
+VETH_SERVER = "192.0.2.1"
+VETH_LOAD = "192.0.2.2"
+
+
+class Unavailable(BenchError):
+    """This machine or this user cannot run a part of the benchmark."""
+
+
+@dataclass(frozen=True)
+class Side:
+    core: int
+    namespace: str | None = None
+
+    def command(self, *words: object) -> list[str]:
+        enter = [_ip(), "netns", "exec", self.namespace] if self.namespace else []
+        return [*enter, "taskset", "-c", str(self.core), *map(str, words)]
+
+
+@dataclass(frozen=True)
+class Rig:
+    server: Side
+    load: Side
+    address: str = HOST
+
+
+def on_loopback() -> Rig:
+    """The last two cores, since the first ones tend to take the interrupts."""
+    cores = sorted(os.sched_getaffinity(0))
+    return Rig(server=Side(cores[-1]), load=Side(cores[-2:][0]))
+
+
+@contextmanager
+def across_veth(rig: Rig) -> Iterator[Rig]:
+    """Gives each side a network namespace, and joins the two by a veth pair."""
+    server = replace(rig.server, namespace=f"writefold-bench-{os.getpid()}-server")
+    load = replace(rig.load, namespace=f"writefold-bench-{os.getpid()}-load")
+    with ExitStack() as cleanup:
+        for side in (server, load):
+            _configure(_ip(), "netns", "add", side.namespace)
+            cleanup.callback(_configure, _ip(), "netns", "delete", side.namespace)
+        _configure(_ip(), "link", "add", "veth", "netns", server.namespace, "type", "veth",
+                   "peer", "veth", "netns", load.namespace)
+        for side, address in ((server, VETH_SERVER), (load, VETH_LOAD)):
+            _configure(_ip(), "-n", side.namespace, "address", "add", f"{address}/30",
+                       "dev", "veth")
+            _configure(_ip(), "-n", side.namespace, "link", "set", "veth", "up")
+            # As with a real NIC, the receiver's kernel work is then done on the receiver's core.
+            steer = f"echo {core_mask(side.core)} >/sys/class/net/veth/queues/rx-0/rps_cpus"
+            _configure(*side.command("sh", "-c", steer))
+        yield Rig(server, load, VETH_SERVER)
+
+
+def core_mask(core: int) -> str:
+    """As sysfs takes it: hexadecimal, in groups of 32 bits."""
+    return f"{1 << core % 32:x}" + ",00000000" * (core // 32)
+
+
+def _ip() -> str:
+    if program := find_program("ip"):
+        return program
+    raise Unavailable("`ip` of iproute2 is missing")
+
+
+def _configure(*words: object) -> None:
+    command = [str(word) for word in words]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable("network namespaces need root: "
+                          f"`{shlex.join(command)}` said: {done.stderr.strip()}")
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    revision = subprocess.run("git describe --always --dirty", shell=True, cwd=ROOT,
+                              capture_output=True, text=True).stdout.strip()
+    return (f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
+            f"Linux {platform.release()}, writefold {revision or 'outside git'}, {date.today()}")

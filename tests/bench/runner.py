@@ -1,0 +1,111 @@
+"""Measures one workload: all variants run side by side, and take turns under load."""
+
+import random
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
+
+from tests.bench import tracing
+from tests.bench.contender import Contender, start
+from tests.bench.errors import BenchError
+from tests.bench.loads import Fanout
+from tests.bench.rig import ROOT, Rig, Unavailable, across_veth, describe_machine
+from tests.bench.samples import Record, Sample, median_of, throughput
+from tests.bench.targets import SMALL_PACKETS
+from tests.bench.variants import PLAIN, Variant, is_form_of
+from tests.bench.workloads import MICRO, Schedule, Workload
+
+TRACE_SECONDS = 1.0
+LIMIT_RUNS = 3
+
+
+@dataclass(frozen=True)
+class Turn:
+    round: int
+    step: float | None
+    variant: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    workload: Workload
+    schedule: Schedule
+    variants: list[Variant]
+
+    def turns(self) -> Iterator[list[Turn]]:
+        """The runs of each start. Judged variants run back to back, in an order that reverses."""
+        judged = self.workload.judged_variants()
+        names = [variant.name for variant in self.variants]
+        starts = min(self.schedule.starts, self.schedule.rounds)
+        steps: tuple[float | None, ...] = self.workload.steps or (None,)
+        for first in range(starts):
+            turns = []
+            for number in range(self.schedule.rounds * first // starts,
+                                self.schedule.rounds * (first + 1) // starts):
+                chosen = [name for name in names if name in judged]
+                if number % self.schedule.sparse == 0:
+                    chosen += [name for name in names if name not in judged]
+                order = chosen[::-1] if number % 2 else chosen
+                turns += [Turn(number, step, name) for step in steps for name in order]
+            yield turns
+
+    def seconds_under_load(self) -> float:
+        return sum(map(len, self.turns())) * self.schedule.seconds
+
+
+def measure(plan: Plan, rig: Rig, on_sample: Callable[[Sample], None]) -> Record:
+    record = Record(plan.workload.name, describe_machine())
+    try:
+        with across_veth(rig) if plan.workload.veth else nullcontext(rig) as placed:
+            for turns in plan.turns():
+                _measure_start(plan, placed, turns, record, on_sample)
+    except Unavailable as reason:
+        record.notes.append(f"not run: {reason}")
+    except (BenchError, TimeoutError) as failure:
+        record.failure = str(failure)
+    return record
+
+
+def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,
+                   on_sample: Callable[[Sample], None]) -> None:
+    with ExitStack() as running:
+        contenders = {}
+        # Shuffled, so that no variant always gets the oldest or the newest process.
+        for variant in random.sample(plan.variants, len(plan.variants)):
+            contender = running.enter_context(start(plan.workload, variant, rig))
+            contender.run(plan.schedule.warmup)
+            contenders[variant.name] = contender
+        limit = _tick_limit(contenders[PLAIN], plan) if plan.workload.steps else 0
+
+        for turn in turns:
+            rate = turn.step * limit if turn.step else None
+            contender = contenders[turn.variant]
+            sample = contender.run(plan.schedule.seconds, turn.round, turn.step, rate)
+            record.samples.append(sample)
+            on_sample(sample)
+        if SMALL_PACKETS in plan.workload.targets:
+            _add_small_packet_shares(contenders, record)
+
+
+def _tick_limit(plain: Contender, plan: Plan) -> float:
+    load = plan.workload.load
+    assert isinstance(load, Fanout)
+    runs = [plain.run(plan.schedule.seconds) for _ in range(LIMIT_RUNS)]
+    return median_of(throughput, runs) / (load.viewers * load.burst)
+
+
+def _add_small_packet_shares(contenders: dict[str, Contender], record: Record) -> None:
+    try:
+        for name, contender in contenders.items():
+            if name == PLAIN or is_form_of(name, SMALL_PACKETS.subject):
+                share = tracing.small_packet_share(contender, TRACE_SECONDS)
+                record.of(name)[-1].small_packet_share = share
+    except Unavailable as reason:
+        record.notes = [f"packet sizes were not measured: {reason}"]
+
+
+def measure_micro() -> Record:
+    done = subprocess.run(["make", "-s", "-C", ROOT, "micro-bench"], capture_output=True, text=True)
+    failure = f"`make micro-bench` failed: {done.stderr.strip()}" if done.returncode else ""
+    return Record(MICRO, describe_machine(), output=done.stdout.strip(), failure=failure)

@@ -1,0 +1,125 @@
+"""How to start each server of the benchmark."""
+
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench.rig import BUILD, ROOT
+from tests.bench.variants import HAND, NAGLE, Variant
+from tests.servers.harness import PATIENCE, Command, find_program, unprivileged_user, wait_until
+
+GREETING = b"Hello, world. Hello!"
+
+NGINX_CONFIGURATION = """
+daemon off;
+worker_processes 1;
+pid nginx.pid;
+events {{ worker_connections 1024; }}
+http {{
+    access_log off;
+    client_body_temp_path temporary;
+    fastcgi_temp_path temporary;
+    proxy_temp_path temporary;
+    scgi_temp_path temporary;
+    uwsgi_temp_path temporary;
+    keepalive_requests 1000000000;
+    keepalive_timeout 1h;
+    client_header_timeout 1h;
+    tcp_nodelay {nodelay};
+    server {{
+        listen {address}:{port};
+        root {folder};
+        location = /greeting {{ return 200 "{greeting}"; }}
+    }}
+}}
+"""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One start of a server. `wrapper` goes directly before the server's own command."""
+
+    variant: Variant
+    wrapper: list[str]
+    folder: Path
+    address: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Program:
+    command: Callable[[Launch], Command]
+    packages: tuple[str, ...] = ()
+    own_variants: tuple[str, ...] = ()  # those of NAGLE and HAND that it has
+    store: bytes = b""  # a request to make before the load begins
+
+    def offers(self, variant: Variant) -> bool:
+        return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
+
+    def prepare(self, launch: Launch) -> None:
+        def stored() -> bytes:
+            with suppress(ConnectionRefusedError):
+                with socket.create_connection((launch.address, launch.port), PATIENCE) as client:
+                    client.sendall(self.store)
+                    return client.recv(64)
+            return b""
+
+        if self.store:
+            wait_until(stored, "the server to store a value")
+
+
+def _example(name: str) -> Callable[[Launch], Command]:
+    def command(launch: Launch) -> Command:
+        flags = {NAGLE: ["--nagle"], HAND: ["--batch"]}.get(launch.variant.kind, [])
+        return [ROOT / "examples/serve", "--address", launch.address, "--port", launch.port,
+                *flags, name, *launch.wrapper]
+
+    return command
+
+
+def _nginx(launch: Launch) -> Command:
+    (launch.folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(
+        nodelay="off" if launch.variant.kind == NAGLE else "on", address=launch.address,
+        port=launch.port, folder=launch.folder, greeting=GREETING.decode()))
+    return [*launch.wrapper, find_program("nginx") or "nginx", "-p", launch.folder,
+            "-c", "nginx.conf", "-e", "stderr"]
+
+
+def _memcached(launch: Launch) -> Command:
+    return [*launch.wrapper, "memcached", "-l", launch.address, "-p", launch.port, "-t", 1,
+            "-u", unprivileged_user().pw_name]
+
+
+def _redis(launch: Launch) -> Command:
+    return [*launch.wrapper, "redis-server", "--bind", launch.address, "--port", launch.port,
+            "--save", "", "--loglevel", "warning"]
+
+
+def _pool(launch: Launch) -> Command:
+    return [*launch.wrapper, BUILD / "bench/pool-server", launch.port]
+
+
+def _python_http(launch: Launch) -> Command:
+    return [*launch.wrapper, sys.executable, "-m", "http.server", "-b", launch.address,
+            "-p", "HTTP/1.1", launch.port]
+
+
+def _jdk_http(launch: Launch) -> Command:
+    source = ROOT / "tests/servers/programs/SplitReplies.java"
+    return [*launch.wrapper, "java", source, launch.port, 0]
+
+
+RELAY = Program(_example("relay"), own_variants=(NAGLE, HAND))
+NODE_WS = Program(_example("node-ws"), ("node-ws",), (NAGLE, HAND))
+WEBSOCKETS = Program(_example("websockets"), ("python3-websockets",), (NAGLE,))
+MOSQUITTO = Program(_example("mosquitto"), ("mosquitto",), (NAGLE,))
+NGINX = Program(_nginx, ("nginx-light",), (NAGLE,))
+MEMCACHED = Program(_memcached, ("memcached",),
+                    store=b"set key 0 0 %d\r\n%s\r\n" % (len(GREETING), GREETING))
+REDIS = Program(_redis, ("redis-server",), store=b'SET key "%s"\r\n' % GREETING)
+POOL = Program(_pool)
+PYTHON_HTTP = Program(_python_http)
+JDK_HTTP = Program(_jdk_http, ("openjdk-17-jdk-headless",))

@@ -1,0 +1,65 @@
+"""The files that a run leaves, and the figures in the manual."""
+
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tests.bench import plot, report
+from tests.bench.errors import BenchError
+from tests.bench.samples import Record, Sample
+from tests.bench.workloads import NAMES
+
+PLOT = "latency.svg"
+BEGIN = "<!-- scripts/bench --docs writes from here -->\n"
+END = "<!-- to here -->\n"
+
+
+def _as_json(record: Record) -> dict[str, Any]:
+    verdicts = [{"figure": each.target.label, "variant": each.variant, "step": each.step,
+                 "limit": each.target.limit, "verdict": each.word, "values": each.values,
+                 "measured": each.figure if each.values else None,
+                 "quartiles": each.quartiles if each.values else None}
+                for each in report.verdicts(record)]
+    return {"verdicts": verdicts, **asdict(record)}
+
+
+def save(records: list[Record], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps([_as_json(record) for record in records], indent=1) + "\n")
+
+
+def load(path: Path) -> list[Record]:
+    """Reads a file of save(), or the workloads' files in a folder. Verdicts are made anew."""
+    if path.is_dir():
+        files = [path / f"{name}.json" for name in NAMES]
+        return [record for file in files if file.exists() for record in load(file)]
+    try:
+        return [Record(entry["workload"], entry["machine"],
+                       [Sample(**sample) for sample in entry["samples"]],
+                       entry["notes"], entry["failure"], entry["output"])
+                for entry in json.loads(path.read_text())]
+    except (ValueError, KeyError, TypeError) as problem:
+        raise BenchError(f"{path} is not a result of this benchmark: {problem!r}") from problem
+
+
+def write_report(records: list[Record], folder: Path) -> None:
+    save(records, folder / "report.json")
+    (folder / "report.md").write_text(report.markdown(records, PLOT))
+    if curves := report.curves(records):
+        (folder / PLOT).write_text(plot.latency_svg(curves))
+    else:
+        (folder / PLOT).unlink(missing_ok=True)
+
+
+def publish(folder: Path, page: Path) -> None:
+    """Puts the folder's report between the two marks of `page`, and its plot beside that."""
+    before, _, rest = page.read_text().partition(BEGIN)
+    _, found, after = rest.partition(END)
+    if not found:
+        raise BenchError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
+    figures = (folder / "report.md").read_text()
+    page.write_text(f"{before}{BEGIN}\n{figures}\n{END}{after}")
+    if (folder / PLOT).exists():
+        shutil.copyfile(folder / PLOT, page.parent / PLOT)

@@ -1,0 +1,111 @@
+"""The targets, and how a workload's samples are judged against one."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from tests.bench import samples
+from tests.bench.samples import Metric, Record, Sample
+from tests.bench.variants import AUTO, HAND, PLAIN, is_form_of
+
+SIGNIFICANCE = 0.05
+DEFAULT_DELAY_MS = 1.0
+
+
+@dataclass(frozen=True)
+class Target:
+    label: str
+    value: Callable[[Sample, Sample], float | None]  # of the subject and the base, in one round
+    form: str  # of a value, for str.format
+    limit: float
+    at_least: bool
+    subject: str = AUTO
+    base: str = PLAIN
+    every_round: bool = False  # judge the worst round instead of the median
+
+    def allows(self, value: float) -> bool:
+        return value >= self.limit if self.at_least else value <= self.limit
+
+
+@dataclass(frozen=True)
+class Verdict:
+    target: Target
+    variant: str
+    step: float | None
+    values: list[float]
+
+    @property
+    def figure(self) -> float:
+        if self.target.every_round:
+            return min(self.values) if self.target.at_least else max(self.values)
+        return statistics.median(self.values)
+
+    @property
+    def quartiles(self) -> tuple[float, float]:
+        if len(self.values) == 1:
+            return self.values[0], self.values[0]
+        low, _, high = statistics.quantiles(self.values, method="inclusive")
+        return low, high
+
+    @property
+    def is_close(self) -> bool:
+        """Rounds fell on both sides of the limit, and a sign test cannot tell it from chance."""
+        count = len(self.values)
+        within = sum(map(self.target.allows, self.values))
+        fewer = min(within, count - within)
+        chance = sum(math.comb(count, some) for some in range(fewer + 1)) / (1 << count)
+        return fewer > 0 and chance > SIGNIFICANCE and not self.target.every_round
+
+    @property
+    def is_missed(self) -> bool:
+        return bool(self.values) and not self.target.allows(self.figure)
+
+    @property
+    def word(self) -> str:
+        if not self.values:
+            return "not measured"
+        return ("MISSED" if self.is_missed else "met") + (", within noise" if self.is_close else "")
+
+
+def judge(target: Target, record: Record) -> Iterator[Verdict]:
+    """One verdict for each form of the subject, and each step up to the plain server's limit."""
+    subjects = [name for name in record.variants() if is_form_of(name, target.subject)]
+    steps = [step for step in record.steps() if step is None or step <= 1]
+    for subject in subjects or [target.subject]:
+        for step in steps or [None]:
+            values = (target.value(*pair) for pair in record.pairs(subject, target.base, step))
+            yield Verdict(target, subject, step, [value for value in values if value is not None])
+
+
+def _divided(label: str, metric: Metric, limit: float) -> Target:
+    return Target(label, lambda own, base: metric(base) / metric(own), "÷{:.2f}", limit, True)
+
+
+def _times(label: str, metric: Metric, limit: float, at_least: bool, base: str = PLAIN) -> Target:
+    return Target(label, lambda own, other: metric(own) / metric(other), "{:.3f}×", limit, at_least,
+                  base=base)
+
+
+def cpu_divided(limit: float, unit: str) -> Target:
+    return _divided(f"CPU a {unit}", samples.cpu_us, limit)
+
+
+def no_handshake_waits(window_ms: int) -> Target:
+    return Target("slowest handshake", lambda own, _: own.handshake_us["max"] / 1000, "{:.1f} ms",
+                  window_ms, False, subject=f"delay+DELAY={window_ms}ms", every_round=True)
+
+
+SEND_CALLS = Target("send calls", lambda own, _: samples.writes_a_send(own), "÷{:.2f}", 5.8, True)
+PACKETS = _divided("packets", samples.packets, 3.25)
+SMALL_PACKETS = Target("packets under 64 bytes", lambda own, _: own.small_packet_share, "{:.1%}",
+                       0.07, False)
+NEAR_HAND_BATCHING = _times("CPU against hand batching", samples.cpu_us, 1.10, False, base=HAND)
+SAME_THROUGHPUT = _times("throughput", samples.throughput, 0.98, True)
+# The throughput that the server would reach, where the load client cannot saturate it.
+SAME_CAPACITY = _times("requests a CPU second", lambda own: 1 / samples.cpu_us(own), 0.98, True)
+SAME_MEDIAN_LATENCY = _times("median latency", samples.p50_ms, 1.10, False)
+NO_STALL = Target("median latency", lambda own, _: samples.p50_ms(own), "{:.2f} ms", 1, False)
+BOUNDED_P99 = Target("added p99 latency",
+                     lambda own, base: samples.p99_ms(own) - samples.p99_ms(base), "{:+.2f} ms",
+                     DEFAULT_DELAY_MS, False)

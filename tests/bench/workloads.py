@@ -1,0 +1,133 @@
+"""The one table of workloads: server, load, schedule and targets."""
+
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from tests.bench import loads, servers, targets
+from tests.bench.errors import BenchError
+from tests.bench.loads import Fanout, Requests
+from tests.bench.servers import Program
+from tests.bench.targets import Target, cpu_divided
+from tests.bench.variants import AUTO, PLAIN, STANDARD
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    seconds: float
+    warmup: float
+    starts: int = 1  # the rounds are spread over this many starts of the servers
+    sparse: int = 3  # a variant that no target needs runs in every such round
+
+    def halved(self) -> "Schedule":
+        return replace(self, rounds=max(self.rounds // 2, min(self.rounds, 3)),
+                       starts=(self.starts + 1) // 2)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    program: Program
+    load: Fanout | Requests
+    schedule: Schedule
+    targets: tuple[Target, ...] = ()
+    variants: tuple[str, ...] = STANDARD
+    steps: tuple[float, ...] = ()  # offered loads, as shares of the plain server's limit
+    veth: bool = False
+    handshakes_only: bool = False  # its one message only shows that the connections work
+
+    def packages(self) -> list[str]:
+        return [*self.program.packages, *["gnuplot-nox"] * bool(self.steps),
+                *["iproute2"] * self.veth]
+
+    def judged_variants(self) -> list[str]:
+        named = [name for target in self.targets for name in (target.subject, target.base)]
+        return list(dict.fromkeys([PLAIN, *(named or [AUTO])]))
+
+
+# The micro-benchmarks of `make micro-bench`, which measure and judge for themselves.
+MICRO = "micro"
+
+GAIN = Schedule(rounds=9, seconds=0.75, warmup=1)
+PIPELINED = Schedule(rounds=9, seconds=0.3, warmup=0.2)
+# Two percent shows only in many short pairs, and one process can be that much luckier than another.
+CLOSE_CALL = Schedule(rounds=90, seconds=0.08, warmup=0.05, starts=6, sparse=7)
+CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
+STEPS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 2.5)
+
+MEDIA = Fanout("relay", 2400, size=1200, rate=5, burst=2)
+NO_WAIT = targets.no_handshake_waits(50)
+
+
+def _no_loss(name: str, title: str, program: Program, load: Requests) -> Workload:
+    return Workload(name, title, program, load, CLOSE_CALL, (targets.SAME_THROUGHPUT,))
+
+
+def _curve(name: str, title: str, program: Program, load: Fanout) -> Workload:
+    return Workload(name, title, program, load, CURVE, (targets.BOUNDED_P99,), steps=STEPS)
+
+
+def _handshakes(name: str, title: str, program: Program, protocol: str) -> Workload:
+    return Workload(name, f"{title}, 2,400 handshakes in turn, `delay` of 50 ms", program,
+                    Fanout(protocol, 2400, rate=1), Schedule(2, 0.1, warmup=0, starts=2),
+                    (NO_WAIT,), (PLAIN, NO_WAIT.subject), handshakes_only=True)
+
+
+def _split_reply(name: str, title: str, program: Program) -> Workload:
+    return Workload(name, f"{title}, keep-alive, 1 connection", program, loads.http("/file", 1),
+                    Schedule(5, 0.3, warmup=0.5), (targets.NO_STALL,))
+
+
+WORKLOADS = (
+    Workload("relay", "Relay, 2,400 viewers, 2 frames of 1,200 bytes 5 times a second",
+             servers.RELAY, MEDIA, Schedule(12, 0.8, warmup=0.4, sparse=4),
+             (targets.SEND_CALLS, targets.PACKETS, targets.SMALL_PACKETS,
+              cpu_divided(2.04, "byte"), targets.NEAR_HAND_BATCHING)),
+    Workload("relay-veth", "The same relay load across a veth pair", servers.RELAY, MEDIA,
+             Schedule(5, 0.8, warmup=0.4), veth=True),
+    Workload("node-200", "Node `ws`, 200 viewers, saturated", servers.NODE_WS, Fanout("ws", 200),
+             GAIN, (cpu_divided(6, "message"),)),
+    Workload("node-2400", "Node `ws`, 2,400 viewers, saturated", servers.NODE_WS,
+             Fanout("ws", 2400, backlog=64), Schedule(6, 1, warmup=1),
+             (cpu_divided(4, "message"),)),
+    Workload("websockets", "Python `websockets`, 200 viewers, saturated", servers.WEBSOCKETS,
+             Fanout("ws", 200), replace(GAIN, warmup=0.2), (cpu_divided(3, "message"),)),
+    Workload("mosquitto", "mosquitto, 200 subscribers, saturated", servers.MOSQUITTO,
+             Fanout("mqtt", 200), replace(GAIN, warmup=0.2), (cpu_divided(2.5, "message"),)),
+    Workload("nginx-pipelined", "nginx, 20 connections, 16 requests pipelined", servers.NGINX,
+             loads.http("/greeting", 20, pipeline=16), PIPELINED, (cpu_divided(5, "request"),)),
+    Workload("memcached-pipelined", "memcached, 20 connections, 16 requests pipelined",
+             servers.MEMCACHED, loads.memcached(20, 16), PIPELINED, (cpu_divided(6, "request"),)),
+    _no_loss("redis-1", "Redis, 1 connection", servers.REDIS, loads.redis(1)),
+    _no_loss("redis-50", "Redis, 50 connections", servers.REDIS, loads.redis(50)),
+    _no_loss("nginx-1", "nginx, 1 connection", servers.NGINX, loads.http("/greeting", 1)),
+    _no_loss("nginx-50", "nginx, 50 connections", servers.NGINX, loads.http("/greeting", 50)),
+    _no_loss("pool-1", "Thread pool, 1 connection", servers.POOL, loads.echo(1)),
+    _no_loss("pool-50", "Thread pool, 50 connections", servers.POOL, loads.echo(50)),
+    _no_loss("nginx-bulk", "nginx, a file of 4 MiB, 4 connections", servers.NGINX, loads.bulk(4)),
+    # On loopback the client's core does both sides of each TCP handshake, and fills up first.
+    Workload("nginx-connect", "nginx, a small file, a new connection for each request",
+             servers.NGINX, loads.http("/file", 50, reconnect=True), CLOSE_CALL,
+             (targets.SAME_THROUGHPUT, targets.SAME_CAPACITY)),
+    Workload("mosquitto-light", "mosquitto, 200 subscribers, 100 messages a second",
+             servers.MOSQUITTO, Fanout("mqtt", 200, rate=100),
+             Schedule(24, 0.4, warmup=0.3, starts=3, sparse=5), (targets.SAME_MEDIAN_LATENCY,)),
+    _curve("node-curve", "Node `ws`, 200 viewers", servers.NODE_WS, Fanout("ws", 200)),
+    _curve("mosquitto-curve", "mosquitto, 200 subscribers", servers.MOSQUITTO, Fanout("mqtt", 200)),
+    _handshakes("node-handshakes", "Node `ws`", servers.NODE_WS, "ws"),
+    _handshakes("mosquitto-handshakes", "mosquitto", servers.MOSQUITTO, "mqtt"),
+    _split_reply("python-http", "Python `http.server`", servers.PYTHON_HTTP),
+    _split_reply("jdk-http", "JDK `HttpServer`", servers.JDK_HTTP),
+)
+
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
+NAMES = (*BY_NAME, MICRO)
+
+
+def select(patterns: list[str]) -> list[str]:
+    """The names that match any of the shell patterns, in the table's order; all for none."""
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in NAMES):
+            raise BenchError(f'no workload matches "{pattern}"; --list names them')
+    return [name for name in NAMES if any(fnmatchcase(name, each) for each in patterns or ["*"])]
