@@ -1,7 +1,9 @@
 #include "cli/change.h"
+#include "cli/compare.h"
 #include "cli/message.h"
 #include "cli/run.h"
 #include "cli/stat.h"
+#include "cli/trace.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -20,6 +22,8 @@ static const struct command commands[] = {
     {"on", switch_main, "start coalescing in a running process"},
     {"off", switch_main, "stop coalescing in a running process"},
     {"set", set_main, "change settings of a running process"},
+    {"trace", trace_main, "show the sizes of sends and packets, and whether the shim will help"},
+    {"compare", compare_main, "switch off and on under live traffic, and show before and after"},
 };
 
 #define COMMAND_COUNT (sizeof commands / sizeof *commands)

@@ -1,0 +1,169 @@
+/* The table of traced sockets: those on which a traced thread has made a send call. */
+#ifndef WRITEFOLD_BPF_SOCKETS_H
+#define WRITEFOLD_BPF_SOCKETS_H
+
+#include "maps.h"
+
+#include <asm/unistd.h>
+#include <bpf/bpf_endian.h>
+
+#define PORT_PROBES 8
+
+struct last_write {
+    uint64_t time;
+    uint32_t thread;
+    uint32_t pauses;     /* of that thread: its sleeps and its polls that found nothing */
+    uint32_t turns;      /* of that thread */
+    uint32_t writes;     /* of that thread */
+    uint32_t read_up_to; /* the socket's copied_seq: it moves with every read */
+    bool could_be_held;
+    bool could_ride; /* behind held bytes, in one send */
+    bool is_reply;
+};
+
+/* Threads that share a socket may race on `last`; that blurs the estimate, and no count. */
+struct traced_socket {
+    uint64_t bytes_counted; /* TCP's own bytes_sent, as far as the counts hold it */
+    uint32_t segments_counted;
+    uint32_t port_pair; /* tells this socket from a later one at the same address */
+    uint32_t port_slot;
+    struct last_write last;
+};
+
+/* The loader sets the size. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, uint64_t);
+    __type(value, struct traced_socket);
+} sockets __weak SEC(".maps");
+
+/* From a slot of trace_counts.ports to its port. A hash, because its insert is atomic. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, PORT_SLOTS);
+    __type(key, uint32_t);
+    __type(value, uint32_t);
+} slot_ports __weak SEC(".maps");
+
+/* CALL_KIND_COUNT for a system call that sends nothing. */
+static __always_inline enum call_kind kind_of_call(long number)
+{
+    switch (number) {
+    case __NR_write:
+        return CALL_WRITE;
+    case __NR_writev:
+    case __NR_pwritev2:
+        return CALL_WRITEV;
+    case __NR_sendto:
+        return CALL_SENDTO;
+    case __NR_sendmsg:
+        return CALL_SENDMSG;
+    case __NR_sendmmsg:
+        return CALL_SENDMMSG;
+    case __NR_sendfile:
+        return CALL_SENDFILE;
+    case __NR_splice:
+        return CALL_SPLICE;
+    default:
+        return CALL_KIND_COUNT;
+    }
+}
+
+/* The file that a send call writes to, or NULL. */
+static __always_inline struct file *
+file_of_call(struct task_struct *task, struct pt_regs___kernel *saved, enum call_kind kind)
+{
+    uint64_t first = SYSCALL_ARGUMENT_1(saved);
+    uint64_t third = SYSCALL_ARGUMENT_3(saved);
+    /* The verifier refuses a choice between two addresses, which the compiler would prefer. */
+    barrier_var(first);
+    barrier_var(third);
+    uint32_t fd = kind == CALL_SPLICE ? third : first;
+
+    struct fdtable *table = task->files->fdt;
+    struct file *file = NULL;
+    if (fd < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
+    return file;
+}
+
+/* Meaningless unless the file is a socket; a hit in the table, or is_tcp(), shows that. */
+static __always_inline struct sock *sock_of_file(struct file *file)
+{
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    /* Anything but a kernel address would fault, which is harmless but slow. */
+    return (int64_t)socket < -4096 ? BPF_CORE_READ(socket, sk) : NULL;
+}
+
+static __always_inline bool is_tcp(struct file *file, struct sock *sock)
+{
+    if ((BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) != FILE_TYPE_SOCKET)
+        return false;
+    uint16_t family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    return (family == FAMILY_INET || family == FAMILY_INET6) &&
+           BPF_CORE_READ(sock, sk_type) == TYPE_STREAM &&
+           BPF_CORE_READ(sock, sk_protocol) == PROTOCOL_TCP;
+}
+
+/* The port that names the service: ours if the socket was accepted, else the peer's. */
+static __always_inline uint32_t service_port(struct sock *sock)
+{
+    /* An accepted socket is a copy of its listener, the backlog included. */
+    if (BPF_CORE_READ(sock, sk_max_ack_backlog))
+        return BPF_CORE_READ(sock, __sk_common.skc_num);
+    return PORT_REMOTE | bpf_ntohs(BPF_CORE_READ(sock, __sk_common.skc_dport));
+}
+
+static __always_inline uint32_t slot_for_port(uint32_t port)
+{
+    for (uint32_t probe = 0; probe < PORT_PROBES; probe++) {
+        uint32_t slot = 1 + (port + probe) % (PORT_SLOTS - 1);
+        uint32_t *owner = bpf_map_lookup_elem(&slot_ports, &slot);
+        if (!owner) {
+            bpf_map_update_elem(&slot_ports, &slot, &port, BPF_NOEXIST);
+            owner = bpf_map_lookup_elem(&slot_ports, &slot);
+        }
+        if (owner && *owner == port)
+            return slot;
+    }
+    return 0;
+}
+
+static __always_inline struct port_counts *port_of(struct trace_counts *all,
+                                                   const struct traced_socket *socket)
+{
+    return &all->ports[socket->port_slot % PORT_SLOTS];
+}
+
+static __always_inline struct traced_socket *find_socket(const struct sock *sock)
+{
+    uint64_t key = (uint64_t)sock;
+    return bpf_map_lookup_elem(&sockets, &key);
+}
+
+static __always_inline void forget_socket(const struct sock *sock)
+{
+    uint64_t key = (uint64_t)sock;
+    bpf_map_delete_elem(&sockets, &key);
+}
+
+/* Packets count from now on, and so does the one that is `leaving`. NULL if the table is full. */
+static __always_inline struct traced_socket *add_socket(struct trace_counts *all, struct sock *sock,
+                                                        struct volume leaving)
+{
+    struct tcp_sock *tcp = (struct tcp_sock *)sock;
+    struct traced_socket fresh;
+    __builtin_memset(&fresh, 0, sizeof fresh);
+    fresh.bytes_counted = BPF_CORE_READ(tcp, bytes_sent) - leaving.bytes;
+    fresh.segments_counted = BPF_CORE_READ(tcp, data_segs_out) - leaving.count;
+    fresh.port_pair = BPF_CORE_READ(sock, __sk_common.skc_portpair);
+    fresh.port_slot = slot_for_port(service_port(sock));
+
+    uint64_t key = (uint64_t)sock;
+    if (!bpf_map_update_elem(&sockets, &key, &fresh, BPF_NOEXIST))
+        ADD_ATOMICALLY(all->sockets, 1);
+    return find_socket(sock);
+}
+
+#endif

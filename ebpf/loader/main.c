@@ -1,0 +1,49 @@
+/* writefold-trace: `writefold trace` and `writefold compare` hand over to it. */
+#include "cli/compare.h"
+#include "cli/message.h"
+#include "loader/session.h"
+#include "loader/tracer.h"
+
+#include <string.h>
+
+static struct tracer tracer;
+
+static const char *start_measuring(pid_t root)
+{
+    const char *problem = tracer_load(&tracer, DEFAULT_MAX_SOCKETS, false);
+    return problem ? problem : tracer_follow(&tracer, root);
+}
+
+static bool read_measurement(struct sample *sample)
+{
+    return tracer_read(&tracer, sample);
+}
+
+static int run_compare(int argc, char **argv)
+{
+    struct compare_options options;
+    int status = compare_read_options(&options, argc, argv);
+    if (status < 0)
+        status = compare_run(&options, &(struct instrument){start_measuring, read_measurement});
+    tracer_close(&tracer);
+    return status;
+}
+
+static int run_trace(int argc, char **argv)
+{
+    struct trace_options options;
+    int status = trace_read_options(&options, argc, argv);
+    return status < 0 ? session_run(&options) : status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *command = argc > 1 ? argv[1] : "";
+    if (strcmp(command, "compare") == 0)
+        return finish_output(run_compare(argc - 1, argv + 1));
+    if (strcmp(command, "trace") == 0)
+        return finish_output(run_trace(argc - 1, argv + 1));
+    /* Started by hand, it is `writefold trace`. */
+    argv[0] = "trace";
+    return finish_output(run_trace(argc, argv));
+}

@@ -1,0 +1,221 @@
+#include "loader/session.h"
+
+#include "base/values.h"
+#include "cli/clock.h"
+#include "cli/message.h"
+#include "cli/trace_report.h"
+#include "loader/command.h"
+#include "loader/shim_probes.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* How often to look for the shim, for new processes and for the end of the last one. */
+#define CENSUS_INTERVAL (100 * MILLISECOND)
+/* What a closed socket had queued still leaves after its process has ended. */
+#define DRAIN_STEP (50 * MILLISECOND)
+#define MOST_DRAIN_STEPS 20
+
+struct session {
+    struct trace_options *options;
+    struct tracer tracer;
+    struct shim_probes probes;
+    struct command command;
+    struct process root;
+    enum obstacle obstacle;
+    struct sample total;
+    struct sample reported; /* the total at the last report */
+    siginfo_t interruption;
+};
+
+static bool succeeded(const char *problem)
+{
+    if (problem)
+        complain("%s", problem);
+    return !problem;
+}
+
+static bool find_root(struct session *session)
+{
+    struct process_list tree = process_list_tree(session->options->pid);
+    if (tree.count)
+        session->root = tree.items[0];
+    else
+        complain("no such process: %d; give the PID of a running one, as ps shows it here",
+                 session->options->pid);
+    free(tree.items);
+    return tree.count;
+}
+
+/* A launcher such as `writefold run` becomes another program. */
+static void look_at_root(struct session *session)
+{
+    struct process now;
+    char executable[32];
+    snprintf(executable, sizeof executable, "/proc/%d/exe", session->root.pid);
+    if (!process_read(session->root.pid, &now) || !process_same(&now, &session->root))
+        return;
+    session->root = now;
+    if (access(executable, R_OK) == 0)
+        session->obstacle = program_obstacle(executable);
+}
+
+static bool has_shim(const struct session *session)
+{
+    return session->probes.saw_shim || sizes_count(&session->total.counts.writes);
+}
+
+static struct report report_of(const struct session *session, const struct sample *sample,
+                               struct verdict *verdict)
+{
+    verdict_reach(verdict, &sample->counts, session->obstacle);
+    /* A Go program may have the library loaded, to no effect. */
+    bool is_under_shim = has_shim(session) && !verdict->bypasses_libc;
+    return (struct report){&session->root, sample, is_under_shim ? NULL : verdict,
+                           is_under_shim && session->probes.attached};
+}
+
+static void report_since_last(struct session *session)
+{
+    const struct output *output = &session->options->output;
+    struct sample part = session->total;
+    sample_subtract(&part, &session->reported);
+    struct verdict verdict;
+    struct report report = report_of(session, &part, &verdict);
+    if (output->json) {
+        struct json json = {.out = output->report};
+        json_begin_object(&json, NULL);
+        report_add_json(&json, &report);
+        json_end_object(&json);
+    } else {
+        if (session->reported.nanoseconds)
+            fputc('\n', output->report);
+        report_print(output->report, &report);
+    }
+    fflush(output->report);
+    session->reported = session->total;
+}
+
+static bool read_last_packets(struct session *session)
+{
+    uint64_t nanoseconds = session->total.nanoseconds;
+    for (int step = 0; step < MOST_DRAIN_STEPS; step++) {
+        uint64_t bytes = session->total.counts.packets.bytes;
+        sleep_until(monotonic_now() + DRAIN_STEP);
+        if (!tracer_read(&session->tracer, &session->total))
+            return false;
+        if (session->total.counts.packets.bytes == bytes)
+            break;
+    }
+    session->total.nanoseconds = nanoseconds;
+    return true;
+}
+
+static uint64_t earlier_of(uint64_t one, uint64_t other)
+{
+    return one < other ? one : other;
+}
+
+static bool watch(struct session *session)
+{
+    const struct trace_options *options = session->options;
+    struct tracer *tracer = &session->tracer;
+    uint64_t end = options->duration ? tracer->started + options->duration : UINT64_MAX;
+    uint64_t next_report = options->interval ? tracer->started + options->interval : UINT64_MAX;
+    for (;;) {
+        siginfo_t signal = wait_for_signal(
+            earlier_of(monotonic_now() + CENSUS_INTERVAL, earlier_of(end, next_report)));
+        if (signal.si_signo != SIGCHLD)
+            session->interruption = signal;
+        uint64_t now = monotonic_now();
+        look_at_root(session);
+        if (options->command)
+            command_poll(&session->command);
+        if (!tracer_read(tracer, &session->total))
+            return false;
+        shim_probes_update(&session->probes, tracer);
+
+        if (!tracer->process_count)
+            return read_last_packets(session);
+        if (session->interruption.si_signo || now >= end)
+            return true;
+        if (now >= next_report) {
+            report_since_last(session);
+            next_report += ((now - next_report) / options->interval + 1) * options->interval;
+        }
+    }
+}
+
+/* Returns 0, or the status to end with. */
+static int begin(struct session *session, const sigset_t *mask)
+{
+    char **command = session->options->command;
+    if (command) {
+        if (!command_prepare(&session->command, command, mask))
+            return EXIT_FAILURE;
+        process_read(session->command.pid, &session->root);
+        session->root.pid = session->command.pid;
+        shim_probes_expect(&session->probes, &session->tracer, session->root.pid);
+    } else {
+        /* Before counting starts, so that all three histograms cover the same time. */
+        struct process_list tree = process_list_tree(session->root.pid);
+        for (size_t i = 0; i < tree.count; i++)
+            shim_probes_examine(&session->probes, &session->tracer, tree.items[i].pid);
+        free(tree.items);
+    }
+    if (!succeeded(tracer_follow(&session->tracer, session->root.pid)))
+        return EXIT_FAILURE;
+    if (isatty(STDERR_FILENO))
+        fputs("Tracing TCP sends... Hit Ctrl-C to end.\n", stderr);
+    int status = command ? command_start(&session->command, command[0]) : 0;
+    look_at_root(session);
+    return status;
+}
+
+static bool report_at_end(struct session *session)
+{
+    struct output *output = &session->options->output;
+    report_since_last(session);
+    if (output->chart) {
+        struct verdict verdict;
+        struct report report = report_of(session, &session->total, &verdict);
+        report_draw(output->chart, &report);
+    }
+    if (session->options->writes && !has_shim(session))
+        complain("--writes adds nothing here: no traced process has the shim");
+    return output_close(output);
+}
+
+static int trace(struct session *session)
+{
+    sigset_t mask;
+    hold_signals(&mask);
+    if (!output_open(&session->options->output))
+        return EXIT_FAILURE;
+    int status = begin(session, &mask);
+    if (status)
+        return status;
+    bool is_reported = watch(session) && report_at_end(session);
+
+    bool ended_by_itself = !session->interruption.si_signo && !session->tracer.process_count;
+    if (session->options->command) {
+        /* The terminal gives Ctrl-C to the command as well. */
+        bool knows = ended_by_itself || session->interruption.si_code == SI_KERNEL;
+        command_stop(&session->command, knows ? 0 : SIGTERM);
+    }
+    if (!is_reported)
+        return EXIT_FAILURE;
+    return ended_by_itself ? session->command.status : EXIT_SUCCESS;
+}
+
+int session_run(struct trace_options *options)
+{
+    struct session session = {.options = options, .probes.wanted = options->writes};
+    if ((options->pid && !find_root(&session)) ||
+        !succeeded(tracer_load(&session.tracer, (uint32_t)options->max_sockets, options->writes)))
+        return EXIT_FAILURE;
+    int status = options->check ? EXIT_SUCCESS : trace(&session);
+    shim_probes_free(&session.probes);
+    tracer_close(&session.tracer);
+    return status;
+}

@@ -1,0 +1,194 @@
+#include "loader/tracer.h"
+
+#include "base/settings.h"
+#include "cli/clock.h"
+#include "cli/message.h"
+#include "programs.skel.h"
+#include "shared.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+/* Each takes in one more generation of descendants, at the least. */
+#define MOST_FIRST_CENSUSES 64
+
+__attribute__((format(printf, 1, 2))) static const char *problem(const char *format, ...)
+{
+    static char line[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    return line;
+}
+
+static const char *explain_refusal(int error)
+{
+    /* The verifier's refusals are EACCES or EINVAL. */
+    if (error == EPERM)
+        return "not permitted to load BPF programs; run as root, or with CAP_BPF and CAP_PERFMON, "
+               "outside a container or lockdown that forbids them";
+    if (error == ENOMEM || error == E2BIG)
+        return "the kernel has no memory for the table of sockets; lower --max-sockets";
+    return problem("the kernel refused the BPF programs (%s); they need Linux 5.15 or later with "
+                   "BPF tracing, and WRITEFOLD_LOG=debug shows the details",
+                   strerror(error));
+}
+
+static bool wants_details(void)
+{
+    struct settings settings;
+    const char *level = getenv(setting_table[SETTING_LOG].variable);
+    return level && settings_parse(&settings, SETTING_LOG, level) &&
+           settings.number[SETTING_LOG] == LOG_LEVEL_DEBUG;
+}
+
+const char *tracer_load(struct tracer *tracer, uint32_t max_sockets, bool probes_shim)
+{
+    *tracer = (struct tracer){0};
+    if (access(KERNEL_BTF, F_OK) != 0)
+        return "the kernel offers no BTF at " KERNEL_BTF
+               "; mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y";
+    if (!wants_details())
+        libbpf_set_print(NULL);
+    struct programs *programs = tracer->programs = programs__open();
+    if (!programs)
+        return explain_refusal(errno);
+
+    struct settings defaults;
+    settings_default(&defaults);
+    programs->rodata->largest_held_write = defaults.number[SETTING_SMALL];
+    programs->rodata->probes_shim = probes_shim;
+    bpf_map__set_max_entries(programs->maps.sockets, max_sockets);
+    bpf_program__set_autoload(programs->progs.on_capture, probes_shim);
+    bpf_program__set_autoload(programs->progs.on_flush, probes_shim);
+
+    int error = programs__load(programs);
+    if (!error)
+        error = programs__attach(programs);
+    if (!error)
+        return NULL;
+    tracer_close(tracer);
+    return explain_refusal(-error);
+}
+
+static int compare_pids(const void *one, const void *other)
+{
+    return *(const pid_t *)one - *(const pid_t *)other;
+}
+
+/* Returns how many threads it took in, or -1. */
+static int run_census(struct tracer *tracer)
+{
+    int iterator = bpf_iter_create(bpf_link__fd(tracer->programs->links.census));
+    if (iterator < 0)
+        return -1;
+    tracer->process_count = 0;
+    int newcomers = 0;
+    struct census_entry entry;
+    ssize_t length;
+    /* EAGAIN is a pause after very many tasks that gave no entry. */
+    while ((length = read(iterator, &entry, sizeof entry)) > 0 || (length < 0 && errno == EAGAIN)) {
+        if (length < 0)
+            continue;
+        newcomers += entry.is_new != 0;
+        size_t count = tracer->process_count;
+        if (count && tracer->processes[count - 1] == entry.process)
+            continue;
+        tracer->processes = resize_array(tracer->processes, count + 1, sizeof(pid_t));
+        tracer->processes[tracer->process_count++] = entry.process;
+    }
+    close(iterator);
+    if (tracer->process_count)
+        qsort(tracer->processes, tracer->process_count, sizeof(pid_t), compare_pids);
+    return length < 0 ? -1 : newcomers;
+}
+
+bool tracer_take_census(struct tracer *tracer)
+{
+    if (run_census(tracer) >= 0)
+        return true;
+    complain("cannot list the traced threads: %s", strerror(errno));
+    return false;
+}
+
+const char *tracer_follow(struct tracer *tracer, pid_t root)
+{
+    int process = (int)syscall(SYS_pidfd_open, root, 0);
+    struct traced_thread thread = {0};
+    int threads = bpf_map__fd(tracer->programs->maps.threads);
+    bool is_marked = process >= 0 && bpf_map_update_elem(threads, &process, &thread, BPF_ANY) == 0;
+    int error = errno;
+    if (process >= 0)
+        close(process);
+    if (!is_marked)
+        return problem("cannot follow process %d: %s", root, strerror(error));
+
+    tracer->started = monotonic_now();
+    for (int i = 0; i < MOST_FIRST_CENSUSES && run_census(tracer) > 0; i++)
+        continue;
+    return NULL;
+}
+
+static bool read_counts(const struct tracer *tracer, struct trace_counts *sum)
+{
+    int cpus = libbpf_num_possible_cpus();
+    if (cpus <= 0)
+        return false;
+    struct trace_counts *copies = resize_array(NULL, (size_t)cpus, sizeof *copies);
+    uint32_t only = 0;
+    bool found =
+        bpf_map_lookup_elem(bpf_map__fd(tracer->programs->maps.counts), &only, copies) == 0;
+    for (int cpu = 0; found && cpu < cpus; cpu++)
+        counts_add(sum, &copies[cpu]);
+    free(copies);
+    return found;
+}
+
+/* The kernel skips a program that an interrupt would enter a second time, and counts that. */
+static uint64_t missed_events(const struct tracer *tracer)
+{
+    uint64_t missed = 0;
+    struct bpf_program *program = NULL;
+    while ((program = bpf_object__next_program(tracer->programs->obj, program))) {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        if (bpf_program__autoload(program) &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+            missed += info.recursion_misses;
+    }
+    return missed;
+}
+
+bool tracer_read(struct tracer *tracer, struct sample *sample)
+{
+    if (!tracer_take_census(tracer))
+        return false;
+    *sample = (struct sample){.nanoseconds = monotonic_now() - tracer->started};
+    if (!read_counts(tracer, &sample->counts)) {
+        complain("cannot read the counts from the kernel: %s", strerror(errno));
+        return false;
+    }
+    sample->counts.lost[LOSS_EVENTS] = missed_events(tracer);
+    int ports = bpf_map__fd(tracer->programs->maps.slot_ports);
+    for (uint32_t slot = 1; slot < PORT_SLOTS; slot++)
+        bpf_map_lookup_elem(ports, &slot, &sample->ports[slot]);
+    return true;
+}
+
+bool tracer_saw_shim(const struct tracer *tracer)
+{
+    return tracer->programs->bss->saw_shim_writer;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+    programs__destroy(tracer->programs);
+    free(tracer->processes);
+    *tracer = (struct tracer){0};
+}

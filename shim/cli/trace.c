@@ -1,0 +1,120 @@
+#include "cli/trace.h"
+
+#include "cli/arguments.h"
+#include "cli/locate.h"
+#include "cli/message.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TRACER_NAME "writefold-trace"
+#define MOST_SOCKETS 16777216
+
+enum {
+    OPTION_MAX_SOCKETS = OPTION_OUTPUT_END,
+    OPTION_CHECK,
+};
+
+static void print_help(void)
+{
+    printf("Usage: writefold trace [OPTION]... -p PID\n"
+           "       writefold trace [OPTION]... -- COMMAND [ARGUMENT]...\n"
+           "Show the sizes of a process's TCP send calls and packets, descendants included.\n"
+           "If it runs without the shim, say whether the shim will help.\n"
+           "Needs root, or CAP_BPF and CAP_PERFMON.\n\n"
+           "  -p, --pid PID        trace a running process\n"
+           "  -d, --duration S     stop after S seconds, not at Ctrl-C or when the process ends\n"
+           "  -i, --interval S     report every S seconds, each time on that interval alone\n"
+           "  -w, --writes         add the program's own writes and the shim's flushes; slows it\n"
+           "      --max-sockets N  follow up to N sockets at once (%d)\n"
+           "      --check          only find out whether tracing is possible here\n" OUTPUT_HELP
+           "  -h, --help           show this help\n",
+           DEFAULT_MAX_SOCKETS);
+}
+
+static bool take_option(struct trace_options *options, int option)
+{
+    switch (option) {
+    case 'p':
+        return parse_pid(optarg, &options->pid);
+    case 'd':
+        return parse_time("--duration", optarg, &options->duration);
+    case 'i':
+        return parse_time("--interval", optarg, &options->interval);
+    case 'w':
+        return options->writes = true;
+    case OPTION_CHECK:
+        return options->check = true;
+    case OPTION_MAX_SOCKETS:
+        return parse_amount("--max-sockets", optarg, MOST_SOCKETS, &options->max_sockets);
+    default:
+        return output_take_option(&options->output, option);
+    }
+}
+
+int trace_read_options(struct trace_options *options, int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"pid", required_argument, NULL, 'p'},
+        {"duration", required_argument, NULL, 'd'},
+        {"interval", required_argument, NULL, 'i'},
+        {"writes", no_argument, NULL, 'w'},
+        {"max-sockets", required_argument, NULL, OPTION_MAX_SOCKETS},
+        {"check", no_argument, NULL, OPTION_CHECK},
+        {"help", no_argument, NULL, 'h'},
+        OUTPUT_OPTIONS,
+        {0},
+    };
+    *options = (struct trace_options){.max_sockets = DEFAULT_MAX_SOCKETS};
+    for (int option; (option = next_option(argc, argv, "+:p:d:i:wo:h", known)) != -1;) {
+        if (option == 'h') {
+            print_help();
+            return EXIT_SUCCESS;
+        }
+        if (!take_option(options, option))
+            return EXIT_USAGE;
+    }
+    options->command = optind < argc ? argv + optind : NULL;
+    if (options->pid && options->command)
+        return complain_of_usage("trace", "trace takes -p PID or a command, not both");
+    if (!options->pid && !options->command && !options->check)
+        return complain_of_usage("trace", "trace needs -p PID, or a command after --");
+    if (options->command && !(*options->command)[strspn(*options->command, "0123456789")])
+        return complain_of_usage("trace", "\"%s\" is no command; a PID goes after -p",
+                                 *options->command);
+    return -1;
+}
+
+const char *become_tracer(char **argv)
+{
+    char *tracer = locate_part(TRACER_NAME);
+    if (!tracer)
+        return TRACER_NAME " was not built; install libbpf-dev, clang and bpftool, and run make";
+
+    size_t count = 1;
+    while (argv[count])
+        count++;
+    char **arguments = resize_array(NULL, count + 2, sizeof *arguments);
+    arguments[0] = tracer;
+    memcpy(arguments + 1, argv, (count + 1) * sizeof *arguments);
+    execv(tracer, arguments);
+
+    static char problem[512];
+    snprintf(problem, sizeof problem, "cannot run %s: %s; install it again", tracer,
+             strerror(errno));
+    free(arguments);
+    free(tracer);
+    return problem;
+}
+
+int trace_main(int argc, char **argv)
+{
+    struct trace_options options;
+    int status = trace_read_options(&options, argc, argv);
+    if (status >= 0)
+        return status;
+    complain("%s", become_tracer(argv));
+    return EXIT_FAILURE;
+}

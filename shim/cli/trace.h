@@ -1,0 +1,30 @@
+/* The part of `writefold trace` that needs no libbpf. The rest is writefold-trace, in ebpf/. */
+#ifndef WRITEFOLD_TRACE_H
+#define WRITEFOLD_TRACE_H
+
+#include "cli/trace_output.h"
+
+#include <sys/types.h>
+
+#define DEFAULT_MAX_SOCKETS 65536
+
+struct trace_options {
+    struct output output;
+    pid_t pid;      /* or 0, and then there is a command */
+    char **command; /* ends in NULL */
+    uint64_t duration;
+    uint64_t interval;
+    uint64_t max_sockets;
+    bool writes;
+    bool check;
+};
+
+/* Returns -1 if the command should go on, and its status otherwise. */
+int trace_read_options(struct trace_options *options, int argc, char **argv);
+
+/* Becomes writefold-trace. If that cannot be, returns one line with the cause and the remedy. */
+const char *become_tracer(char **argv);
+
+int trace_main(int argc, char **argv);
+
+#endif

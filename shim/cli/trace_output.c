@@ -1,0 +1,99 @@
+#include "cli/trace_output.h"
+
+#include "base/values.h"
+#include "cli/clock.h"
+#include "cli/message.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+
+bool output_take_option(struct output *output, int option)
+{
+    if (option == 'o')
+        output->report_path = optarg;
+    else if (option == OPTION_SVG)
+        output->chart_path = optarg;
+    else if (option == OPTION_JSON)
+        output->json = true;
+    else
+        return false;
+    return true;
+}
+
+static bool open_file(const char *path, FILE **file)
+{
+    if (!path || (*file = fopen(path, "we")))
+        return true;
+    complain("cannot write to %s: %s", path, strerror(errno));
+    return false;
+}
+
+static bool close_file(const char *path, FILE *file)
+{
+    if (!path)
+        return true;
+    bool failed = ferror(file);
+    errno = EIO;
+    if (fclose(file) == 0 && !failed)
+        return true;
+    complain("cannot write to %s: %s", path, strerror(errno));
+    return false;
+}
+
+bool output_open(struct output *output)
+{
+    output->report = stdout;
+    return open_file(output->report_path, &output->report) &&
+           open_file(output->chart_path, &output->chart);
+}
+
+bool output_close(struct output *output)
+{
+    bool report_is_whole = close_file(output->report_path, output->report);
+    return close_file(output->chart_path, output->chart) && report_is_whole;
+}
+
+bool parse_amount(const char *what, const char *argument, uint64_t most, uint64_t *amount)
+{
+    if (value_parse_count(span_of(argument), amount) && *amount && *amount <= most)
+        return true;
+    complain("%s \"%s\" is not valid: expected a whole number from 1 to %" PRIu64, what, argument,
+             most);
+    return false;
+}
+
+static sigset_t held;
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+void hold_signals(sigset_t *earlier_mask)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGPIPE, SIGCHLD};
+    sigemptyset(&held);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        sigaddset(&held, numbers[i]);
+    /* Held, it would arrive in spite of nohup. */
+    if (!is_ignored(SIGHUP))
+        sigaddset(&held, SIGHUP);
+    sigprocmask(SIG_BLOCK, &held, earlier_mask);
+}
+
+siginfo_t wait_for_signal(uint64_t deadline)
+{
+    for (;;) {
+        uint64_t now = monotonic_now();
+        uint64_t left = deadline > now ? deadline - now : 0;
+        struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
+        siginfo_t signal;
+        if (sigtimedwait(&held, &signal, &timeout) > 0)
+            return signal;
+        if (errno != EINTR)
+            return (siginfo_t){0};
+    }
+}

@@ -1,0 +1,156 @@
+#include "cli/trace_verdict.h"
+
+#include "base/values.h"
+#include "cli/trace_sample.h"
+
+#include <stdio.h>
+
+#define FEWEST_CALLS 20
+/* Writes a send from which `auto` is worth having, and `delay` worth the latency that it adds. */
+#define AUTO_WORTH 1.3
+#define DELAY_WORTH 2.0
+/* As in shim/core/policy.c. */
+#define WINDOW_PER_ROUND_COST 4
+
+static const uint64_t delay_windows[PREDICTIONS - 1] = {MILLISECOND, 5 * MILLISECOND,
+                                                        25 * MILLISECOND};
+
+static double clamp(double value, double least, double most)
+{
+    return value < least ? least : value > most ? most : value;
+}
+
+/* A server with many small writes spends nearly all its system time on sending them. */
+static double sending_share_of_cpu(const struct cpu_time *cpu)
+{
+    uint64_t sampled = cpu->user_ns + cpu->system_ns;
+    return sampled ? clamp((double)cpu->system_ns / (double)sampled, 0, 0.98) : 0;
+}
+
+static uint64_t gap_count(const struct gap_bucket gaps[BUCKETS])
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < BUCKETS; i++)
+        count += gaps[i].count;
+    return count;
+}
+
+/* A gap parts two writes if a window ends in it, and the chance of that is gap / window. */
+static double gaps_bridged(const struct gap_bucket gaps[BUCKETS], double shrink, double window)
+{
+    double bridged = 0;
+    for (unsigned i = 0; i < BUCKETS; i++) {
+        double count = (double)gaps[i].count;
+        bridged += clamp(count - shrink * (double)gaps[i].nanoseconds / window, 0, count);
+    }
+    return bridged;
+}
+
+static double auto_window(const struct trace_counts *counts, const struct settings *defaults)
+{
+    uint64_t gaps = gap_count(counts->busy_gaps);
+    /* On average, a thread that takes N sockets in turn is back at one after N writes. */
+    double sockets = gaps ? (double)counts->strides / (double)gaps : 0;
+    double send_cost = sending_share_of_cpu(&counts->cpu) * (double)counts->cpu.total_ns /
+                       (double)sizes_count(&counts->calls);
+    return clamp(WINDOW_PER_ROUND_COST * sockets * send_cost,
+                 (double)defaults->number[SETTING_DELAY], (double)settings_max_delay(defaults));
+}
+
+static void predict(struct prediction *prediction, const struct trace_counts *counts,
+                    const struct settings *defaults, double merged)
+{
+    double calls = (double)sizes_count(&counts->calls);
+    double small_bytes = 0;
+    for (unsigned i = 0; bucket_least(i) < defaults->number[SETTING_SMALL]; i++)
+        small_bytes += (double)(counts->calls.buckets[i] * bucket_least(i));
+
+    double sends = calls - merged;
+    sends = clamp(sends, calls / (double)defaults->number[SETTING_BATCH_WRITES], calls);
+    sends = clamp(sends, small_bytes / (double)defaults->number[SETTING_BATCH_BYTES], calls);
+    prediction->merged_share = 1 - sends / calls;
+    prediction->writes_per_send = calls / sends;
+}
+
+static void predict_all(struct prediction predictions[PREDICTIONS],
+                        const struct trace_counts *counts)
+{
+    struct settings defaults;
+    settings_default(&defaults);
+    /* A busy thread whose writes are held comes back to a socket sooner by its sending time. */
+    double shrink = 1 - sending_share_of_cpu(&counts->cpu);
+
+    snprintf(predictions->settings, sizeof predictions->settings, "WRITEFOLD_MODE=auto");
+    predict(predictions, counts, &defaults,
+            gaps_bridged(counts->busy_gaps, shrink, auto_window(counts, &defaults)));
+
+    for (unsigned i = 1; i < PREDICTIONS; i++) {
+        uint64_t window = delay_windows[i - 1];
+        struct text settings = text_in(predictions[i].settings, sizeof predictions[i].settings);
+        text_add(&settings, "WRITEFOLD_MODE=delay WRITEFOLD_DELAY=");
+        value_format_duration(&settings, window);
+        predict(&predictions[i], counts, &defaults,
+                gaps_bridged(counts->busy_gaps, shrink, (double)window) +
+                    gaps_bridged(counts->paused_gaps, 1, (double)window));
+    }
+}
+
+#define CONCLUDE(verdict, its_answer, ...) \
+    ((verdict)->answer = (its_answer),     \
+     (void)snprintf((verdict)->sentence, sizeof(verdict)->sentence, __VA_ARGS__))
+
+static void judge(struct verdict *verdict, const struct trace_counts *counts)
+{
+    const struct prediction *best = verdict->predictions;
+    bool stalls = counts->nagled_splits * 10 >= sizes_count(&counts->calls);
+    if (best->writes_per_send >= AUTO_WORTH || stalls) {
+        verdict->settings = best->settings;
+        CONCLUDE(verdict, "helps",
+                 "The shim will help, with its default settings: about %.1f writes would leave in "
+                 "each send%s.",
+                 best->writes_per_send,
+                 stalls ? ", and split replies would no longer wait for Nagle's algorithm" : "");
+        return;
+    }
+    for (best++; best < verdict->predictions + PREDICTIONS; best++) {
+        if (best->writes_per_send >= DELAY_WORTH) {
+            verdict->settings = best->settings;
+            CONCLUDE(verdict, "helps",
+                     "The shim will help only if pushed data may wait: with %s about %.1f writes "
+                     "would leave in each send.",
+                     best->settings, best->writes_per_send);
+            return;
+        }
+    }
+    CONCLUDE(verdict, "batches_already",
+             "It batches already: under this load it leaves the shim next to nothing to merge.");
+}
+
+static const char *how_it_bypasses(enum obstacle obstacle)
+{
+    if (obstacle == OBSTACLE_GO)
+        return "is a Go program";
+    if (obstacle == OBSTACLE_STATIC)
+        return "is statically linked";
+    return "makes its own system calls, as Go and static programs do";
+}
+
+void verdict_reach(struct verdict *verdict, const struct trace_counts *counts,
+                   enum obstacle obstacle)
+{
+    *verdict = (struct verdict){0};
+    uint64_t calls = sizes_count(&counts->calls);
+    verdict->bypasses_libc = counts->calls_past_libc * 2 > calls;
+    if (verdict->bypasses_libc) {
+        CONCLUDE(verdict, "bypasses_libc", "It bypasses libc, so the shim cannot help: it %s.",
+                 how_it_bypasses(obstacle));
+    } else if (calls < FEWEST_CALLS) {
+        CONCLUDE(verdict, "too_few_calls",
+                 "It made too few TCP send calls to judge: trace it under load (writes through "
+                 "io_uring are not seen, here or by the shim).");
+    } else {
+        predict_all(verdict->predictions, counts);
+        verdict->has_predictions = true;
+        judge(verdict, counts);
+    }
+}
