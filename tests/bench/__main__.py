@@ -3,8 +3,6 @@
 import argparse
 import sys
 
-from tqdm import tqdm
-
 from tests.bench import command, report, store
 from tests.bench.errors import BenchError
 from tests.bench.options import parse, plan_for
@@ -14,7 +12,6 @@ from tests.bench.samples import Record, Sample
 from tests.bench.workloads import BY_NAME, MICRO, select
 
 EXIT_MISSED = 3
-BAR = "{desc:20} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left"
 
 
 def measure_all(names: list[str], options: argparse.Namespace) -> list[Record]:
@@ -25,9 +22,7 @@ def measure_all(names: list[str], options: argparse.Namespace) -> list[Record]:
         print("There is one core, so the server and its load share it.", file=sys.stderr)
 
     records = []
-    total = sum(plan.seconds_under_load() for plan in plans.values())
-    with tqdm(total=total * (1 + 1e-9), bar_format=BAR, smoothing=0, leave=False,
-              disable=None) as bar:
+    with command.progress(sum(plan.seconds_under_load() for plan in plans.values())) as bar:
         def show(sample: Sample) -> None:
             bar.update(sample.planned_seconds)
             if options.verbose:
@@ -71,8 +66,7 @@ def main() -> int:
 
     if any(record.failure for record in records):
         return command.EXIT_FAILED
-    missed = any(verdict.is_missed for record in records for verdict in report.verdicts(record))
-    return EXIT_MISSED if missed else 0
+    return EXIT_MISSED if any(map(report.has_miss, records)) else 0
 
 
 if __name__ == "__main__":

@@ -6,11 +6,19 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
+from tqdm import tqdm
+
 from tests.bench.errors import BenchError
 from tests.bench.rig import ROOT
 
 EXIT_FAILED = 1
 EXIT_USAGE = 2
+BAR = "{desc:20} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left"
+
+
+def progress(seconds: float) -> tqdm:
+    """A bar, on a terminal only. It ends a little late, so that rounding cannot overrun it."""
+    return tqdm(total=seconds + 0.01, bar_format=BAR, smoothing=0, leave=False, disable=None)
 
 
 def install(packages: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout
@@ -31,17 +32,22 @@ class Contender:
     client: "subprocess.Popen[str]"
     counted: Counter[str] = field(default_factory=Counter)
 
-    def run(self, seconds: float, round_number: int = 0, step: float | None = None,
-            rate: float | None = None) -> Sample:
-        load = self.workload.load
+    def apply_load(self, seconds: float, rate: float | None = None) -> dict[str, Any]:
+        """Returns what the client measured."""
         assert self.client.stdin and self.client.stdout and self.client.stderr
         with suppress(BrokenPipeError):
-            self.client.stdin.write(load.order(seconds, rate))
+            self.client.stdin.write(self.workload.load.order(seconds, rate))
             self.client.stdin.flush()
         if not (line := self.client.stdout.readline()):
             raise self._failure(self.client.stderr.read().strip())
+        return dict(json.loads(line))
+
+    def run(self, seconds: float, round_number: int = 0, step: float | None = None,
+            rate: float | None = None) -> Sample:
         known = {each.name for each in fields(Sample)}
-        measured = {key: value for key, value in json.loads(line).items() if key in known}
+        measured = {key: value for key, value in self.apply_load(seconds, rate).items()
+                    if key in known}
+        load = self.workload.load
         offered = rate * load.viewers * load.burst if rate and isinstance(load, Fanout) else None
         return Sample(self.variant.name, round_number, step, seconds, offered, **measured,
                       counters=self._new_counts())

@@ -30,7 +30,7 @@ The status is 1 if a run failed, 2 for a bad option, and 3 if a target was misse
 """
 
 
-def _within(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
+def within(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not least <= (value := kind(text)) <= most:
             raise argparse.ArgumentTypeError(f"{text} is not between {least} and {most}")
@@ -48,9 +48,9 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add("-l", "--list", action="store_true", help="list the workloads")
     add("-q", "--quick", action="store_true", help="half the rounds, and only judged variants")
     add("-V", "--variants", metavar="A,B", help="run these, each in every round")
-    add("-r", "--rounds", type=_within(int, 1, 10000), metavar="N", help="runs of each variant")
-    add("-s", "--seconds", type=_within(float, 0.01, 600), metavar="S", help="length of a run")
-    add("--starts", type=_within(int, 1, 1000), metavar="N",
+    add("-r", "--rounds", type=within(int, 1, 10000), metavar="N", help="runs of each variant")
+    add("-s", "--seconds", type=within(float, 0.01, 600), metavar="S", help="length of a run")
+    add("--starts", type=within(int, 1, 1000), metavar="N",
         help="spread the rounds over this many starts of the servers")
     add("-c", "--counters", action="store_true", help="print the shim's counters, summed")
     add("-v", "--verbose", action="store_true", help="print each run, with the shim's counters")

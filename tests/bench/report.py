@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from tests.bench import samples
 from tests.bench.samples import Record, Sample, median_of
-from tests.bench.targets import Verdict, judge
+from tests.bench.targets import MISSED, Verdict, judge
 from tests.bench.variants import AUTO, PLAIN, STANDARD, is_form_of
 from tests.bench.workloads import BY_NAME, NAMES, Workload
 
@@ -20,6 +20,10 @@ def verdicts(record: Record) -> list[Verdict]:
     workload = BY_NAME.get(record.workload)
     targets = workload.targets if workload else ()
     return [verdict for target in targets for verdict in judge(target, record)]
+
+
+def has_miss(record: Record) -> bool:
+    return MISSED in record.output or any(verdict.is_missed for verdict in verdicts(record))
 
 
 def in_order(records: Iterable[Record]) -> list[Record]:
@@ -184,4 +188,4 @@ def outcome(record: Record) -> str:
         return "FAILED: " + record.failure.splitlines()[0]
     figures = [f"{each.target.label} {each.target.form.format(each.figure)} {each.word}"
                for each in verdicts(record) if each.values and (each.is_missed or not each.step)]
-    return "; ".join(figures + record.notes) or "done"
+    return "; ".join(figures + record.notes) or (MISSED if has_miss(record) else "done")

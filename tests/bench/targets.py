@@ -9,6 +9,7 @@ from tests.bench import samples
 from tests.bench.samples import Metric, Record, Sample
 from tests.bench.variants import AUTO, HAND, PLAIN, is_form_of
 
+MISSED = "MISSED"
 SIGNIFICANCE = 0.05
 DEFAULT_DELAY_MS = 1.0
 
@@ -65,7 +66,7 @@ class Verdict:
     def word(self) -> str:
         if not self.values:
             return "not measured"
-        return ("MISSED" if self.is_missed else "met") + (", within noise" if self.is_close else "")
+        return (MISSED if self.is_missed else "met") + (", within noise" if self.is_close else "")
 
 
 def judge(target: Target, record: Record) -> Iterator[Verdict]:

@@ -1,7 +1,8 @@
-"""Runs `writefold trace` on a server while it is under load."""
+"""Runs the tracer on a server while it is under load."""
 
 import json
 import subprocess
+from tempfile import TemporaryFile
 from typing import Any
 
 from tests.bench.contender import Contender
@@ -11,22 +12,33 @@ SMALL_BYTES = 64
 LOAD_SLICE_SECONDS = 0.4
 
 
-def trace(contender: Contender, seconds: float, *options: str) -> str:
-    """What the tracer prints. The runs that feed it are not samples, since tracing takes time."""
-    command = [BUILD / "writefold", "trace", *options, "--duration", str(seconds),
-               "-p", str(contender.server.pid)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          text=True) as tracer:
-        while tracer.poll() is None:
-            contender.run(LOAD_SLICE_SECONDS)
-        output, complaint = tracer.communicate()
-    if tracer.returncode:
-        raise Unavailable(" ".join(complaint.split()))
-    return output
+def require_tracer() -> None:
+    done = subprocess.run([BUILD / "writefold", "trace", "--check"], capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(" ".join(done.stderr.split()))
+
+
+def observe(contender: Contender, *arguments: object) -> str:
+    """What `writefold ARGUMENTS PID` prints. Tracing takes CPU, so these runs are no samples."""
+    require_tracer()
+    command = [str(word) for word in (BUILD / "writefold", *arguments, contender.server.pid)]
+    with TemporaryFile("w+") as output:
+        tracer = subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True)
+        try:
+            while tracer.poll() is None:
+                contender.apply_load(LOAD_SLICE_SECONDS)
+        finally:
+            tracer.terminate()
+            _, complaint = tracer.communicate()
+        if tracer.returncode:
+            raise Unavailable(" ".join(complaint.split()))
+        output.seek(0)
+        return output.read()
 
 
 def small_packet_share(contender: Contender, seconds: float) -> float:
-    return share_under(json.loads(trace(contender, seconds, "--json"))["packets"], SMALL_BYTES)
+    traced = json.loads(observe(contender, "trace", "--json", "--duration", seconds, "-p"))
+    return share_under(traced["packets"], SMALL_BYTES)
 
 
 def share_under(sizes: dict[str, Any], size: int) -> float:
