@@ -1,0 +1,148 @@
+"""From samples to verdicts, tables and files, on made-up samples."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.bench import plot, report, store, targets
+from tests.bench.errors import BenchError
+from tests.bench.samples import Record, Sample
+from tests.bench.targets import Verdict, judge
+from tests.bench.tracing import share_under
+
+USUAL = Sample("plain", 0, None, 1, None, seconds=1, deliveries=1000, bytes=20_000, packets=1000,
+               server_cpu_seconds=1, load_cpu_seconds=0.5, latency_us={"p50": 100, "p99": 200})
+
+
+def series(variant, field, values, **fixed):
+    return [replace(USUAL, variant=variant, round=number, **{field: value}, **fixed)
+            for number, value in enumerate(values) if value is not None]
+
+
+def record_of(workload, plain, auto, field="deliveries"):
+    both = series("plain", field, plain) + series("auto", field, auto)
+    return Record(workload, "a machine", both)
+
+
+def curve():
+    record = Record("node-curve", "a machine")
+    for step, plain, auto in ((0.5, 2000, 2500), (1.0, 3000, 4500), (2.5, 9000, 90_000)):
+        for variant, p99 in (("plain", plain), ("auto", auto)):
+            record.samples += series(variant, "latency_us", [{"p50": 100, "p99": p99}], step=step,
+                                     offered=1000 * step)
+    return record
+
+
+def test_ratios_are_taken_within_a_round():
+    # The machine's speed drifts. The ratio of the medians would be 0.5.
+    record = record_of("redis-1", [100, 200, 400], [100, 50, 400])
+    [verdict] = judge(targets.SAME_THROUGHPUT, record)
+    assert verdict.values == [1, 0.25, 1]
+    assert (verdict.figure, verdict.quartiles, verdict.is_missed) == (1, (0.625, 1), False)
+
+
+def test_a_round_without_a_partner_is_left_out():
+    record = record_of("redis-1", [100, None, 300], [None, 50, 150])
+    assert record.pairs("auto", "plain") == [(record.of("auto")[1], record.of("plain")[1])]
+
+
+@pytest.mark.parametrize("auto, word", [(6000, "met"), (5900, "MISSED")])
+def test_a_gain_is_the_base_divided_by_the_subject(auto, word):
+    record = record_of("node-200", [1000], [auto])
+    assert [verdict.word for verdict in report.verdicts(record)] == [word]
+    assert report.has_miss(record) == (word == "MISSED")
+
+
+@pytest.mark.parametrize("above, below, word", [
+    (9, 0, "met"), (8, 1, "met"), (7, 2, "met, within noise"), (4, 5, "MISSED, within noise"),
+    (1, 8, "MISSED"), (1100, 900, "met"), (0, 0, "not measured"),
+])
+def test_a_sign_test_marks_close_calls(above, below, word):
+    values = [1.0] * above + [0.9] * below
+    assert Verdict(targets.SAME_THROUGHPUT, "auto", None, values).word == word
+
+
+def test_one_slow_handshake_misses():
+    assert Verdict(targets.no_handshake_waits(50), "delay", None, [2, 3, 51]).word == "MISSED"
+
+
+def test_a_curve_is_judged_at_each_step_up_to_the_limit():
+    judged = [(each.step, each.figure, each.word) for each in report.verdicts(curve())]
+    assert judged == [(0.5, 0.5, "met"), (1.0, 1.5, "MISSED")]
+
+
+def test_hand_batching_is_the_base_of_its_target():
+    record = record_of("relay", [1.0], [0.3], field="server_cpu_seconds")
+    record.samples += series("hand", "server_cpu_seconds", [0.25])
+    [verdict] = judge(targets.NEAR_HAND_BATCHING, record)
+    assert verdict.figure == pytest.approx(1.2)
+    assert verdict.is_missed
+
+
+def test_other_settings_are_judged_too_but_other_modes_are_not():
+    record = record_of("redis-1", [100], [100])
+    record.samples += series("auto+DELAY=2ms", "deliveries", [90]) + series("cork", "bytes", [1])
+    words = {verdict.variant: verdict.word for verdict in report.verdicts(record)}
+    assert words == {"auto": "met", "auto+DELAY=2ms": "MISSED"}
+
+
+def test_what_was_not_measured_is_never_met():
+    text = report.markdown([Record("relay", "a machine", failure="it fell over")])
+    assert text.count("not measured") == 5
+    assert "FAILED: it fell over" in text
+
+
+def test_a_load_client_that_is_the_limit_is_reported():
+    record = record_of("redis-50", [1.0], [0.4], field="server_cpu_seconds")
+    [note] = report.notes([record])
+    assert "under auto the load client was the limit" in note
+
+
+def test_a_rate_that_the_server_cannot_carry_is_reported():
+    record = Record("relay", "a machine", series("plain", "seconds", [2], server_cpu_seconds=2))
+    assert report.notes([record]) == ["- `relay`: under plain the server could not carry the rate"]
+
+
+def test_small_packets_are_those_of_the_buckets_below_the_size():
+    histogram = [{"min": 8, "max": 15, "count": 1}, {"min": 32, "max": 63, "count": 2},
+                 {"min": 64, "max": 127, "count": 9}]
+    assert share_under({"count": 12, "histogram": histogram}, 64) == 0.25
+
+
+def test_combining_keeps_the_last_result_of_each_workload_in_order(tmp_path):
+    old, new = record_of("redis-1", [1], [1]), record_of("redis-1", [2], [2])
+    other = record_of("node-200", [3], [3])
+    store.save([old, other], tmp_path / "first.json")
+    store.save([new], tmp_path / "second/redis-1.json")
+    loaded = store.load(tmp_path / "first.json") + store.load(tmp_path / "second")
+    assert report.in_order(loaded) == [other, new]
+
+
+@pytest.mark.parametrize("content", ["", "{}x", "[1]", '[{"workload": "relay"}]'])
+def test_a_foreign_file_is_refused(tmp_path, content):
+    (tmp_path / "other.json").write_text(content)
+    with pytest.raises(BenchError, match="is not a result"):
+        store.load(tmp_path / "other.json")
+
+
+def test_the_plot_names_each_variant_as_text():
+    record = curve()
+    odd = "auto@/tmp/it's <old>.so"
+    record.samples += [replace(sample, variant=odd) for sample in record.of("auto", 0.5)]
+    words = [text.strip() for text in ElementTree.fromstring(plot.latency_svg([record])).itertext()]
+    assert {"plain", "auto", odd, "Node ws, 200 viewers: p99"} <= set(words)
+
+
+def test_publishing_replaces_only_the_figures_of_the_manual(tmp_path, root):
+    page = tmp_path / "benchmarks.md"
+    original = (root / "docs/benchmarks.md").read_text()
+    page.write_text(original)
+    for records in ([record_of("redis-1", [1], [1])], [curve()]):
+        store.write_report(records, tmp_path / "results")
+        store.publish(tmp_path / "results", page)
+
+    before, figures, after = page.read_text().replace(store.END, store.BEGIN).split(store.BEGIN)
+    assert original.startswith(before) and original.endswith(after)
+    assert f"({store.PLOT})" in figures and "Redis" not in figures
+    assert (tmp_path / store.PLOT).exists()

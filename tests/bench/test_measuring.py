@@ -1,0 +1,136 @@
+"""Very short real runs. They check counts and content, never speed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.bench import loads
+from tests.bench.contender import start
+from tests.bench.loads import Fanout
+from tests.bench.rig import on_loopback
+from tests.bench.runner import Plan, measure
+from tests.bench.variants import parse_variant
+from tests.bench.workloads import BY_NAME, Schedule
+from tests.servers.harness import PATIENCE, living_parents, wait_until
+
+BRIEF = Schedule(rounds=1, seconds=0.05, warmup=0)
+BENCH = [sys.executable, "-m", "tests.bench"]
+
+
+def measure_briefly(workload, *variants):
+    if isinstance(workload.load, Fanout):
+        workload = replace(workload, load=replace(workload.load, viewers=5))
+    plan = Plan(workload, BRIEF, [parse_variant(name) for name in variants])
+    return measure(plan, on_loopback(), lambda sample: None)
+
+
+# One for each server, and for each kind of load.
+@pytest.mark.parametrize("name", [
+    "node-200", "websockets", "mosquitto", "nginx-pipelined", "memcached-pipelined", "redis-50",
+    "pool-50", "nginx-bulk", "nginx-connect", "python-http", "jdk-http",
+])
+def test_a_workload_runs_with_the_shim_in_its_server(name):
+    record = measure_briefly(BY_NAME[name], "auto")
+    assert not record.failure
+    [sample] = record.samples
+    assert sample.counters["writes"] >= sample.deliveries > 0
+    assert sample.packets > 0 and sample.server_cpu_seconds > 0
+
+
+def test_counters_are_those_of_one_run_and_absent_without_the_shim():
+    record = measure_briefly(replace(BY_NAME["relay"], targets=()), "plain", "auto")
+    [(shimmed, plain)] = record.pairs("auto", "plain")
+    assert shimmed.counters["writes"] == 3 * shimmed.deliveries == 30
+    assert shimmed.counters["held_writes"] > 0
+    assert plain.counters == {}
+
+
+def test_the_tracer_gives_the_share_of_small_packets():
+    record = measure_briefly(BY_NAME["relay"], "plain")
+    if record.notes:
+        pytest.skip(record.notes[0])
+    # Two in three, unless the kernel merges some.
+    assert 0.3 < record.samples[0].small_packet_share < 0.8
+
+
+def test_a_curve_offers_shares_of_the_plain_limit():
+    record = measure_briefly(replace(BY_NAME["mosquitto-curve"], steps=(0.1, 0.5)), "plain")
+    low, high = record.samples
+    assert high.offered == pytest.approx(5 * low.offered)
+    assert high.deliveries == pytest.approx(high.offered * BRIEF.seconds, abs=5)
+
+
+def test_a_run_across_veth_has_packets_of_ethernet_size_and_leaves_no_namespace():
+    record = measure_briefly(BY_NAME["relay-veth"], "hand")
+    if record.notes:
+        pytest.skip(record.notes[0])
+    [sample] = record.samples
+    assert sample.bytes / sample.packets <= 1500
+    assert not list(Path("/run/netns").glob(f"writefold-bench-{os.getpid()}-*"))
+
+
+def test_server_and_load_are_pinned():
+    rig = on_loopback()
+    with start(BY_NAME["nginx-1"], parse_variant("plain"), rig) as contender:
+        contender.apply_load(0)
+        assert [os.sched_getaffinity(pid) for pid in contender.server.pids()] == [
+            {rig.server.core}] * 2
+        assert os.sched_getaffinity(contender.client.pid) == {rig.load.core}
+
+
+@pytest.mark.parametrize("load, complaint", [
+    (loads.http("/greeting", 1, body=b"Hello, world. Hallo!"), "a reply is corrupt"),
+    (loads.http("/greeting", 1, body=b"Hello"), "more came than was asked for"),
+    (loads.http("/missing", 1), 'does not begin with "HTTP/1.1 200 "'),
+    (loads.http("/greeting", 1, reconnect=True, body=b"Hello, world. Hello!!"), "ended early"),
+], ids=["corrupt", "long", "status", "short"])
+def test_a_wrong_reply_fails_the_workload(load, complaint):
+    record = measure_briefly(replace(BY_NAME["nginx-1"], load=load), "plain")
+    assert complaint in record.failure
+    assert record.samples == []
+
+
+def test_a_setting_that_the_shim_refuses_fails_the_workload():
+    assert "WRITEFOLD_DELAY" in measure_briefly(BY_NAME["pool-1"], "auto+DELAY=soon").failure
+
+
+def test_the_command_writes_a_report_that_can_be_combined_again(root, tmp_path):
+    def bench(*arguments):
+        done = subprocess.run([*BENCH, "--out", tmp_path, *arguments], cwd=root, text=True,
+                              capture_output=True, timeout=PATIENCE)
+        assert done.returncode in (0, 3), done.stderr
+        return done.stdout
+
+    printed = bench("pool-1", "--quick", "--rounds=2", "--seconds=0.02", "--counters")
+    assert "pool-1 auto: writes=" in printed
+    [result] = json.loads((tmp_path / "report.json").read_text())
+    assert len(result["verdicts"][0]["values"]) == 2
+    assert printed.startswith(bench("--combine"))
+    assert printed.startswith((tmp_path / "report.md").read_text())
+
+
+def test_an_interrupted_run_leaves_no_process(root, tmp_path):
+    command = [*BENCH, "--out", tmp_path, "pool-1", "--quick", "--verbose", "--starts=1",
+               "--rounds=500"]
+    with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as bench:
+        assert any(line.startswith("round 0") for line in bench.stderr)
+        children = {pid for pid, parent in living_parents().items() if parent == bench.pid}
+        bench.send_signal(signal.SIGTERM)
+        assert "Traceback" not in bench.stderr.read()
+    assert len(children) >= 4
+    wait_until(lambda: children.isdisjoint(living_parents()), "the servers and clients to end")
+
+
+def test_the_demo_prints_both_sides_and_histograms_or_a_reason(root, writefold):
+    printed = subprocess.check_output([root / "scripts/demo", "--seconds", "0.2"], text=True)
+    rows = {line[:31].strip(): line[31:].replace(",", "").split() for line in printed.splitlines()}
+    without, shimmed, _ = rows["send calls for 1,000 deliveries"]
+    assert int(without) == 1000 > int(shimmed)
+    may_trace = subprocess.run([writefold, "trace", "--check"], capture_output=True).returncode == 0
+    assert ("No histograms" in printed) != may_trace

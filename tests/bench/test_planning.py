@@ -1,0 +1,86 @@
+"""From the command line to the order of the runs."""
+
+from collections import Counter
+
+import pytest
+
+from tests.bench.errors import BenchError
+from tests.bench.options import parse, plan_for
+from tests.bench.rig import core_mask
+from tests.bench.variants import parse_variant
+from tests.bench.workloads import BY_NAME, NAMES, select
+
+
+def plan(name, *arguments):
+    return plan_for(BY_NAME[name], parse(list(arguments)))
+
+
+def names_of(turns):
+    return [turn.variant for turn in turns]
+
+
+def test_the_order_reverses_each_round_and_rounds_are_spread_over_starts():
+    first, second = plan("redis-1", "-V", "auto", "-r", "5", "--starts", "2").turns()
+    assert names_of(first) == ["plain", "auto", "auto", "plain"]
+    assert [turn.round for turn in second] == [2, 2, 3, 3, 4, 4]
+
+
+def test_variants_without_a_target_run_less_often_unless_asked_for():
+    [turns] = plan("node-200", "-r", "9").turns()
+    assert Counter(names_of(turns)) == {"plain": 9, "auto": 9, "nagle": 3, "merge": 3, "delay": 3,
+                                        "cork": 3, "hand": 3}
+    [turns] = plan("node-200", "-r", "9", "-V", "cork").turns()
+    assert Counter(names_of(turns)) == {"plain": 9, "cork": 9}
+
+
+def test_a_server_runs_only_the_variants_that_it_has():
+    assert [each.name for each in plan("redis-1", "-V", "nagle,hand,off").variants] == [
+        "plain", "off"]
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_a_quick_run_still_pairs_every_target(name):
+    variants = {variant.name for variant in plan(name, "--quick").variants}
+    assert len(variants) > 1
+    assert all({target.subject, target.base} <= variants for target in BY_NAME[name].targets)
+
+
+def test_a_variant_carries_settings_and_a_library(tmp_path):
+    library = tmp_path / "a+b.so"
+    library.touch()
+    variant = parse_variant(f"delay+delay=2ms+WRITEFOLD_SMALL=1k@{library}")
+    assert variant.library == library
+    assert variant.settings == {"WRITEFOLD_MODE": "delay", "WRITEFOLD_DELAY": "2ms",
+                                "WRITEFOLD_SMALL": "1k"}
+
+
+@pytest.mark.parametrize("name, cause", [
+    ("turbo", "unknown variant"), ("plain+DELAY=1ms", "without the shim"),
+    ("auto+DELAY", "not a setting"), ("auto@/no/such.so", "no library"),
+])
+def test_a_bad_variant_is_named(name, cause):
+    with pytest.raises(BenchError, match=cause):
+        parse_variant(name)
+
+
+@pytest.mark.parametrize("option", ["--rounds=0", "--rounds=1.5", "--seconds=nan", "--starts=x"])
+def test_a_bad_number_is_named(option, capsys):
+    with pytest.raises(SystemExit):
+        parse([option])
+    assert option.partition("=")[0] + ":" in capsys.readouterr().err
+
+
+def test_workloads_are_selected_by_pattern():
+    assert select([]) == list(NAMES)
+    assert select(["redis-*", "relay", "redis-1"]) == ["relay", "redis-1", "redis-50"]
+    with pytest.raises(BenchError, match='"apache"'):
+        select(["relay", "apache"])
+
+
+def test_the_manual_lists_every_workload(root):
+    page = (root / "docs/benchmarks.md").read_text()
+    assert [name for name in NAMES if f"`{name}`" not in page] == []
+
+
+def test_core_masks_are_in_groups_of_32_bits():
+    assert [core_mask(core) for core in (0, 31, 33)] == ["1", "80000000", "2,00000000"]
