@@ -4,6 +4,8 @@
 
 #define AS_INFO(id, name, help) {name, help},
 
+struct counters counter_lanes[LANES];
+
 const struct counter_info total_table[TOTAL_COUNT] = {TOTALS(AS_INFO)};
 const struct counter_info gauge_table[GAUGE_COUNT] = {GAUGES(AS_INFO)};
 const struct counter_info trigger_table[TRIGGER_COUNT] = {TRIGGERS(AS_INFO)};

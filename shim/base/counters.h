@@ -83,6 +83,9 @@ struct counter_info {
     const char *help;
 };
 
+/* This process's own. */
+extern struct counters counter_lanes[LANES];
+
 extern const struct counter_info total_table[TOTAL_COUNT];
 extern const struct counter_info gauge_table[GAUGE_COUNT];
 extern const struct counter_info trigger_table[TRIGGER_COUNT];

@@ -1,0 +1,21 @@
+/* Times and durations are nanoseconds in a uint64_t. */
+#ifndef WRITEFOLD_CLOCK_H
+#define WRITEFOLD_CLOCK_H
+
+#include "base/values.h"
+
+#include <time.h>
+
+static inline uint64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+}
+
+#endif

@@ -1,0 +1,29 @@
+#ifndef WRITEFOLD_NUMBERS_H
+#define WRITEFOLD_NUMBERS_H
+
+#include <stdint.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* For values that publish nothing else: hints, statistics, and fields that a lock also guards. */
+#define PEEK(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+#define POKE(atomic, value) atomic_store_explicit(&(atomic), (value), memory_order_relaxed)
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* a - b, or 0 */
+static inline uint64_t excess(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+#endif

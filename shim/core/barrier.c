@@ -1,0 +1,118 @@
+#include "core/barrier.h"
+
+#include "base/clock.h"
+#include "core/inspect.h"
+#include "core/table.h"
+#include "core/thread.h"
+#include "core/writer.h"
+
+_Atomic uint32_t holding_bans;
+
+/* The next socket from `*fd` on that holds bytes, locked; or NULL. */
+static struct socket *lock_next_holding(unsigned *fd)
+{
+    for (struct socket *socket; (socket = table_next(fd));) {
+        if (!lock_is_taken(&socket->lock) && !atomic_load(&socket->holding))
+            continue;
+        socket_lock(socket);
+        if (PEEK(socket->holding))
+            return socket;
+        socket_unlock(socket);
+    }
+    return NULL;
+}
+
+void barrier_flush_all(enum trigger trigger)
+{
+    unsigned fd = 0;
+    for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket))
+        flush_socket(socket, trigger);
+}
+
+static void settle_tails(bool only_shared)
+{
+    if (!atomic_load(&holdings.stalled_sockets))
+        return;
+    uint64_t deadline = clock_now() + PATIENCE;
+    unsigned fd = 0;
+    for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
+        if (!socket->awaited && (socket->holds_shared || !only_shared))
+            socket->awaited = !flush_insistently(socket, TRIGGER_BARRIER, deadline);
+    }
+}
+
+void barrier_settle_all(void)
+{
+    barrier_flush_all(TRIGGER_BARRIER);
+    settle_tails(false);
+}
+
+void barrier_finish_all(enum trigger trigger)
+{
+    uint64_t deadline = clock_now() + PATIENCE;
+    /* Pass after pass, so that no socket uses up the others' time. */
+    for (bool tails = true; tails;) {
+        bool last_pass = clock_now() >= deadline;
+        unsigned fd = 0;
+        tails = false;
+        for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
+            if (flush_insistently(socket, trigger, 0)) {
+                if (socket->nagle && socket_is_tcp(socket))
+                    inspect_push(socket->fd, true);
+            } else if (last_pass) {
+                flush_abandon(socket);
+            } else {
+                tails = true;
+            }
+        }
+        if (tails)
+            kernel_sleep(MILLISECOND);
+    }
+}
+
+/* What was held under the old settings leaves, so that no batch mixes the two. */
+void barrier_adopt_settings(void)
+{
+    if (!config_adopt_request())
+        return;
+    barrier_flush_all(TRIGGER_BARRIER);
+    lanes_close_arenas();
+    memory_unmap_spares();
+    writer_wake();
+}
+
+void barrier_flush_shared(void)
+{
+    if (!thread_enter())
+        return;
+    for (unsigned i = 0; i < atomic_load(&lane_end); i++) {
+        struct ready_list *list = &lanes[i].lists[LIST_SHARED];
+        uint64_t limit = atomic_load(&list->tickets);
+        /* A socket that another thread has claimed must be waited for, not skipped. */
+        for (struct socket *socket;
+             atomic_load(&list->length) && (socket = ready_first(list, limit));) {
+            socket_lock(socket);
+            flush_socket(socket, TRIGGER_BARRIER);
+            socket_unlock(socket);
+        }
+    }
+    settle_tails(true);
+    thread_leave();
+}
+
+bool barrier_has_work(void)
+{
+    for (unsigned i = 0; i < atomic_load(&lane_end); i++) {
+        if (lane_length(&lanes[i]))
+            return true;
+    }
+    return atomic_load(&holdings.stalled_sockets);
+}
+
+void barrier_flush_held(void)
+{
+    if (barrier_has_work() && thread_enter()) {
+        barrier_settle_all();
+        thread_leave();
+    }
+}

@@ -1,0 +1,264 @@
+#include "core/descriptor.h"
+
+#include "base/clock.h"
+#include "core/barrier.h"
+#include "core/inspect.h"
+#include "core/process.h"
+#include "core/table.h"
+#include "core/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <unistd.h>
+
+/* CLOSE_RANGE_UNSHARE, from linux/close_range.h. */
+enum {
+    RANGE_IN_OWN_TABLE = 2
+};
+
+static _Atomic bool is_tracking;
+
+void descriptor_start_tracking(void)
+{
+    atomic_store(&is_tracking, true);
+}
+
+void descriptor_stop_tracking(enum demotion reason)
+{
+    atomic_store(&is_tracking, false);
+    unsigned fd = 0;
+    for (struct socket *socket; (socket = table_next(&fd)); socket_unlock(socket)) {
+        socket_lock(socket);
+        socket_demote(socket, reason);
+        if (!socket->error)
+            socket_forget(socket);
+    }
+}
+
+static struct socket *enter_known(int fd)
+{
+    struct socket *socket = table_slot(fd);
+    return socket && PEEK(socket->kind) != SOCKET_UNKNOWN && thread_enter_socket(socket) ? socket
+                                                                                         : NULL;
+}
+
+/* A number that is still known when it is handed out was closed behind libc. */
+int descriptor_opened(int fd)
+{
+    struct socket *socket = enter_known(fd);
+    if (socket) {
+        flush_drop(socket, DROP_UNSEEN_CLOSE);
+        socket_forget(socket);
+        thread_leave_socket(socket);
+    }
+    return fd;
+}
+
+int descriptor_opened_pair(const int *ends, int result)
+{
+    if (result == 0) {
+        descriptor_opened(ends[0]);
+        descriptor_opened(ends[1]);
+    }
+    return result;
+}
+
+static void adopt(int fd, enum socket_kind kind, bool is_shared)
+{
+    descriptor_opened(fd);
+    if (fd < 0 || !PEEK(is_tracking) || thread_is_busy())
+        return;
+    struct socket *socket = table_make_slot(fd);
+    if (!socket || !thread_enter_socket(socket))
+        return;
+    /* Two threads may both find a listener unknown. */
+    if (PEEK(socket->kind) == SOCKET_UNKNOWN)
+        socket_adopt(socket, fd, kind);
+    if (is_shared)
+        socket_mark_shared(socket);
+    /* libc writes to these by itself. */
+    if (fd <= STDERR_FILENO)
+        socket_demote(socket, DEMOTION_STDIO);
+    thread_leave_socket(socket);
+}
+
+int descriptor_made_socket(int fd, int domain, int type, int protocol)
+{
+    if ((domain == AF_INET || domain == AF_INET6) && (!protocol || protocol == IPPROTO_TCP) &&
+        (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM)
+        adopt(fd, SOCKET_TCP, false);
+    else
+        descriptor_opened(fd);
+    return fd;
+}
+
+int descriptor_accepted(int fd, int listener)
+{
+    if (fd < 0 || !PEEK(is_tracking))
+        return fd;
+    struct socket *known = table_slot(listener);
+    if (!known || PEEK(known->kind) == SOCKET_UNKNOWN)
+        adopt(listener, inspect_is_tcp(listener) ? SOCKET_DEMOTED : SOCKET_OTHER_LISTENER, false);
+    if (table_tcp_socket(listener))
+        adopt(fd, SOCKET_TCP, false);
+    else
+        descriptor_opened(fd);
+    return fd;
+}
+
+/* The alias is tracked, so that a copy which comes back from another process is recognised. */
+int descriptor_duplicated(int fd, int original)
+{
+    if (fd == original)
+        return fd;
+    if (table_tcp_socket(original))
+        adopt(fd, SOCKET_DEMOTED, false);
+    else
+        descriptor_opened(fd);
+    return fd;
+}
+
+/* Demotes the other names that this process has for the socket; true if there are any. */
+static bool hand_over_aliases(int fd)
+{
+    uint64_t identity = inspect_identity(fd);
+    bool found = false;
+    for (int other = 0; other <= STDERR_FILENO; other++)
+        found |= other != fd && inspect_identity(other) == identity;
+    for (int other = 0; (other = table_find_identity(other, identity)) >= 0; other++) {
+        struct socket *socket = enter_known(other);
+        if (!socket)
+            continue;
+        if (table_identity(other) == IDENTITY_UNASKED)
+            table_set_identity(other, inspect_identity(other));
+        bool is_alias = other != fd && table_identity(other) == identity;
+        thread_leave_socket(socket);
+        if (is_alias)
+            descriptor_hand_over(other, DEMOTION_ALIAS);
+        found |= is_alias;
+    }
+    return found;
+}
+
+void descriptor_received(int fd)
+{
+    descriptor_opened(fd);
+    if (!PEEK(is_tracking) || !inspect_is_tcp(fd))
+        return;
+    /* Adopted first, so that two threads which receive the same socket find each other. */
+    adopt(fd, SOCKET_TCP, true);
+    if (hand_over_aliases(fd))
+        descriptor_hand_over(fd, DEMOTION_ALIAS);
+}
+
+static void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64_t patience)
+{
+    if (PEEK(socket->holding) && !flush_insistently(socket, trigger, clock_now() + patience))
+        flush_abandon(socket);
+}
+
+void descriptor_hand_over(int fd, enum demotion reason)
+{
+    struct socket *socket = enter_known(fd);
+    if (!socket)
+        return;
+    flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
+    socket_demote(socket, reason);
+    thread_leave_socket(socket);
+}
+
+void descriptor_replacing(int original, int fd)
+{
+    if (fd == original)
+        return;
+    descriptor_hand_over(original, DEMOTION_ALIAS);
+    /* With a bad original the call fails, and `fd` stays open. */
+    if (!table_tcp_socket(fd) || KERNEL(SYS_fcntl, original, F_GETFD) >= 0)
+        descriptor_closing(fd);
+}
+
+static void flush_last(struct socket *socket)
+{
+    bool was_holding = PEEK(socket->holding);
+    flush_or_abandon(socket, TRIGGER_CLOSE, PATIENCE_AT_CLOSE);
+    /* With unread input, close resets the connection and discards what Nagle kept back. */
+    if (was_holding && socket->nagle && socket_is_tcp(socket))
+        inspect_push(socket->fd, true);
+}
+
+void descriptor_closing(int fd)
+{
+    /* Closing a pipe tells its reader as much as writing to it. */
+    if (!table_tcp_socket(fd))
+        barrier_before_signalling();
+    struct socket *socket = enter_known(fd);
+    if (!socket)
+        return;
+    flush_last(socket);
+    socket_forget(socket);
+    thread_leave_socket(socket);
+}
+
+void descriptor_closing_range(unsigned first, unsigned last, unsigned flags)
+{
+    if (flags & RANGE_IN_OWN_TABLE)
+        process_resume(process_before_unshare(CLONE_FILES));
+    /* Any other flag only marks the descriptors, or is refused. */
+    if (flags & ~(unsigned)RANGE_IN_OWN_TABLE)
+        return;
+    barrier_before_signalling();
+    for (unsigned next = first; table_next(&next) && next - 1 <= last;)
+        descriptor_closing((int)next - 1);
+}
+
+void descriptor_shutting_down(int fd, int how)
+{
+    if (!table_tcp_socket(fd))
+        barrier_before_signalling();
+    struct socket *socket = enter_known(fd);
+    if (!socket)
+        return;
+    if (how == SHUT_WR || how == SHUT_RDWR) {
+        if (socket->orphaned)
+            descriptor_reset_orphan(socket);
+        flush_last(socket);
+        /* From now, or another thread's write could be held just before the real call. */
+        socket->admitted = PEEK(config.epoch);
+        socket->excluded = true;
+    } else {
+        flush_socket(socket, TRIGGER_BARRIER);
+    }
+    thread_leave_socket(socket);
+}
+
+void descriptor_note_error(struct socket *socket, int error, bool is_owed)
+{
+    if (error == EAGAIN || error == EINTR || !thread_enter_socket(socket))
+        return;
+    /* The next write asks the kernel whether the socket can still send. */
+    socket->admitted = socket->append_end = 0;
+    socket->has_failed |= error == ECONNRESET || error == EPIPE || error == ETIMEDOUT;
+    if (is_owed && socket->has_failed && socket_is_tcp(socket))
+        socket->error = (int16_t)error;
+    thread_leave_socket(socket);
+}
+
+int descriptor_take_error(struct socket *socket, int except)
+{
+    if (!thread_enter_socket(socket))
+        return 0;
+    int error = socket->error == except ? 0 : socket->error;
+    if (error)
+        socket->error = 0;
+    thread_leave_socket(socket);
+    return error;
+}
+
+void descriptor_reset_orphan(struct socket *socket)
+{
+    socket->orphaned = false;
+    inspect_reset_connection(socket->fd);
+    socket_demote(socket, DEMOTION_ERROR);
+}

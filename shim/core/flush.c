@@ -1,0 +1,299 @@
+#include "core/flush.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/probes.h"
+#include "core/inspect.h"
+#include "core/table.h"
+#include "core/thread.h"
+#include "core/writer.h"
+
+#include <errno.h>
+
+#define RETRY_PAUSE (250 * MICROSECOND)
+
+struct holdings holdings;
+
+/* What one flush set out to send, and how it went. */
+struct attempt {
+    uint32_t bytes;
+    uint32_t writes;
+    size_t sent;
+    int error;
+};
+
+void flush_begin_batch(struct socket *socket)
+{
+    socket->holds_shared = socket_is_shared(socket);
+    if (socket->holds_shared)
+        atomic_fetch_add(&holdings.shared_sockets, 1);
+    POKE(socket->holding, true);
+    ready_add(&this_thread.lane->lists[socket->holds_shared ? LIST_SHARED : LIST_PRIVATE], socket,
+              clock_now());
+}
+
+static void end_batch(struct socket *socket)
+{
+    ready_remove(socket);
+    if (socket->stalled)
+        atomic_fetch_sub(&holdings.stalled_sockets, 1);
+    if (socket->holds_shared)
+        atomic_fetch_sub(&holdings.shared_sockets, 1);
+    socket->append_end = socket->corked_bytes = socket->queue.writes = 0;
+    socket->stalled = socket->awaited = socket->holds_reply = socket->holds_more = false;
+    /* Release: a barrier that finds this false, without the lock, comes after the send. */
+    atomic_store_explicit(&socket->holding, false, memory_order_release);
+}
+
+void flush_drop(struct socket *socket, enum drop reason)
+{
+    if (!PEEK(socket->holding))
+        return;
+    COUNT(dropped_bytes[reason], queue_length(&socket->queue));
+    log_socket(socket->fd, "dropped held bytes: ", drop_table[reason].help);
+    queue_consume(&socket->queue, queue_length(&socket->queue));
+    end_batch(socket);
+}
+
+void flush_abandon(struct socket *socket)
+{
+    inspect_reset_connection(socket->fd);
+    flush_drop(socket, DROP_TIMEOUT);
+    socket->has_failed = true;
+    socket_demote(socket, DEMOTION_ERROR);
+}
+
+void flush_fail(struct socket *socket, int error)
+{
+    if (error == ENOTSOCK || error == EBADF) {
+        flush_drop(socket, DROP_UNSEEN_CLOSE);
+        socket_forget(socket);
+        return;
+    }
+    /* After a gap in a stream that is still alive, later bytes must not arrive. */
+    if (queue_length(&socket->queue) && inspect_can_send(socket->fd))
+        inspect_reset_connection(socket->fd);
+    flush_drop(socket, DROP_ERROR);
+    socket->error = (int16_t)error;
+    socket->has_failed = true;
+    socket_demote(socket, DEMOTION_ERROR);
+}
+
+static bool is_transient(int error)
+{
+    return error == EAGAIN || error == ENOBUFS || error == ENOMEM;
+}
+
+static bool is_callers_fault(int error)
+{
+    return error == EFAULT || error == EINVAL;
+}
+
+/* Goes on after a short send, so that a refusal is always the kernel's own last word. */
+static void send_parts(int fd, struct iovec *parts, size_t count, int flags,
+                       struct attempt *attempt)
+{
+    while (count) {
+        struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
+        long result = kernel_sendmsg(fd, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (result == -EINTR)
+            continue;
+        COUNT(totals[TOTAL_SENDS], 1);
+        if (result <= 0) {
+            attempt->error = result ? (int)-result : EAGAIN;
+            return;
+        }
+        attempt->sent += (size_t)result;
+        /* What is left of a write that rides along is its caller's to send. */
+        if (attempt->sent > attempt->bytes)
+            return;
+        size_t left = (size_t)result;
+        for (; count && left >= parts->iov_len; count--)
+            left -= parts++->iov_len;
+        if (count)
+            *parts = (struct iovec){(char *)parts->iov_base + left, parts->iov_len - left};
+    }
+}
+
+static void record_flush(struct socket *socket, enum trigger trigger, uint32_t bytes,
+                         uint32_t writes, bool with_rider)
+{
+    uint64_t held_for = excess(clock_now(), socket->held_since);
+    PROBE_FLUSH(socket->fd, bytes, writes + with_rider, trigger, held_for);
+    COUNT(flushes[trigger], 1);
+    COUNT(totals[TOTAL_HELD_WRITES], writes);
+    COUNT(hold_buckets[hold_bucket(held_for)], 1);
+    COUNT(hold_nanoseconds, held_for);
+    policy_note_flush(&socket->policy, writes + with_rider, socket->holds_reply, trigger);
+    socket->queue.writes -= writes;
+}
+
+static void stall(struct socket *socket)
+{
+    if (!socket->stalled) {
+        atomic_fetch_add(&holdings.stalled_sockets, 1);
+        COUNT(totals[TOTAL_TAILS], 1);
+        writer_wake();
+    }
+    socket->stalled = true;
+    socket->room = 0;
+    ready_add(&holdings.stalled, socket, socket->held_since);
+}
+
+/* Under Nagle, the rest of a reply would wait for the peer's delayed ACK of its start. */
+static bool ends_split_reply(const struct socket *socket, enum trigger trigger)
+{
+    return socket->holds_reply && socket->policy.reply_writes && socket->nagle &&
+           !socket->program_corks && !socket->holds_more && trigger != TRIGGER_BATCH &&
+           trigger != TRIGGER_LARGE;
+}
+
+static int conclude(struct socket *socket, enum trigger trigger, const struct attempt *attempt)
+{
+    if (ends_split_reply(socket, trigger))
+        inspect_push(socket->fd, true);
+    if (!socket->stalled)
+        record_flush(socket, trigger, attempt->bytes + socket->corked_bytes, attempt->writes,
+                     attempt->sent > attempt->bytes);
+    else if (attempt->sent >= attempt->bytes)
+        COUNT(flushes[TRIGGER_RETRY], 1);
+
+    COUNT(totals[TOTAL_SENT_BYTES], attempt->sent);
+    socket->room = (uint32_t)excess(socket->room, attempt->sent + SEND_OVERHEAD);
+    socket->append_end = 0;
+    queue_consume(&socket->queue, (uint32_t)smaller(attempt->sent, attempt->bytes));
+
+    if (attempt->error && !is_transient(attempt->error)) {
+        flush_fail(socket, attempt->error);
+    } else if (!queue_length(&socket->queue)) {
+        end_batch(socket);
+    } else if (attempt->error) {
+        stall(socket);
+        return attempt->error;
+    } else {
+        /* Appended during a background send: the next batch. */
+        ready_add(socket->list, socket, clock_now());
+    }
+    return 0;
+}
+
+/* Closed behind libc, the number may be another connection's by now. */
+static bool is_impostor(const struct socket *socket)
+{
+    return inspect_identity(socket->fd) != table_identity(socket->fd);
+}
+
+/* The triggers of a busy thread skip the check, which costs a system call. */
+static bool checks_identity(enum trigger trigger)
+{
+    return trigger != TRIGGER_BATCH && trigger != TRIGGER_LARGE && trigger != TRIGGER_IDLE &&
+           trigger != TRIGGER_REPLY && (trigger != TRIGGER_WINDOW || this_thread.is_writer);
+}
+
+static struct attempt attempt_for(const struct socket *socket)
+{
+    return (struct attempt){.bytes = queue_length(&socket->queue), .writes = socket->queue.writes};
+}
+
+static int more_flag(const struct socket *socket)
+{
+    return socket->holds_more ? MSG_MORE : 0;
+}
+
+int flush_socket(struct socket *socket, enum trigger trigger)
+{
+    if (!PEEK(socket->holding))
+        return 0;
+    if (checks_identity(trigger) && is_impostor(socket)) {
+        flush_fail(socket, EBADF);
+        return 0;
+    }
+    if (socket->corked_bytes) {
+        inspect_push(socket->fd, socket->nagle);
+        record_flush(socket, trigger, socket->corked_bytes, socket->queue.writes, false);
+        end_batch(socket);
+        return 0;
+    }
+    struct attempt attempt = attempt_for(socket);
+    struct iovec held = queue_bytes(&socket->queue);
+    send_parts(socket->fd, &held, 1, more_flag(socket), &attempt);
+    return conclude(socket, trigger, &attempt);
+}
+
+static void send_unlocked(struct socket *socket, enum trigger trigger)
+{
+    struct attempt attempt = attempt_for(socket);
+    struct iovec held = queue_bytes(&socket->queue);
+    int flags = more_flag(socket);
+    socket->lent = true;
+    lock_release(&socket->lock);
+    if (is_impostor(socket))
+        attempt.error = EBADF;
+    else
+        send_parts(socket->fd, &held, 1, flags, &attempt);
+    lock_take(&socket->lock);
+    socket->lent = false;
+    conclude(socket, trigger, &attempt);
+}
+
+void flush_in_background(struct socket *socket, enum trigger trigger)
+{
+    lock_take(&socket->send_lock);
+    lock_take(&socket->lock);
+    /* Bytes appended meanwhile get a new ticket, which the barrier for shared sockets would miss.
+     */
+    if (PEEK(socket->holding) && !socket->corked_bytes && !socket->holds_shared)
+        send_unlocked(socket, trigger);
+    else
+        flush_socket(socket, trigger);
+    lock_release(&socket->lock);
+    lock_release(&socket->send_lock);
+}
+
+size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
+                  size_t count, int flags)
+{
+    struct attempt attempt = attempt_for(socket);
+    struct iovec all[1 + FLUSH_MOST_PARTS];
+    all[0] = queue_bytes(&socket->queue);
+    memcpy(all + 1, parts, count * sizeof *parts);
+    send_parts(socket->fd, all, 1 + count, flags & MSG_MORE, &attempt);
+    /* The rider's own fault must not take the held bytes with it. */
+    if (is_callers_fault(attempt.error)) {
+        attempt.error = 0;
+        size_t left = excess(attempt.bytes, attempt.sent);
+        if (left) {
+            all[0] = (struct iovec){socket->queue.block.data + socket->queue.end - left, left};
+            send_parts(socket->fd, all, 1, more_flag(socket), &attempt);
+        }
+    }
+    if (socket->corked_bytes && !attempt.sent)
+        inspect_push(socket->fd, socket->nagle);
+    conclude(socket, trigger, &attempt);
+    return excess(attempt.sent, attempt.bytes);
+}
+
+size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count)
+{
+    struct attempt attempt = {0};
+    struct iovec copy[FLUSH_MOST_PARTS];
+    memcpy(copy, parts, count * sizeof *parts);
+    send_parts(socket->fd, copy, count, MSG_MORE, &attempt);
+    COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
+    socket->room = 0;
+    if (attempt.error && !is_transient(attempt.error) && !is_callers_fault(attempt.error))
+        flush_fail(socket, attempt.error);
+    return attempt.sent;
+}
+
+bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t deadline)
+{
+    if (!flush_socket(socket, trigger))
+        return true;
+    int limit = inspect_lift_limits(socket->fd, queue_length(&socket->queue));
+    while (flush_socket(socket, trigger) && clock_now() < deadline)
+        kernel_sleep(RETRY_PAUSE);
+    if (socket_is_tcp(socket))
+        inspect_restore_limits(socket->fd, limit);
+    return !PEEK(socket->holding);
+}

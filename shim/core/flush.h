@@ -1,0 +1,54 @@
+/*
+ * Getting held bytes to the kernel. All of these need the socket's lock unless they say otherwise.
+ *
+ * A flush never blocks. What the kernel refuses is a "tail": the socket moves to the stalled
+ * list, takes no more writes, and is retried by the writer and before the program's next write.
+ */
+#ifndef WRITEFOLD_FLUSH_H
+#define WRITEFOLD_FLUSH_H
+
+#include "core/ready.h"
+
+enum {
+    FLUSH_MOST_PARTS = 32, /* of a write that rides along */
+    /* What a send takes from the send buffer beyond its bytes. */
+    SEND_OVERHEAD = 1024,
+};
+
+struct holdings {
+    struct ready_list stalled;
+    /* Counted before a socket changes lists, so that it is never missed in between. */
+    _Atomic uint32_t stalled_sockets;
+    _Alignas(64) _Atomic uint32_t shared_sockets;
+};
+
+extern struct holdings holdings;
+
+/* Lists the socket on the calling thread's lane. Call writer_notify() after unlocking. */
+void flush_begin_batch(struct socket *socket);
+
+/* 0 if the socket holds nothing afterwards; else the errno with which the kernel refused. */
+int flush_socket(struct socket *socket, enum trigger trigger);
+/* For a background writer, without the lock: producers go on appending during the send. */
+void flush_in_background(struct socket *socket, enum trigger trigger);
+
+/*
+ * Sends the held bytes and then `parts` in one gathered write, without copying `parts`.
+ * Returns how many bytes of `parts` left; the caller sees to the others.
+ */
+size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
+                  size_t count, int flags);
+
+/* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
+size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
+
+/* Flushes; for a tail, lifts the kernel's limits and retries until `deadline`. True if all left. */
+bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t deadline);
+/* Gives up a tail and resets the connection, so that the peer sees the truncation. */
+void flush_abandon(struct socket *socket);
+/* Drops what the socket holds, and counts it. */
+void flush_drop(struct socket *socket, enum drop reason);
+/* A send of the shim's own met `error`; the program is owed it. */
+void flush_fail(struct socket *socket, int error);
+
+#endif

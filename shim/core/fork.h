@@ -1,0 +1,34 @@
+/*
+ * New processes. Before one is made, all is flushed; afterwards every socket counts as shared.
+ *
+ * No lock is taken across a fork. The child instead starts each module afresh: it inherits no
+ * held byte, no writer and no queue memory, only the knowledge of which descriptors are TCP.
+ */
+#ifndef WRITEFOLD_FORK_H
+#define WRITEFOLD_FORK_H
+
+#include <stdbool.h>
+
+void fork_start(void);
+
+/* Around any call that makes a process, but fork() itself. Each enters the shim by itself. */
+void fork_prepare(void);
+void fork_resume_parent(void);
+/* In both processes, with the call's result. Such a child can start no writer, and goes direct. */
+long fork_resume(long result);
+
+/* For a call that makes a process and then waits for it. */
+void fork_share_sockets(void);
+
+/* The child borrows this thread's memory and stays busy. Pass the result to fork_after_vfork(). */
+bool fork_before_vfork(void);
+/* In the parent only. Returns `result`, a raw system call's, as libc would. */
+long fork_after_vfork(long result, bool entered);
+
+/* Before clone(); false if the child shares so much that the shim has had to retire. */
+bool fork_can_follow(unsigned long clone_flags);
+
+/* For thread_prepare(), in a process that finds itself to be a copy. */
+void fork_reset_in_child(void);
+
+#endif

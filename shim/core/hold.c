@@ -1,0 +1,204 @@
+#include "core/hold.h"
+
+#include "base/clock.h"
+#include "core/barrier.h"
+#include "core/inspect.h"
+#include "core/table.h"
+#include "core/writer.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+/* Asked only of a socket that is about to hold, so one that never does costs no system call. */
+static bool admit(struct socket *socket)
+{
+    uint32_t epoch = PEEK(config.epoch);
+    if (socket->admitted == epoch)
+        return !socket->excluded;
+    int fd = socket->fd;
+    if (!inspect_can_send(fd))
+        return false;
+    if (table_identity(fd) == IDENTITY_UNASKED)
+        table_set_identity(fd, inspect_identity(fd));
+    socket->admitted = epoch;
+    socket->excluded = !config_admits_ports(fd);
+    if (socket->excluded)
+        return false;
+    if (inspect_has_demoting_option(fd)) {
+        socket_demote(socket, DEMOTION_OPTION);
+        return false;
+    }
+    socket->nagle = !kernel_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 0);
+    socket->program_corks = kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+    return true;
+}
+
+static void tell_policy(struct outgoing *write)
+{
+    struct socket *socket = write->socket;
+    struct policy *policy = &socket->policy;
+    bool after_read = PEEK(socket->was_read);
+    if (after_read) {
+        POKE(socket->was_read, false);
+        socket->reply_turn = this_thread.turn;
+    }
+    write->seen = (struct policy_write){
+        .mode = config_mode(),
+        .small = write->parts && write->size <= config_get(SETTING_SMALL),
+        .after_read = after_read,
+        .reply = socket->reply_turn == this_thread.turn,
+        .wake = this_thread.wake,
+        .delay = config_get(SETTING_DELAY),
+        .now = policy_needs_time(policy, after_read) ? clock_now() : 0,
+    };
+    policy_note_write(policy, &write->seen);
+    write->is_known_to_policy = socket->has_written = true;
+    this_thread.times_waits |= write->seen.small && write->seen.now;
+
+    /* If this thread ends its turn soon, the socket was wrongly taken for late. */
+    if (write->seen.reply && policy_is_late(policy) &&
+        policy->reply_writes + socket->queue.writes == 1) {
+        socket->replied_at = (uint32_t)(clock_now() / MICROSECOND);
+        write->joins_replies = true;
+    }
+}
+
+static uint32_t batch_write_limit(void)
+{
+    uint64_t limit = config_get(SETTING_BATCH_WRITES);
+    return limit ? (uint32_t)smaller(limit, POLICY_UNLIMITED) : POLICY_UNLIMITED;
+}
+
+/* The number of writes at which the batch leaves; 1 if this write is not to be held. */
+static uint32_t write_limit(const struct outgoing *write)
+{
+    struct socket *socket = write->socket;
+    if (!write->seen.small || write->size >= config_get(SETTING_BATCH_BYTES) ||
+        batch_write_limit() == 1 || atomic_load(&holding_bans) || write->has_no_writer)
+        return 1;
+    /* Nagle only ever raises the limit, so this much is known without asking the kernel. */
+    if (policy_write_limit(&socket->policy, &write->seen, true) == 1 || !admit(socket))
+        return 1;
+    uint32_t limit = policy_write_limit(&socket->policy, &write->seen, socket->nagle);
+    return (uint32_t)smaller(limit, batch_write_limit());
+}
+
+static bool has_room(struct socket *socket, size_t size)
+{
+    uint64_t needed = queue_length(&socket->queue) + size + SEND_OVERHEAD;
+    /* Another process may have filled a shared socket since the last batch. */
+    if (needed > socket->room || (!PEEK(socket->holding) && socket_is_shared(socket))) {
+        uint64_t in_flight = atomic_load(&socket->in_flight);
+        socket->room = (uint32_t)excess(inspect_room(socket->fd), in_flight);
+    }
+    return needed <= socket->room;
+}
+
+static void join_batch(struct outgoing *write, uint32_t limit)
+{
+    struct socket *socket = write->socket;
+    if (!PEEK(socket->holding)) {
+        flush_begin_batch(socket);
+        socket_show_in(socket, GAUGE_SOCKETS_HOLDING);
+        write->begins_batch = true;
+    }
+    if (write->seen.reply && !socket->holds_reply && write->seen.mode != MODE_MERGE)
+        write->joins_replies = socket->holds_reply = true;
+
+    uint64_t most_bytes = config_get(SETTING_BATCH_BYTES);
+    if (queue_length(&socket->queue) + socket->corked_bytes >= most_bytes ||
+        socket->queue.writes >= batch_write_limit()) {
+        write->refusal = flush_socket(socket, TRIGGER_BATCH);
+    } else if (socket->queue.writes >= limit) {
+        write->refusal = flush_socket(socket, TRIGGER_REPLY);
+    } else if (!socket->holds_more && !socket->corked_bytes) {
+        uint64_t most = smaller(most_bytes - 1, socket->room - SEND_OVERHEAD);
+        socket->append_end = (uint32_t)smaller(socket->queue.start + most, socket->queue.capacity);
+        socket->append_writes = limit - 1;
+    }
+}
+
+static bool hold_in_queue(struct outgoing *write, uint32_t limit)
+{
+    struct socket *socket = write->socket;
+    if (!has_room(socket, write->size) ||
+        !queue_reserve(&socket->queue, &this_thread.lane->arena, (uint32_t)write->size))
+        return false;
+    queue_append(&socket->queue, write->parts, write->count);
+    socket->holds_more = write->flags & MSG_MORE;
+    socket->append_end = 0;
+    write->taken = write->size;
+    join_batch(write, limit);
+    return true;
+}
+
+static bool hold_in_kernel(struct outgoing *write, uint32_t limit)
+{
+    struct socket *socket = write->socket;
+    if (socket->program_corks || (write->flags & MSG_MORE) || write->count > FLUSH_MOST_PARTS ||
+        socket->queue.writes + 1 >= limit)
+        return false;
+    write->taken = flush_corked(socket, write->parts, write->count);
+    if (write->taken < write->size)
+        return false;
+    socket->queue.writes++;
+    socket->corked_bytes += (uint32_t)write->size;
+    join_batch(write, limit);
+    return true;
+}
+
+/* A batch is all in the queue or all in the kernel, and MSG_MORE must not delay earlier bytes. */
+static bool suits_batch(const struct outgoing *write)
+{
+    const struct socket *socket = write->socket;
+    return (write->seen.mode == MODE_CORK) == (socket->corked_bytes > 0) &&
+           (socket->holds_more || !(write->flags & MSG_MORE));
+}
+
+static void go_direct(struct outgoing *write, enum trigger trigger)
+{
+    struct socket *socket = write->socket;
+    bool can_ride = write->parts && write->count <= FLUSH_MOST_PARTS && suits_batch(write);
+    if (!PEEK(socket->holding)) {
+        if (write->seen.small || !socket->gauge)
+            socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
+    } else if (can_ride && !write->taken && (socket->corked_bytes || !write->seen.small)) {
+        write->taken = flush_with(socket, trigger, write->parts, write->count, write->flags);
+        write->refusal = EAGAIN;
+    } else {
+        write->refusal = flush_socket(socket, trigger);
+    }
+    if (!PEEK(socket->holding) && !write->taken)
+        policy_note_direct(&socket->policy, write->seen.reply);
+}
+
+bool hold_write(struct outgoing *write)
+{
+    struct socket *socket = write->socket;
+    if (PEEK(socket->kind) != SOCKET_TCP || !config_get(SETTING_ENABLED)) {
+        write->refusal = flush_socket(socket, TRIGGER_BARRIER);
+        if (socket_is_tcp(socket))
+            socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
+        return true;
+    }
+    if (!write->is_known_to_policy)
+        tell_policy(write);
+
+    uint32_t limit = write_limit(write);
+    if (limit == 1) {
+        bool is_large = write->parts && !write->seen.small;
+        go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
+        return true;
+    }
+    if (!writer_is_running())
+        return false;
+    if (PEEK(socket->holding) && !suits_batch(write)) {
+        write->refusal = flush_socket(socket, TRIGGER_BARRIER);
+        if (write->refusal || PEEK(socket->kind) != SOCKET_TCP)
+            return true;
+    }
+    if (!(write->seen.mode == MODE_CORK ? hold_in_kernel : hold_in_queue)(write, limit))
+        go_direct(write, TRIGGER_BATCH);
+    return true;
+}

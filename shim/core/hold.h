@@ -1,0 +1,56 @@
+/* Taking a write into a socket's batch, or finding that it must go direct. */
+#ifndef WRITEFOLD_HOLD_H
+#define WRITEFOLD_HOLD_H
+
+#include "base/probes.h"
+#include "core/config.h"
+#include "core/thread.h"
+
+#include <pthread.h>
+
+/* One write call of the program, on its way through the shim. */
+struct outgoing {
+    struct socket *socket;
+    const struct iovec *parts; /* NULL if the call can only be passed on */
+    size_t count;
+    size_t size;
+    int flags;
+
+    size_t taken; /* bytes that are held or have left */
+    int refusal;  /* why the kernel left a tail ahead of it */
+    bool has_no_writer;
+    bool begins_batch;
+    bool joins_replies;
+    bool is_known_to_policy;
+    struct policy_write seen;
+};
+
+/*
+ * Needs the lock, and no tail. Takes all of the write, some of it, or none. With none, what was
+ * held has been flushed, unless this returns false: then start the writer and call again.
+ */
+bool hold_write(struct outgoing *write);
+
+/* The usual case, with no decision to make: the write joins a batch that has room for it. */
+static inline bool hold_append(struct socket *socket, const struct iovec *parts, size_t count,
+                               size_t size)
+{
+    if (!PEEK(socket->holding) || size - 1 >= config_get(SETTING_SMALL) || config_is_stale())
+        return false;
+    pthread_testcancel();
+    if (!thread_enter())
+        return false;
+    lock_take(&socket->lock);
+    bool fits = socket->queue.end + size <= socket->append_end &&
+                socket->queue.writes < socket->append_writes && !PEEK(socket->was_read);
+    if (LIKELY(fits)) {
+        queue_append(&socket->queue, parts, count);
+        COUNT(totals[TOTAL_WRITES], 1);
+        PROBE_CAPTURE(socket->fd, size, true);
+    }
+    lock_release(&socket->lock);
+    thread_leave();
+    return fits;
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* Questions and orders to the kernel about a socket. None of them keeps state. */
+#ifndef WRITEFOLD_INSPECT_H
+#define WRITEFOLD_INSPECT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+void inspect_start(void);
+
+bool inspect_is_tcp(int fd);
+/* Connected, and not shut down for writing. */
+bool inspect_can_send(int fd);
+/* Differs between any two sockets; 0 for what is no socket. */
+uint64_t inspect_identity(int fd);
+void inspect_ports(int fd, uint16_t *local, uint16_t *remote);
+/* Bytes that a send is sure to be allowed, short of memory pressure. */
+uint32_t inspect_room(int fd);
+bool inspect_is_nonblocking(int fd);
+bool inspect_is_readable(int fd);
+/* The one call here that sleeps, for at most `timeout`. */
+bool inspect_await_writable(int fd, uint64_t timeout);
+/* SO_SNDTIMEO, or FOREVER. */
+uint64_t inspect_send_timeout(int fd);
+
+/* Options under which the program can tell single sends apart, or steers them itself. */
+bool inspect_option_demotes(int level, int name, const void *value, socklen_t size);
+/* Whether one of those is set already, as inherited from a listener or another process. */
+bool inspect_has_demoting_option(int fd);
+
+/* Sends what Nagle or MSG_MORE keeps back; `nagle` is the program's own setting. */
+void inspect_push(int fd, bool nagle);
+/* Lifts the limits on `size` more bytes; returns the value for inspect_restore_limits(). */
+int inspect_lift_limits(int fd, uint32_t size);
+void inspect_restore_limits(int fd, int before);
+/* Ends the connection so that the peer sees an error and not a clean end. */
+void inspect_reset_connection(int fd);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * A lane is a thread's share of the shim: its ready lists, its arena and its counters. Threads
+ * have one each until there are more threads than lanes; sharing one only flushes sooner.
+ */
+#ifndef WRITEFOLD_LANE_H
+#define WRITEFOLD_LANE_H
+
+#include "core/ready.h"
+
+enum {
+    LIST_PRIVATE,
+    LIST_SHARED, /* apart, because every write to a pipe flushes these */
+    LANE_LISTS,
+};
+
+struct lane {
+    _Alignas(64) struct ready_list lists[LANE_LISTS];
+    struct arena arena;
+    _Atomic uint32_t threads;
+};
+
+extern struct lane lanes[LANES];
+/* Above every lane that was ever used. */
+extern _Atomic unsigned lane_end;
+
+struct lane *lane_join(void);
+void lane_leave(struct lane *lane);
+void lanes_close_arenas(void);
+void lanes_reset_in_child(void);
+
+static inline uint32_t lane_length(struct lane *lane)
+{
+    return atomic_load(&lane->lists[LIST_PRIVATE].length) +
+           atomic_load(&lane->lists[LIST_SHARED].length);
+}
+
+/* When its oldest socket began to hold; FOREVER if none does. */
+uint64_t lane_oldest(struct lane *lane);
+
+#endif

@@ -1,0 +1,39 @@
+/* Reading the program's message headers: how much they carry, and which descriptors. */
+#ifndef WRITEFOLD_MESSAGE_H
+#define WRITEFOLD_MESSAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#define MESSAGE_MOST_PARTS 1024
+
+/* False for a list that the kernel refuses outright. */
+static inline bool message_size(const struct iovec *parts, size_t count, size_t *size)
+{
+    *size = 0;
+    if (count > MESSAGE_MOST_PARTS || (count && !parts))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (__builtin_add_overflow(*size, parts[i].iov_len, size) || (ssize_t)*size < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Whether a read into `parts` asked for any byte; for after the kernel has accepted them. */
+bool message_has_space(const struct iovec *parts, size_t count);
+
+/* Before they are sent: hands over the sockets that they pass. */
+void message_sending(const struct msghdr *message);
+void message_sending_many(const struct mmsghdr *messages, unsigned count);
+/* After they were received: takes on the descriptors that came. */
+void message_received(const struct msghdr *message);
+/* `count` is recvmmsg's result, and is returned. */
+int message_received_many(const struct mmsghdr *messages, int count);
+
+/* The bytes that sendmmsg sent, from its result; negative for an error. */
+ssize_t message_bytes_sent(const struct mmsghdr *messages, int count);
+
+#endif

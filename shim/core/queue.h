@@ -1,0 +1,52 @@
+/*
+ * The bytes that one socket holds. The caller locks.
+ *
+ * A flush empties the queue, so it is one flat buffer that exists only while there are bytes.
+ * The next buffer is sized after the last batch, which makes it grow and shrink with the load.
+ */
+#ifndef WRITEFOLD_QUEUE_H
+#define WRITEFOLD_QUEUE_H
+
+#include "base/memory.h"
+
+#include <string.h>
+#include <sys/uio.h>
+
+struct queue {
+    struct block block;
+    uint32_t start;
+    uint32_t end;
+    uint32_t capacity; /* without a block: the size for the next one */
+    uint32_t writes;   /* since the last flush; the flush resets it */
+};
+
+static inline uint32_t queue_length(const struct queue *queue)
+{
+    return queue->end - queue->start;
+}
+
+static inline struct iovec queue_bytes(const struct queue *queue)
+{
+    char *data = queue->block.data;
+    return (struct iovec){data ? data + queue->start : NULL, queue_length(queue)};
+}
+
+/* Makes room for `size` more bytes, which may move those held. False changes nothing. */
+bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size);
+
+/* Needs reserved room, and never moves or touches the bytes already held. */
+static inline void queue_append(struct queue *queue, const struct iovec *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = parts[i].iov_len;
+        if (size)
+            memcpy(queue->block.data + queue->end, parts[i].iov_base, size);
+        queue->end += (uint32_t)size;
+    }
+    queue->writes++;
+}
+
+/* Takes bytes off the front, and gives the buffer back once it is empty. */
+void queue_consume(struct queue *queue, uint32_t size);
+
+#endif

@@ -1,0 +1,81 @@
+#include "core/receive.h"
+
+#include "base/real.h"
+#include "core/descriptor.h"
+#include "core/flush.h"
+#include "core/inspect.h"
+#include "core/signals.h"
+
+#include <errno.h>
+
+/* A stale answer only moves a flush: the window still bounds the delay. */
+static bool is_blocking(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    if (!socket)
+        return !inspect_is_nonblocking(fd);
+    if (PEEK(socket->blocking) == BLOCKING_UNKNOWN)
+        POKE(socket->blocking, inspect_is_nonblocking(fd) ? BLOCKING_NO : BLOCKING_YES);
+    return PEEK(socket->blocking) == BLOCKING_YES;
+}
+
+static bool would_sleep(const struct receive_call *call)
+{
+    if (call->flags & (MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB))
+        return false;
+    if (call->flags & MSG_WAITALL)
+        return is_blocking(call->fd);
+    /* The cheaper question first. */
+    if (table_tcp_socket(call->fd))
+        return is_blocking(call->fd) && !inspect_is_readable(call->fd);
+    return !inspect_is_readable(call->fd) && is_blocking(call->fd);
+}
+
+static void flush_one(struct socket *socket, enum trigger trigger)
+{
+    if (!socket || !PEEK(socket->holding) || !thread_enter())
+        return;
+    socket_lock(socket);
+    if (!socket->stalled && (socket->holds_reply || trigger != TRIGGER_REPLY))
+        flush_socket(socket, trigger);
+    socket_unlock(socket);
+    thread_leave();
+}
+
+bool receive_prepare(struct receive_call *call)
+{
+    if (thread_is_busy())
+        return true;
+    struct socket *socket = table_slot(call->fd);
+    bool holds = (socket && PEEK(socket->holding)) || this_thread.reply_count ||
+                 (this_thread.lane && lane_length(this_thread.lane));
+    if (!holds || !would_sleep(call)) {
+        call->started = holds ? 0 : turn_start_timing();
+        return true;
+    }
+    turn_sleep();
+    /* In every mode: what it waits for is likely the answer to these bytes. */
+    flush_one(socket, TRIGGER_IDLE);
+    return !signals_arrived_without_restart() || libc_result(-EINTR) == 0;
+}
+
+ssize_t receive_conclude(const struct receive_call *call, struct socket *socket, ssize_t result)
+{
+    if (result < 0 && errno == EAGAIN) {
+        /* Its input is used up, so the reply is whole; and a busy poller has no other turn. */
+        flush_one(socket, TRIGGER_REPLY);
+    } else if (result < 0) {
+        descriptor_note_error(socket, errno, false);
+    } else if (call->wants_bytes) {
+        /* The kernel keeps EPIPE from readers, since the peer had ended its side in order. */
+        int owed = descriptor_take_error(socket, EPIPE);
+        return libc_result(-owed);
+    }
+    return result;
+}
+
+void receive_before_handshake(int fd)
+{
+    if (turn_has_business() && !thread_is_busy() && table_tcp_socket(fd) && is_blocking(fd))
+        turn_sleep();
+}

@@ -1,0 +1,21 @@
+/* A round flushes the sockets of a list, one after the other. Only between enter and leave. */
+#ifndef WRITEFOLD_ROUND_H
+#define WRITEFOLD_ROUND_H
+
+#include "core/lane.h"
+
+/* Flushes the unclaimed sockets with a ticket below `ticket_limit`; returns how many. */
+uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum trigger trigger);
+void round_flush_lane(struct lane *lane, enum trigger trigger);
+
+/* Declares the window ended for all that the lane holds now, so that any thread may flush it. */
+void round_open(struct lane *lane);
+uint32_t round_flush_due(struct lane *lane);
+
+/* For the lane's own thread: ends the window if it is over, and helps with what is due. */
+void round_catch_up(struct lane *lane, uint64_t now);
+
+/* How long the lane may hold while its thread stays busy. */
+uint64_t round_window(struct lane *lane);
+
+#endif

@@ -1,0 +1,40 @@
+/* Loading and unloading. Before the one and after the other, every call passes through. */
+#include "base/real.h"
+#include "core/config.h"
+#include "core/descriptor.h"
+#include "core/fork.h"
+#include "core/inspect.h"
+#include "core/process.h"
+#include "core/report.h"
+#include "core/signals.h"
+#include "core/turn.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void thread_ends(bool is_last)
+{
+    turn_sleep();
+    /* The main thread is gone, and a lingering writer would keep the process alive. */
+    if (is_last)
+        process_resume(process_pause());
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    real_bind_all();
+    signals_set_process();
+    config_start(environ);
+    inspect_start();
+    report_start();
+    fork_start();
+    thread_start(thread_ends);
+    descriptor_start_tracking();
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void end(void)
+{
+    process_end();
+}

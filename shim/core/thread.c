@@ -1,0 +1,67 @@
+#include "core/thread.h"
+
+#include "core/fork.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+/* glibc keeps this many keys inside the thread; a later one needs malloc. */
+enum {
+    KEYS_WITHOUT_MALLOC = 32
+};
+
+static bool never_wiped = true;
+
+_Thread_local struct thread this_thread;
+bool *process_is_original = &never_wiped;
+
+static pthread_key_t exit_key;
+static void (*exit_handler)(bool is_last);
+static _Atomic uint32_t program_threads;
+
+static void thread_exits(void *unused)
+{
+    (void)unused;
+    if (!this_thread.is_writer)
+        exit_handler(atomic_fetch_sub(&program_threads, 1) == 1);
+    /* The thread keeps its pointer: later destructors may still write, sharing the lane. */
+    lane_leave(this_thread.lane);
+}
+
+void thread_start(void (*on_exit)(bool is_last))
+{
+    if (pthread_key_create(&exit_key, thread_exits) == 0 && exit_key < KEYS_WITHOUT_MALLOC)
+        exit_handler = on_exit;
+    /* An earlier library's constructor may have made it enter already. */
+    thread_reset_in_child();
+    thread_prepare();
+}
+
+void thread_reset_in_child(void)
+{
+    this_thread.lane = NULL;
+    this_thread.reply_count = 0;
+    atomic_store(&program_threads, 0);
+}
+
+void thread_prepare(void)
+{
+    static _Atomic uint32_t threads_seen;
+
+    if (!*process_is_original)
+        fork_reset_in_child();
+    if (this_thread.lane)
+        return;
+    this_thread.lane = lane_join();
+    this_thread.counters = &counter_lanes[this_thread.lane - lanes];
+    /* Far apart, so that one thread's turn is not mistaken for another's. */
+    this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
+    atomic_fetch_add(&program_threads, !this_thread.is_writer);
+    if (exit_handler)
+        pthread_setspecific(exit_key, &this_thread);
+}
+
+void thread_deliver_signals(void)
+{
+    kernel_signal_mask(SIG_UNBLOCK, atomic_exchange(&this_thread.deferred_signals, 0));
+}

@@ -1,0 +1,96 @@
+/* stdio and POSIX AIO, which write and close inside libc, past the other hooks. */
+#include "core/barrier.h"
+#include "core/descriptor.h"
+#include "hooks/hook.h"
+
+#include <aio.h>
+#include <errno.h>
+#include <stdio.h>
+
+static int number_of(FILE *stream)
+{
+    int saved_errno = errno;
+    int fd = stream ? fileno(stream) : -1;
+    errno = saved_errno;
+    return fd;
+}
+
+static FILE *opened(FILE *stream)
+{
+    descriptor_opened(number_of(stream));
+    return stream;
+}
+
+static void before_printing(int fd)
+{
+    descriptor_hand_over(fd, DEMOTION_STDIO);
+    barrier_before_signalling();
+}
+
+/* clang-format off */
+HOOK_AFTER(descriptor_hand_over(fd, DEMOTION_STDIO), FILE *, fdopen, (fd, mode),
+           int fd, const char *mode)
+HOOK_AFTER(descriptor_closing(number_of(stream)), int, fclose, (stream), FILE *stream)
+HOOK_AFTER(barrier_before_signalling(), int, fflush, (stream), FILE *stream)
+HOOK_AFTER(barrier_before_signalling(), int, pclose, (stream), FILE *stream)
+HOOK_AFTER(before_printing(fd), int, vdprintf, (fd, format, arguments),
+           int fd, const char *format, va_list arguments)
+#ifdef __GLIBC__
+HOOK_AFTER(before_printing(fd), int, __vdprintf_chk, (fd, level, format, arguments),
+           int fd, int level, const char *format, va_list arguments)
+#endif
+/* clang-format on */
+
+HOOK(FILE *, fopen, const char *path, const char *mode)
+{
+    return opened(REAL(fopen)(path, mode));
+}
+GLIBC_ALIAS(fopen, fopen64);
+
+HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream)
+{
+    descriptor_closing(number_of(stream));
+    return opened(REAL(freopen)(path, mode, stream));
+}
+GLIBC_ALIAS(freopen, freopen64);
+
+HOOK_ONLY(int, dprintf, int fd, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    before_printing(fd);
+    int result = REAL(vdprintf)(fd, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+#ifdef __GLIBC__
+HOOK_ONLY(int, __dprintf_chk, int fd, int level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    before_printing(fd);
+    int result = REAL(__vdprintf_chk)(fd, level, format, arguments);
+    va_end(arguments);
+    return result;
+}
+#endif
+
+static void before_requests(struct aiocb *const *requests, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (requests[i])
+            descriptor_hand_over(requests[i]->aio_fildes, DEMOTION_AIO);
+    }
+    barrier_before_signalling();
+}
+
+/* clang-format off */
+HOOK_AFTER(before_requests(&request, 1), int, aio_write, (request), struct aiocb *request)
+GLIBC_ALIAS(aio_write, aio_write64);
+HOOK_AFTER(before_requests(&request, 1), int, aio_read, (request), struct aiocb *request)
+GLIBC_ALIAS(aio_read, aio_read64);
+HOOK_AFTER(before_requests(requests, count), int, lio_listio, (mode, requests, count, event),
+           int mode, struct aiocb *const *requests, int count, struct sigevent *event)
+GLIBC_ALIAS(lio_listio, lio_listio64);
+/* clang-format on */
