@@ -1,0 +1,29 @@
+STRESS := $(BUILD)/tests/stress
+STRESS_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(SHARED_SOURCES))
+STRESS_PROGRAMS := $(addprefix $(STRESS)/,differential differential-subject \
+	connections connections-server)
+
+.PHONY: stress-programs soak
+test-programs: stress-programs
+stress-programs: $(STRESS_PROGRAMS) $(STRESS)/saboteur.so
+
+$(STRESS)/differential: $(call objects,$(addprefix tests/stress/differential/,driver.c peer.c))
+$(STRESS)/differential-subject: $(call objects,$(addprefix tests/stress/differential/, \
+	subject.c writing.c reading.c descriptors.c endings.c together.c))
+$(STRESS)/connections: $(call objects,examples/measure/latency.c \
+	$(addprefix tests/stress/connections/,driver.c clients.c watch.c))
+$(STRESS)/connections-server: $(call objects,tests/stress/connections/server.c)
+
+$(BUILD)/obj/tests/stress/connections/%.o: PROJECT_CPPFLAGS += -Iexamples
+
+$(STRESS_PROGRAMS): $(STRESS_SUPPORT)
+	@mkdir -p $(@D)
+	$(LINK) $^ -pthread -o $@
+
+$(STRESS)/saboteur.so: tests/stress/differential/saboteur.c
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -shared $< -o $@
+
+# SEED repeats an earlier soak; PARTS picks from "differential connections latency".
+soak: stress-programs $(BUILD)/libwritefold.so $(BUILD)/faults/libwritefold.so
+	python3 -B -m tests.stress.soak --build $(BUILD) $(if $(SEED),--seed $(SEED)) $(PARTS)

@@ -1,0 +1,160 @@
+/* The program under test: threads that each perform a seeded sequence of operations. */
+#include "../support/companion.h"
+#include "../support/own_shim.h"
+#include "actor.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct board *board;
+int board_fd;
+
+static _Thread_local volatile sig_atomic_t sigpipes;
+
+/* What demotes or ends a connection is rare, so that most writes meet a socket that holds. */
+static const struct weighted_operation {
+    const char *name;
+    operation *perform;
+    unsigned weight;
+} operations[] = {
+#define WEIGH(function, weight)     \
+    {                               \
+#function, function, weight \
+    }
+    WEIGH(put_any, 1100),
+    WEIGH(write_run, 120),
+    WEIGH(write_corked, 10),
+    WEIGH(write_nothing, 30),
+    WEIGH(write_to_stalled_peer, 3),
+    WEIGH(write_in_turns, 100),
+    WEIGH(write_racing, 60),
+    WEIGH(await_delivery, 10),
+    WEIGH(request_and_reply, 80),
+    WEIGH(look_for_input, 80),
+    WEIGH(nap, 15),
+    WEIGH(add_name, 4),
+    WEIGH(drop_name, 10),
+    WEIGH(change_option, 30),
+    WEIGH(take_turns_with_child, 2),
+    WEIGH(end_by_close, 12),
+    WEIGH(end_by_shutdown, 3),
+    WEIGH(end_after_half_close, 2),
+    WEIGH(end_by_reset, 6),
+#undef WEIGH
+};
+
+void actor_fail(const struct actor *actor, const char *what)
+{
+    const struct progress *progress = &board->progress[actor->index];
+    fail("seed %" PRIu64 ", actor %zu, operation %" PRIu64 " (%s): %s", board->seed, actor->index,
+         (uint64_t)progress->operations, progress->operation_name, what);
+}
+
+void observe(struct actor *actor, const char *what, long value)
+{
+    uint64_t stretch = transcript_stretch(board->operations_per_actor);
+    uint64_t position = board->progress[actor->index].results++;
+    if (position >= stretch)
+        actor_fail(actor, "the transcript is full");
+    int32_t *recorded = &board->transcript[actor->index * stretch + position];
+    if (board->recording) {
+        *recorded = (int32_t)value;
+    } else if (*recorded != (int32_t)value) {
+        char difference[200];
+        snprintf(difference, sizeof difference, "%s: %ld, but the kernel alone gave %d", what,
+                 value, *recorded);
+        actor_fail(actor, difference);
+    }
+}
+
+void observe_call(struct actor *actor, const char *what, long result)
+{
+    observe(actor, what, result < 0 ? -errno : result);
+}
+
+static void count_sigpipe(int number)
+{
+    (void)number;
+    sigpipes++;
+}
+
+int take_sigpipes(void)
+{
+    int count = sigpipes;
+    sigpipes = 0;
+    return count;
+}
+
+static const struct weighted_operation *roll_operation(struct dice *dice)
+{
+    unsigned total = 0;
+    for (size_t i = 0; i < COUNT_OF(operations); i++)
+        total += operations[i].weight;
+    const struct weighted_operation *chosen = operations;
+    for (uint64_t roll = roll_below(dice, total); roll >= chosen->weight; chosen++)
+        roll -= chosen->weight;
+    return chosen;
+}
+
+static void *act(void *argument)
+{
+    struct actor *actor = argument;
+    struct progress *progress = &board->progress[actor->index];
+    struct dice script = {scramble(board->seed) + scramble(actor->index + 1)};
+    struct connection *connection = actor->connections;
+
+    for (; progress->operations < board->operations_per_actor; progress->operations++) {
+        if (one_in(&script, 6))
+            connection = &actor->connections[roll_below(&script, LINKS_PER_ACTOR)];
+        const struct weighted_operation *chosen = roll_operation(&script);
+        snprintf(progress->operation_name, sizeof progress->operation_name, "%s", chosen->name);
+        actor->dice.state = roll_below(&script, UINT64_MAX);
+        if (!connection->link->open)
+            connection_open(actor, connection);
+        chosen->perform(actor, connection);
+        if (take_sigpipes())
+            actor_fail(actor, "a SIGPIPE came from nowhere");
+    }
+    return NULL;
+}
+
+/* Leaves bytes for the exit to flush. */
+static void write_last_words(struct actor *actor)
+{
+    for (size_t i = 0; i < LINKS_PER_ACTOR; i++) {
+        if (actor->connections[i].link->open)
+            write_run(actor, &actor->connections[i]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static struct actor actors[ACTORS_MAX];
+    board = board_join(argc, argv, &board_fd);
+    MUST(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, NULL));
+
+    actors[0].dice.state = board->seed;
+    together_open(&actors[0]);
+    pthread_t threads[ACTORS_MAX];
+    size_t count = board->actors;
+    for (size_t i = 0; i < count; i++) {
+        actors[i].index = i;
+        for (size_t j = 0; j < LINKS_PER_ACTOR; j++)
+            actors[i].connections[j].link = &board->links[i * LINKS_PER_ACTOR + j];
+        threads[i] = start_thread(act, &actors[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+
+    board->counters = own_counters();
+    for (size_t i = 0; i < count; i++)
+        write_last_words(&actors[i]);
+    if (one_in(&actors[0].dice, 2))
+        _exit(0);
+    return 0;
+}

@@ -1,0 +1,42 @@
+"""The settings under which the differential test runs, in CI and in the soak."""
+
+from dataclasses import dataclass, field
+
+from tests.stress.programs import MODES, run, variables
+
+SEND_FAULTS = "short=15,eagain=5,eintr=5,enobufs=3"
+
+
+@dataclass
+class Scenario:
+    settings: dict = field(default_factory=dict)
+    faults: str = ""
+    threads: int = 4
+
+    def run(self, build, seed, operations, runtime=(), environment=None, **flags):
+        """`runtime` is what a sanitizer needs preloaded ahead of the shim."""
+        library = build / ("faults" if self.faults else "") / "libwritefold.so"
+        environment = variables(**self.settings) | (environment or {})
+        if self.faults:
+            environment["FAULT_PLAN"] = f"seed={seed},{self.faults}"
+        return run(build / "tests/stress/differential", environment,
+                   preload=":".join([*runtime, str(library)]), seed=seed, operations=operations,
+                   threads=self.threads,
+                   # The kernel owes no edge after a refusal that was injected.
+                   edge_triggered=int(not self.faults), **flags)
+
+
+SCENARIOS = {
+    **{mode: Scenario({"mode": mode}) for mode in MODES},
+    **{f"{mode}-4-writers": Scenario({"mode": mode, "writers": 4}, threads=8) for mode in MODES},
+    "one-thread": Scenario(threads=1),
+    "long-window": Scenario({"mode": "delay", "delay": "10ms", "batch_writes": 0}),
+    "short-window": Scenario({"delay": "20us", "max_delay": "100us"}),
+    "tiny-batches": Scenario({"batch_writes": 3, "batch_bytes": 200, "small": 64}),
+    "huge-batches": Scenario({"batch_writes": 0, "batch_bytes": "8m", "small": "1m"}),
+    "scarce-memory": Scenario({"mode": "delay", "memory": "16k"}),
+    "send-faults": Scenario(faults=SEND_FAULTS),
+    "send-faults-merge": Scenario({"mode": "merge", "writers": 3}, faults=SEND_FAULTS),
+    "send-faults-delay": Scenario({"mode": "delay"}, faults=SEND_FAULTS),
+    "allocation-faults": Scenario({"memory": "32k"}, faults="map=50"),
+}

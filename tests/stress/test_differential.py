@@ -1,0 +1,29 @@
+"""Seeded operations give the same streams and results with the shim as without it."""
+
+import pytest
+
+from tests.stress.programs import Failure, run
+from tests.stress.scenarios import SCENARIOS, SEND_FAULTS
+
+OPERATIONS = 12000
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_the_shim_agrees_with_the_kernel(build, name):
+    scenario = SCENARIOS[name]
+    figures = scenario.run(build, seed=1 + list(SCENARIOS).index(name), operations=OPERATIONS)
+    assert figures["operations"] == OPERATIONS
+    assert figures["held_writes"] > OPERATIONS / 10
+    if scenario.faults == SEND_FAULTS:
+        assert figures["tails"] > 0
+
+
+@pytest.mark.parametrize("sabotage, finding", [
+    ("lose a write", "of the stream is wrong|did not get all|hangs"),
+    ("invent EAGAIN", "hangs"),
+    ("change an error", "the kernel alone gave"),
+])
+def test_a_faulty_library_is_caught_and_the_seed_is_printed(build, sabotage, finding):
+    with pytest.raises(Failure, match=f"seed 77, .*({finding})"):
+        run(build / "tests/stress/differential", {"SABOTAGE": sabotage}, seed=77, operations=1500,
+            threads=1, patience=2, preload=build / "tests/stress/saboteur.so")
