@@ -1,0 +1,160 @@
+"""`make micro-bench`: the queue, the writers and the cost of a hook, as Markdown tables."""
+
+import os
+import platform
+import shutil
+import sys
+from statistics import geometric_mean, median
+
+from tests.micro.cases import DESIGNS, LOADS, QUEUE_MODES, TARGETS, WRITER_COUNTS, Micro
+from tests.stress.programs import MODES, Failure
+from tests.stress.report import (median_and_range, paired_ratio, parts_parser, print_row,
+                                 print_table_head)
+
+LOAD_COLUMNS = ("Producers", "Batch limit", "Call", "Bytes")
+
+
+class Results(dict):
+    """For each case, its figures round by round."""
+
+    def series(self, case, name):
+        return [figures[name] for figures in self[case]]
+
+    def median(self, case, name):
+        return median(self.series(case, name))
+
+    def ratio(self, case, base, name):
+        return median(above / below
+                      for above, below in zip(self.series(case, name), self.series(base, name)))
+
+    def writes_a_send(self, case):
+        return median(figures["records"] / figures["sends"] for figures in self[case])
+
+
+def interleave(cases, rounds, measure):
+    """Runs every case once a round, forwards and backwards in turn."""
+    results = Results((case, []) for case in cases)
+    for number in range(rounds):
+        for case in list(results)[::-1 if number % 2 else 1]:
+            results[case].append(measure(*case))
+    return results
+
+
+def print_design_summary(by_load):
+    rivals = DESIGNS[1:]
+    print_table_head("Queue designs: cost a write against the plain lock's, geometric means",
+                     "Producers", "Mode", "Batch limit",
+                     *(f"{rival}, {what}" for rival in rivals for what in ("time", "CPU")))
+
+    def print_mean(labels, loads, modes):
+        print_row(*labels, *(
+            geometric_mean(by_load[load].ratio((rival, mode), (DESIGNS[0], mode), name)
+                           for load in loads for mode in modes)
+            for rival in rivals for name in ("wall_ns", "cpu_ns")))
+
+    for producers in (1, 8):
+        loads = [load for load in LOADS if load.producers == producers]
+        for mode in QUEUE_MODES:
+            print_mean((producers, mode, "all"), loads, [mode])
+        print_mean((producers, "all", "none"), [load for load in loads if not load.batch_writes],
+                   QUEUE_MODES)
+    print_mean(("all", "all", "all"), LOADS, QUEUE_MODES)
+
+
+def queue(micro, rounds):
+    whole = [("plain", "auto"), *(("shim", mode) for mode in MODES)]
+    designs = [(design, mode) for mode in QUEUE_MODES for design in DESIGNS]
+    print_table_head("One socket through the whole shim: ns a write, encoding and delivery "
+                     "included", *LOAD_COLUMNS, "no shim", *MODES)
+    by_load = {}
+    for load in LOADS:
+        results = by_load[load] = interleave(
+            whole + designs, rounds, lambda variant, mode: micro.queue(load, variant, mode, 50))
+        print_row(*load.cells(), *(results.median(case, "wall_ns") for case in whole))
+
+    print_table_head(f"Queue designs alone: ns a write with {' / '.join(DESIGNS)}", *LOAD_COLUMNS,
+                     *QUEUE_MODES)
+    for load, results in by_load.items():
+        print_row(*load.cells(), *(
+            " / ".join(f"{results.median((design, mode), 'wall_ns'):,.0f}" for design in DESIGNS)
+            for mode in QUEUE_MODES))
+    print_design_summary(by_load)
+
+
+def writers(micro, rounds):
+    cases = [(mode, count) for mode in ("merge", "delay") for count in WRITER_COUNTS]
+    results = interleave(cases, rounds + 2, lambda mode, count: micro.writers(mode, count, 200))
+    print_table_head("Competing writers: 2 producers, 256 sockets", "Mode", "Writers", "ns a write",
+                     "CPU ns a write", "Writes a send", "Time against one writer (range)")
+    for case in cases:
+        print_row(*case, results.median(case, "wall_ns"), results.median(case, "cpu_ns"),
+                  results.writes_a_send(case),
+                  paired_ratio(results.series(case, "wall_ns"),
+                               results.series((case[0], 1), "wall_ns")))
+
+
+def hold(micro, rounds):
+    results = interleave([(400,)], rounds + 2, micro.hold)
+    (runs,) = results.values()
+    print_table_head("One held write of 16 bytes, in runs of 250, default settings", "Figure",
+                     "Median (range)")
+    for label, name, digits in (("A held write, ns", "held_ns", 1),
+                                ("An empty system call, ns", "empty_call_ns", 1),
+                                ("Their ratio", "ratio", 3),
+                                ("A write with its share of the flush, ns", "with_flush_ns", 1)):
+        print_row(label, median_and_range([figures[name] for figures in runs], digits))
+    print_row("Calls of malloc a million writes", median_and_range(
+        [1e6 * figures["heap_allocations"] / figures["records"] for figures in runs], 1))
+    if not shutil.which("strace"):
+        print_row("System calls", "not counted: install strace")
+        return
+    writes, calls = micro.calls_while_holding(2000)
+    print_row("System calls a write, start-up included (under strace)",
+              f"{calls.total() / writes:.4f}")
+    print_row("Of these, sends", f"{calls['sendmsg'] / writes:.4f}")
+    print_row("Calls of mmap a million writes, start-up included", 1e6 * calls["mmap"] / writes)
+
+
+def files(micro, rounds):
+    cases = [(target, holding) for target in TARGETS for holding in (0, 1)]
+    results = interleave(cases, rounds + 2, lambda *case: micro.files(*case, 150))
+    print_table_head("A write of 16 bytes that is not to a socket, against libc's in the same "
+                     "process", "To", "The process", "libc, ns", "Added, ns", "Ratio (range)")
+    for case in cases:
+        print_row(TARGETS[case[0]], "has a writer and holds bytes" if case[1] else "has one thread",
+                  results.median(case, "libc_ns"), results.median(case, "added_ns"),
+                  median_and_range(results.series(case, "ratio"), 3))
+
+
+def scale(micro, rounds):
+    few, many = (1000,), (10000,)
+    results = interleave([few, many], rounds + 2, lambda sockets: micro.scale(sockets, 700))
+    print_table_head("Many connections: three writes to each, then a flush of all", "ns",
+                     "1,000 connections", "10,000", "Ratio (range)")
+    for label, name in (("The shim, a write", "write_ns"), ("The shim, a flush", "flush_ns"),
+                        ("The kernel, a send", "send_ns")):
+        print_row(label, results.median(few, name), results.median(many, name),
+                  paired_ratio(results.series(many, name), results.series(few, name)))
+
+
+PARTS = {part.__name__: part for part in (queue, writers, hold, files, scale)}
+
+
+def main():
+    parser = parts_parser(__doc__, PARTS)
+    parser.add_argument("--rounds", type=int, default=3,
+                        help="of the queue benchmark; the short parts run two more")
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    print(f"Linux {platform.release()}, {platform.machine()}, "
+          f"{len(os.sched_getaffinity(0))} CPUs. Medians of interleaved rounds; ratios are paired.")
+    try:
+        for part in options.parts or PARTS.values():
+            part(Micro(options.build), options.rounds)
+    except Failure as failure:
+        sys.exit(str(failure))
+
+
+if __name__ == "__main__":
+    main()

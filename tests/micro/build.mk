@@ -1,0 +1,25 @@
+MICRO := $(BUILD)/tests/micro
+MICRO_PARTS := $(addprefix tests/micro/,subject.c produce.c hold.c pass.c scale.c)
+# The shim's own queue, for the design that ships.
+MICRO_QUEUE := shim/core/queue.c $(addprefix shim/base/,memory.c lock.c kernel.c)
+MICRO_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(SHARED_SOURCES))
+
+.PHONY: micro-programs micro-bench
+test-programs: micro-programs
+micro-programs: $(MICRO)/micro $(MICRO)/micro-subject $(MICRO)/libwritefold.so
+
+$(MICRO)/micro: $(call objects,tests/micro/receiver.c)
+$(MICRO)/micro-subject: $(call objects,$(MICRO_PARTS) $(wildcard tests/micro/designs/*.c) \
+	$(MICRO_QUEUE))
+
+$(MICRO)/micro $(MICRO)/micro-subject: $(MICRO_SUPPORT)
+	@mkdir -p $(@D)
+	$(LINK) $^ -pthread -ldl -o $@
+
+$(MICRO)/libwritefold.so: $(SHIM_OBJECTS) $(BUILD)/pic/tests/micro/timed_sends.o shim/exports.map
+	@mkdir -p $(@D)
+	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg $(filter %.o,$^) -o $@ -ldl
+
+# PARTS picks from "queue writers hold files scale".
+micro-bench: micro-programs $(BUILD)/libwritefold.so
+	@python3 -B -m tests.micro.bench --build $(BUILD) $(if $(ROUNDS),--rounds $(ROUNDS)) $(PARTS)
