@@ -1,0 +1,9 @@
+UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/base/,kernel.c lock.c memory.c) \
+	$(addprefix shim/core/,policy.c queue.c ready.c)
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
+
+test-programs: $(UNIT_PROGRAMS)
+
+$(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_MODULES))
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@ -pthread -lcmocka

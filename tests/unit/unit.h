@@ -1,0 +1,15 @@
+/* cmocka, with the headers that it needs first. */
+#ifndef WRITEFOLD_TESTS_UNIT_H
+#define WRITEFOLD_TESTS_UNIT_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+#endif
