@@ -160,7 +160,7 @@ def markdown(records: list[Record], plot: str | None = None) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def counters_line(counters: dict[str, int] | Counter[str]) -> str:
+def counters_line(counters: dict[str, int]) -> str:
     return " ".join(f"{name}={count}" for name, count in counters.items())
 
 
@@ -176,7 +176,9 @@ def counter_totals(record: Record) -> Iterator[str]:
     """The shim's counters over all measured runs, a line for each variant and step."""
     for variant in variants_in_order(record):
         for step in record.steps():
-            total = sum((Counter(each.counters) for each in record.of(variant, step)), Counter())
+            total: Counter[str] = Counter()
+            for sample in record.of(variant, step):
+                total.update(sample.counters)
             if total:
                 place = f" at {step:.0%}" if step else ""
                 yield f"{record.workload} {variant}{place}: {counters_line(total)}"

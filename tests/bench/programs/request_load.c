@@ -247,7 +247,7 @@ static void parse_options(struct session *session, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    static struct session session = {.connection_count = 1, .pipeline = 1};
+    struct session session = {.connection_count = 1, .pipeline = 1};
     parse_options(&session, argc, argv);
     net_raise_file_limit();
     session.epoll = net_epoll();
