@@ -20,7 +20,8 @@ no-tracer:
 
 all: $(if $(TRACER_LACKS),no-tracer) $(if $(filter 1,$(TRACER)),$(BUILD)/writefold-trace)
 
-BPF_OBJECTS := $(patsubst ebpf/bpf/%.c,$(BUILD)/bpf/%.o,$(wildcard ebpf/bpf/*.bpf.c))
+BPF_OBJECTS := $(patsubst ebpf/bpf/%.c,$(BUILD)/bpf/%.o,$(wildcard ebpf/bpf/*.bpf.c)) \
+	$(BUILD)/bpf/sends.direct.o
 LOADER_OBJECTS := $(call objects,$(wildcard ebpf/loader/*.c))
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -O2 -g -ffreestanding -fdebug-prefix-map=$(CURDIR)=. -Wall -Wshadow \
@@ -30,6 +31,10 @@ BPF_FLAGS = -target bpf -O2 -g -ffreestanding -fdebug-prefix-map=$(CURDIR)=. -Wa
 $(BUILD)/bpf/%.bpf.o: ebpf/bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(BPF_CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/bpf/%.direct.o: ebpf/bpf/%.bpf.c
+	@mkdir -p $(@D)
+	$(BPF_CLANG) $(BPF_FLAGS) -DDIRECT_READS -MMD -MP -c $< -o $@
 
 $(BUILD)/bpf/programs.skel.h: $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $(@D)/programs.o $^

@@ -56,6 +56,11 @@ struct file {
     void *private_data;
 };
 
+/* Stands for any one pointer, such as an entry of the descriptor table. */
+struct hlist_head {
+    struct hlist_node *first;
+};
+
 struct fdtable {
     unsigned max_fds;
     struct file **fd;
@@ -94,14 +99,14 @@ struct socket {
 };
 
 struct tcp_sock {
-    uint64_t bytes_sent;
+    uint64_t bytes_sent, tcp_clock_cache;
     uint32_t data_segs_out, copied_seq;
     uint8_t nonagle : 4;
 };
 
 struct sk_buff {
     struct sock *sk;
-    unsigned len, end;
+    unsigned len, end, truesize;
     int skb_iif;
     uint16_t transport_header;
     unsigned char *head, *data;
@@ -148,6 +153,7 @@ struct bpf_iter__task {
 #define TYPE_STREAM 1
 #define PROTOCOL_TCP 6
 #define TCP_NAGLE_OFF 1
+#define PURE_ACK_TRUESIZE 2
 #define TCP_DATA_OFFSET_BYTE 12
 #define SENDMMSG_MOST 1024
 #define MMSGHDR_SIZE 64

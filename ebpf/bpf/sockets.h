@@ -3,11 +3,13 @@
 #define WRITEFOLD_BPF_SOCKETS_H
 
 #include "maps.h"
+#include "reads.h"
 
 #include <asm/unistd.h>
 #include <bpf/bpf_endian.h>
 
 #define PORT_PROBES 8
+#define FRONT_BITS 12
 
 struct last_write {
     uint64_t time;
@@ -23,6 +25,7 @@ struct last_write {
 
 /* Threads that share a socket may race on `last`; that blurs the estimate, and no count. */
 struct traced_socket {
+    uint64_t address;
     uint64_t bytes_counted; /* TCP's own bytes_sent, as far as the counts hold it */
     uint32_t segments_counted;
     uint32_t port_pair; /* tells this socket from a later one at the same address */
@@ -30,13 +33,35 @@ struct traced_socket {
     struct last_write last;
 };
 
-/* The loader sets the size. */
+/* Every traced socket, by its address. The loader sets the size. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
     __type(key, uint64_t);
     __type(value, struct traced_socket);
 } sockets __weak SEC(".maps");
+
+/*
+ * A look-up in a hash is a call and two cache misses; in an array it is inlined, and one miss. So
+ * a socket that finds its place in this array free lives here, and its entry above lies idle.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE); /* only to align the entries with cache lines */
+    __uint(max_entries, 1 << FRONT_BITS);
+    __type(key, uint32_t);
+    __type(value, struct traced_socket);
+} front __weak SEC(".maps");
+
+_Static_assert(sizeof(struct traced_socket) == 64, "an entry is one cache line");
+
+/* The places in `front` that are taken. A hash, because its insert is atomic. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1 << FRONT_BITS);
+    __type(key, uint32_t);
+    __type(value, bool);
+} front_claims __weak SEC(".maps");
 
 /* From a slot of trace_counts.ports to its port. A hash, because its insert is atomic. */
 struct {
@@ -82,18 +107,18 @@ file_of_call(struct task_struct *task, struct pt_regs___kernel *saved, enum call
     uint32_t fd = kind == CALL_SPLICE ? third : first;
 
     struct fdtable *table = task->files->fdt;
-    struct file *file = NULL;
-    if (fd < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), table->fd + fd);
-    return file;
+    if (fd >= table->max_fds)
+        return NULL;
+    struct file **entry = table->fd + fd;
+    return (struct file *)READ(struct hlist_head, entry, first);
 }
 
 /* Meaningless unless the file is a socket; a hit in the table, or is_tcp(), shows that. */
 static __always_inline struct sock *sock_of_file(struct file *file)
 {
-    struct socket *socket = BPF_CORE_READ(file, private_data);
+    struct socket *socket = READ(struct file, file, private_data);
     /* Anything but a kernel address would fault, which is harmless but slow. */
-    return (int64_t)socket < -4096 ? BPF_CORE_READ(socket, sk) : NULL;
+    return (int64_t)socket < -4096 ? READ(struct socket, socket, sk) : NULL;
 }
 
 static __always_inline bool is_tcp(struct file *file, struct sock *sock)
@@ -136,33 +161,69 @@ static __always_inline struct port_counts *port_of(struct trace_counts *all,
     return &all->ports[socket->port_slot % PORT_SLOTS];
 }
 
+static __always_inline uint32_t place_in_front(uint64_t address)
+{
+    return (address * 0x9e3779b97f4a7c15) >> (64 - FRONT_BITS);
+}
+
+static __always_inline struct traced_socket *find_in_front(uint64_t address)
+{
+    uint32_t place = place_in_front(address);
+    struct traced_socket *socket = bpf_map_lookup_elem(&front, &place);
+    return socket && socket->address == address ? socket : NULL;
+}
+
 static __always_inline struct traced_socket *find_socket(const struct sock *sock)
 {
-    uint64_t key = (uint64_t)sock;
-    return bpf_map_lookup_elem(&sockets, &key);
+    uint64_t address = (uint64_t)sock;
+    struct traced_socket *socket = find_in_front(address);
+    return socket ? socket : bpf_map_lookup_elem(&sockets, &address);
 }
 
 static __always_inline void forget_socket(const struct sock *sock)
 {
-    uint64_t key = (uint64_t)sock;
-    bpf_map_delete_elem(&sockets, &key);
+    uint64_t address = (uint64_t)sock;
+    if (bpf_map_delete_elem(&sockets, &address))
+        return;
+    struct traced_socket *socket = find_in_front(address);
+    if (socket) {
+        uint32_t place = place_in_front(address);
+        socket->address = 0;
+        bpf_map_delete_elem(&front_claims, &place);
+    }
+}
+
+static __always_inline void move_to_front(const struct traced_socket *fresh)
+{
+    uint32_t place = place_in_front(fresh->address);
+    bool taken = true;
+    struct traced_socket *socket = bpf_map_lookup_elem(&front, &place);
+    if (socket && !bpf_map_update_elem(&front_claims, &place, &taken, BPF_NOEXIST)) {
+        /* The address goes last, so that another CPU finds no half-written entry. */
+        socket->bytes_counted = fresh->bytes_counted;
+        socket->segments_counted = fresh->segments_counted;
+        socket->port_pair = fresh->port_pair;
+        socket->port_slot = fresh->port_slot;
+        socket->last = fresh->last;
+        barrier();
+        socket->address = fresh->address;
+    }
 }
 
 /* Packets count from now on, and so does the one that is `leaving`. NULL if the table is full. */
-static __always_inline struct traced_socket *add_socket(struct trace_counts *all, struct sock *sock,
-                                                        struct volume leaving)
+static __always_inline struct traced_socket *add_socket(struct sock *sock, struct volume leaving)
 {
     struct tcp_sock *tcp = (struct tcp_sock *)sock;
     struct traced_socket fresh;
     __builtin_memset(&fresh, 0, sizeof fresh);
+    fresh.address = (uint64_t)sock;
     fresh.bytes_counted = BPF_CORE_READ(tcp, bytes_sent) - leaving.bytes;
     fresh.segments_counted = BPF_CORE_READ(tcp, data_segs_out) - leaving.count;
     fresh.port_pair = BPF_CORE_READ(sock, __sk_common.skc_portpair);
     fresh.port_slot = slot_for_port(service_port(sock));
 
-    uint64_t key = (uint64_t)sock;
-    if (!bpf_map_update_elem(&sockets, &key, &fresh, BPF_NOEXIST))
-        ADD_ATOMICALLY(all->sockets, 1);
+    if (!bpf_map_update_elem(&sockets, &fresh.address, &fresh, BPF_NOEXIST))
+        move_to_front(&fresh);
     return find_socket(sock);
 }
 

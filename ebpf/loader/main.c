@@ -10,7 +10,8 @@ static struct tracer tracer;
 
 static const char *start_measuring(pid_t root)
 {
-    const char *problem = tracer_load(&tracer, DEFAULT_MAX_SOCKETS, false);
+    const char *problem =
+        tracer_load(&tracer, &(struct trace_options){.max_sockets = DEFAULT_MAX_SOCKETS});
     return problem ? problem : tracer_follow(&tracer, root);
 }
 

@@ -1,5 +1,6 @@
 #include "loader/session.h"
 
+#include "base/numbers.h"
 #include "base/values.h"
 #include "cli/clock.h"
 #include "cli/message.h"
@@ -75,7 +76,7 @@ static struct report report_of(const struct session *session, const struct sampl
                            is_under_shim && session->probes.attached};
 }
 
-static void report_since_last(struct session *session)
+static bool report_since_last(struct session *session)
 {
     const struct output *output = &session->options->output;
     struct sample part = session->total;
@@ -92,8 +93,8 @@ static void report_since_last(struct session *session)
             fputc('\n', output->report);
         report_print(output->report, &report);
     }
-    fflush(output->report);
     session->reported = session->total;
+    return output_flush(output);
 }
 
 static bool read_last_packets(struct session *session)
@@ -111,11 +112,6 @@ static bool read_last_packets(struct session *session)
     return true;
 }
 
-static uint64_t earlier_of(uint64_t one, uint64_t other)
-{
-    return one < other ? one : other;
-}
-
 static bool watch(struct session *session)
 {
     const struct trace_options *options = session->options;
@@ -123,8 +119,8 @@ static bool watch(struct session *session)
     uint64_t end = options->duration ? tracer->started + options->duration : UINT64_MAX;
     uint64_t next_report = options->interval ? tracer->started + options->interval : UINT64_MAX;
     for (;;) {
-        siginfo_t signal = wait_for_signal(
-            earlier_of(monotonic_now() + CENSUS_INTERVAL, earlier_of(end, next_report)));
+        siginfo_t signal =
+            wait_for_signal(smaller(monotonic_now() + CENSUS_INTERVAL, smaller(end, next_report)));
         if (signal.si_signo != SIGCHLD)
             session->interruption = signal;
         uint64_t now = monotonic_now();
@@ -140,7 +136,8 @@ static bool watch(struct session *session)
         if (session->interruption.si_signo || now >= end)
             return true;
         if (now >= next_report) {
-            report_since_last(session);
+            if (!report_since_last(session))
+                return false;
             next_report += ((now - next_report) / options->interval + 1) * options->interval;
         }
     }
@@ -175,7 +172,8 @@ static int begin(struct session *session, const sigset_t *mask)
 static bool report_at_end(struct session *session)
 {
     struct output *output = &session->options->output;
-    report_since_last(session);
+    if (!report_since_last(session))
+        return false;
     if (output->chart) {
         struct verdict verdict;
         struct report report = report_of(session, &session->total, &verdict);
@@ -211,8 +209,7 @@ static int trace(struct session *session)
 int session_run(struct trace_options *options)
 {
     struct session session = {.options = options, .probes.wanted = options->writes};
-    if ((options->pid && !find_root(&session)) ||
-        !succeeded(tracer_load(&session.tracer, (uint32_t)options->max_sockets, options->writes)))
+    if ((options->pid && !find_root(&session)) || !succeeded(tracer_load(&session.tracer, options)))
         return EXIT_FAILURE;
     int status = options->check ? EXIT_SUCCESS : trace(&session);
     shim_probes_free(&session.probes);

@@ -48,7 +48,34 @@ static bool wants_details(void)
            settings.number[SETTING_LOG] == LOG_LEVEL_DEBUG;
 }
 
-const char *tracer_load(struct tracer *tracer, uint32_t max_sockets, bool probes_shim)
+/* Returns 0 or an errno. bpf/reads.h explains `direct`. */
+static int load_variant(struct tracer *tracer, const struct trace_options *options, bool direct)
+{
+    struct programs *programs = tracer->programs = programs__open();
+    if (!programs)
+        return errno;
+
+    struct settings defaults;
+    settings_default(&defaults);
+    programs->rodata->largest_held_write = defaults.number[SETTING_SMALL];
+    programs->rodata->probes_shim = options->writes;
+    bpf_map__set_max_entries(programs->maps.sockets, (uint32_t)options->max_sockets);
+    bpf_program__set_autoload(programs->progs.on_capture, options->writes);
+    bpf_program__set_autoload(programs->progs.on_flush, options->writes);
+    bpf_program__set_autoload(programs->progs.on_syscall_direct, direct);
+    bpf_program__set_autoload(programs->progs.on_packet_direct, direct);
+    bpf_program__set_autoload(programs->progs.on_syscall, !direct);
+    bpf_program__set_autoload(programs->progs.on_packet, !direct);
+
+    int error = programs__load(programs);
+    if (!error)
+        error = programs__attach(programs);
+    if (error)
+        tracer_close(tracer);
+    return -error;
+}
+
+const char *tracer_load(struct tracer *tracer, const struct trace_options *options)
 {
     *tracer = (struct tracer){0};
     if (access(KERNEL_BTF, F_OK) != 0)
@@ -56,25 +83,10 @@ const char *tracer_load(struct tracer *tracer, uint32_t max_sockets, bool probes
                "; mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y";
     if (!wants_details())
         libbpf_set_print(NULL);
-    struct programs *programs = tracer->programs = programs__open();
-    if (!programs)
-        return explain_refusal(errno);
-
-    struct settings defaults;
-    settings_default(&defaults);
-    programs->rodata->largest_held_write = defaults.number[SETTING_SMALL];
-    programs->rodata->probes_shim = probes_shim;
-    bpf_map__set_max_entries(programs->maps.sockets, max_sockets);
-    bpf_program__set_autoload(programs->progs.on_capture, probes_shim);
-    bpf_program__set_autoload(programs->progs.on_flush, probes_shim);
-
-    int error = programs__load(programs);
-    if (!error)
-        error = programs__attach(programs);
-    if (!error)
+    if (!options->portable && load_variant(tracer, options, true) == 0)
         return NULL;
-    tracer_close(tracer);
-    return explain_refusal(-error);
+    int error = load_variant(tracer, options, false);
+    return error ? explain_refusal(error) : NULL;
 }
 
 static int compare_pids(const void *one, const void *other)

@@ -2,6 +2,7 @@
 #ifndef WRITEFOLD_LOADER_TRACER_H
 #define WRITEFOLD_LOADER_TRACER_H
 
+#include "cli/trace.h"
 #include "cli/trace_sample.h"
 
 #include <sys/types.h>
@@ -14,7 +15,7 @@ struct tracer {
 };
 
 /* These two return NULL, or one line with the cause and the remedy. */
-const char *tracer_load(struct tracer *tracer, uint32_t max_sockets, bool probes_shim);
+const char *tracer_load(struct tracer *tracer, const struct trace_options *options);
 /* Counts for `root`, its threads and its descendants, present and future. */
 const char *tracer_follow(struct tracer *tracer, pid_t root);
 

@@ -1,4 +1,5 @@
 /* Switches, measures each phase, and puts every process back as it was. */
+#include "base/numbers.h"
 #include "base/values.h"
 #include "cli/clock.h"
 #include "cli/compare.h"
@@ -11,6 +12,7 @@
 
 /* After a switch, held writes leave and sockets learn again. That time is not measured. */
 #define LONGEST_SETTLING (50 * MILLISECOND)
+#define WATCH_INTERVAL (500 * MILLISECOND)
 
 enum outcome {
     OUTCOME_DONE,
@@ -38,13 +40,18 @@ static uint64_t cpu_of_tree(pid_t root)
     return ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
+static bool read_shim(struct session *session)
+{
+    if (meter_read(&session->meter, session->root, true) &&
+        process_same(&session->meter.survey.root, &session->earlier.root))
+        return true;
+    complain("process %d ended, or lost the shim, during the comparison", session->root);
+    return false;
+}
+
+/* Follows read_shim(). */
 static bool read_sample(struct session *session, struct sample *sample)
 {
-    if (!meter_read(&session->meter, session->root, true) ||
-        !process_same(&session->meter.survey.root, &session->earlier.root)) {
-        complain("process %d ended, or lost the shim, during the comparison", session->root);
-        return false;
-    }
     if (!session->comparison.why_no_ebpf)
         return session->instrument->read(sample);
 
@@ -69,43 +76,55 @@ static void add_phase(struct side *side, const struct sample *phase, const struc
     counters_add(&side->shim, shim);
 }
 
-static bool pause_for(uint64_t nanoseconds)
-{
-    uint64_t deadline = monotonic_now() + nanoseconds;
-    int number;
-    while ((number = wait_for_signal(deadline).si_signo) == SIGCHLD)
-        continue;
-    return !number;
-}
-
 static bool is_on(const struct reading *reading)
 {
     return reading->settings.number[SETTING_ENABLED];
 }
 
+/* Waits, with an eye on the process, and leaves in `shim` what that counted meanwhile. */
+static enum outcome keep_state(struct session *session, bool on, uint64_t nanoseconds,
+                               struct counters *shim)
+{
+    *shim = (struct counters){0};
+    uint64_t end = monotonic_now() + nanoseconds;
+    for (uint64_t until = 0; until < end;) {
+        until = smaller(end, monotonic_now() + WATCH_INTERVAL);
+        int signal = wait_for_signal(until).si_signo;
+        if (!read_shim(session))
+            return OUTCOME_FAILED;
+        const struct reading *first = session->meter.survey.readings;
+        if (is_on(first) != on &&
+            process_same(&first->process, &session->earlier.readings->process))
+            return OUTCOME_OVERRULED;
+        if (signal && signal != SIGCHLD)
+            return OUTCOME_INTERRUPTED;
+        counters_add(shim, &session->meter.step);
+    }
+    return OUTCOME_DONE;
+}
+
 static enum outcome run_phase(struct session *session, bool on, uint64_t length)
 {
     struct sample before, phase;
+    struct counters shim;
     if (!switch_tree(session->root, on))
         return OUTCOME_FAILED;
-    if (!pause_for(length / 10 < LONGEST_SETTLING ? length / 10 : LONGEST_SETTLING))
-        return OUTCOME_INTERRUPTED;
+    enum outcome outcome =
+        keep_state(session, on, smaller(length / 10 + 1, LONGEST_SETTLING), &shim);
+    if (outcome != OUTCOME_DONE)
+        return outcome;
     if (!read_sample(session, &before))
         return OUTCOME_FAILED;
-    bool is_whole = pause_for(length);
+    outcome = keep_state(session, on, length, &shim);
+    if (outcome != OUTCOME_DONE)
+        return outcome;
     if (!read_sample(session, &phase))
         return OUTCOME_FAILED;
-    if (is_on(session->meter.survey.readings) != on &&
-        process_same(&session->meter.survey.readings->process, &session->earlier.readings->process))
-        return OUTCOME_OVERRULED;
-    if (!is_whole)
-        return OUTCOME_INTERRUPTED;
 
     if (phase.counts.cpu.total_ns < before.counts.cpu.total_ns)
         phase.counts.cpu = before.counts.cpu;
     sample_subtract(&phase, &before);
-    add_phase(on ? &session->comparison.on : &session->comparison.off, &phase,
-              &session->meter.step);
+    add_phase(on ? &session->comparison.on : &session->comparison.off, &phase, &shim);
     return OUTCOME_DONE;
 }
 

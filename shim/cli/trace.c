@@ -14,6 +14,7 @@
 
 enum {
     OPTION_MAX_SOCKETS = OPTION_OUTPUT_END,
+    OPTION_PORTABLE,
     OPTION_CHECK,
 };
 
@@ -29,6 +30,7 @@ static void print_help(void)
            "  -i, --interval S     report every S seconds, each time on that interval alone\n"
            "  -w, --writes         add the program's own writes and the shim's flushes; slows it\n"
            "      --max-sockets N  follow up to N sockets at once (%d)\n"
+           "      --portable       use only what Linux 5.15 offers, as happens by itself there\n"
            "      --check          only find out whether tracing is possible here\n" OUTPUT_HELP
            "  -h, --help           show this help\n",
            DEFAULT_MAX_SOCKETS);
@@ -45,6 +47,8 @@ static bool take_option(struct trace_options *options, int option)
         return parse_time("--interval", optarg, &options->interval);
     case 'w':
         return options->writes = true;
+    case OPTION_PORTABLE:
+        return options->portable = true;
     case OPTION_CHECK:
         return options->check = true;
     case OPTION_MAX_SOCKETS:
@@ -62,6 +66,7 @@ int trace_read_options(struct trace_options *options, int argc, char **argv)
         {"interval", required_argument, NULL, 'i'},
         {"writes", no_argument, NULL, 'w'},
         {"max-sockets", required_argument, NULL, OPTION_MAX_SOCKETS},
+        {"portable", no_argument, NULL, OPTION_PORTABLE},
         {"check", no_argument, NULL, OPTION_CHECK},
         {"help", no_argument, NULL, 'h'},
         OUTPUT_OPTIONS,

@@ -16,6 +16,7 @@ struct trace_options {
     uint64_t interval;
     uint64_t max_sockets;
     bool writes;
+    bool portable;
     bool check;
 };
 

@@ -73,7 +73,6 @@ struct trace_counts {
     struct volume kinds[CALL_KIND_COUNT];
     uint64_t failed_calls;
     uint64_t calls_past_libc; /* the system call instruction is in the program's own text */
-    uint64_t sockets;
 
     uint64_t runs;          /* writes that follow another with no read and no sleep between */
     uint64_t nagled_splits; /* those of them that continue a reply while Nagle is on */

@@ -22,24 +22,32 @@ bool output_take_option(struct output *output, int option)
     return true;
 }
 
+static bool complain_of_writing(const char *path)
+{
+    complain("cannot write to %s: %s", path ? path : "standard output", strerror(errno));
+    return false;
+}
+
 static bool open_file(const char *path, FILE **file)
 {
-    if (!path || (*file = fopen(path, "we")))
-        return true;
-    complain("cannot write to %s: %s", path, strerror(errno));
-    return false;
+    return !path || (*file = fopen(path, "we")) || complain_of_writing(path);
+}
+
+static bool flush_file(const char *path, FILE *file)
+{
+    bool is_whole = fflush(file) == 0 && !ferror(file);
+    clearerr(file);
+    return is_whole || complain_of_writing(path);
 }
 
 static bool close_file(const char *path, FILE *file)
 {
-    if (!path)
-        return true;
-    bool failed = ferror(file);
-    errno = EIO;
-    if (fclose(file) == 0 && !failed)
-        return true;
-    complain("cannot write to %s: %s", path, strerror(errno));
-    return false;
+    return !path || (flush_file(path, file) && (fclose(file) == 0 || complain_of_writing(path)));
+}
+
+bool output_flush(const struct output *output)
+{
+    return flush_file(output->report_path, output->report);
 }
 
 bool output_open(struct output *output)

@@ -35,8 +35,9 @@ struct output {
 
 /* False for an option that is none of OUTPUT_OPTIONS. */
 bool output_take_option(struct output *output, int option);
-/* Done before measuring, so that a bad path wastes no run. Both complain of a failure. */
+/* Done before measuring, so that a bad path wastes no run. All three complain of a failure. */
 bool output_open(struct output *output);
+bool output_flush(const struct output *output);
 bool output_close(struct output *output);
 
 /* A whole number from 1 to `most`; complains otherwise. */

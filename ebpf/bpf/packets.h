@@ -6,6 +6,9 @@
  * packet counts once however many devices it crosses (a VLAN, a bond, a tunnel), and its headers,
  * which may be encrypted by now, need no parsing.
  */
+#ifndef WRITEFOLD_BPF_PACKETS_H
+#define WRITEFOLD_BPF_PACKETS_H
+
 #include "sockets.h"
 
 static __always_inline uint32_t gso_size(struct sk_buff *packet)
@@ -30,8 +33,7 @@ static __always_inline struct volume read_from_headers(struct sk_buff *packet)
 }
 
 /* A socket's first packets leave during the send call, before the call is seen to return. */
-static __always_inline struct traced_socket *add_if_in_send_call(struct trace_counts *all,
-                                                                 struct sk_buff *packet)
+static __always_inline struct traced_socket *add_if_in_send_call(struct sk_buff *packet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (!traced(task))
@@ -44,7 +46,7 @@ static __always_inline struct traced_socket *add_if_in_send_call(struct trace_co
     struct sock *sock = file ? sock_of_file(file) : NULL;
     if (sock != BPF_CORE_READ(packet, sk) || !is_tcp(file, sock))
         return NULL;
-    return add_socket(all, sock, read_from_headers(packet));
+    return add_socket(sock, read_from_headers(packet));
 }
 
 static __always_inline void count_segments(struct sizes *sizes, struct sk_buff *packet,
@@ -62,17 +64,15 @@ static __always_inline void count_segments(struct sizes *sizes, struct sk_buff *
     sizes->buckets[bucket_of(bytes)]++;
 }
 
-SEC("tp_btf/net_dev_queue")
-int on_packet(uint64_t *arguments)
+static __always_inline void count_packet(struct sk_buff *packet)
 {
-    struct sk_buff *packet = (struct sk_buff *)arguments[0];
     struct sock *sock = packet->sk;
     /* One that has been received is on its second way, out of a container's bridge. */
-    if (!sock || packet->skb_iif)
-        return 0;
+    if (!sock || packet->skb_iif || packet->truesize == PURE_ACK_TRUESIZE)
+        return;
     struct trace_counts *all = this_cpu_counts();
     if (!all)
-        return 0;
+        return;
 
     struct traced_socket *socket = find_socket(sock);
     if (socket && socket->port_pair != sock->__sk_common.skc_portpair) {
@@ -80,16 +80,15 @@ int on_packet(uint64_t *arguments)
         socket = NULL;
     }
     if (!socket)
-        socket = add_if_in_send_call(all, packet);
+        socket = add_if_in_send_call(packet);
     if (!socket)
-        return 0;
+        return;
 
-    /* Not bpf_skc_to_tcp_sock(): later kernels refuse it a packet's socket. */
-    struct tcp_sock *tcp = (struct tcp_sock *)sock;
-    int32_t segments = (int32_t)(BPF_CORE_READ(tcp, data_segs_out) - socket->segments_counted);
-    int64_t bytes = (int64_t)(BPF_CORE_READ(tcp, bytes_sent) - socket->bytes_counted);
+    int32_t segments =
+        (int32_t)(READ(struct tcp_sock, sock, data_segs_out) - socket->segments_counted);
+    int64_t bytes = (int64_t)(READ(struct tcp_sock, sock, bytes_sent) - socket->bytes_counted);
     if (segments <= 0 || bytes <= 0)
-        return 0;
+        return;
     socket->segments_counted += segments;
     socket->bytes_counted += bytes;
 
@@ -97,13 +96,6 @@ int on_packet(uint64_t *arguments)
     struct port_counts *port = port_of(all, socket);
     port->packets += segments;
     port->bytes += bytes;
-    return 0;
 }
 
-/* Not at close: what a socket has queued by then still leaves, and counts. */
-SEC("tp_btf/tcp_destroy_sock")
-int on_socket_end(uint64_t *arguments)
-{
-    forget_socket((struct sock *)arguments[0]);
-    return 0;
-}
+#endif

@@ -3,10 +3,12 @@
  * every system call on the machine, so it leaves as early as it can. It needs no probe on entry
  * or on reads, and no sock_send_length, which kernels before 6.3 lack.
  */
+#ifndef WRITEFOLD_BPF_CALLS_H
+#define WRITEFOLD_BPF_CALLS_H
+
 #include "sockets.h"
 
-/* WRITEFOLD_SMALL's default; the loader sets it. */
-const volatile uint64_t largest_held_write;
+extern const volatile uint64_t largest_held_write;
 
 static __always_inline bool ends_a_turn(long number)
 {
@@ -27,7 +29,7 @@ static __always_inline bool ends_a_turn(long number)
 }
 
 /* Global, so that the verifier walks its loop once and not once for each path that leads here. */
-__noinline uint64_t bytes_of_messages(uint64_t vector, uint64_t messages)
+__noinline uint64_t VARIANT(bytes_of_messages)(uint64_t vector, uint64_t messages)
 {
     uint64_t bytes = 0;
     for (uint64_t i = 0; i < SENDMMSG_MOST && i < messages; i++) {
@@ -88,14 +90,15 @@ static __always_inline void count_call(struct task_struct *task, struct traced_t
         return;
     }
     if (!socket)
-        socket = add_socket(all, sock, (struct volume){0});
+        socket = add_socket(sock, (struct volume){0});
     if (!socket) {
         all->lost[LOSS_CALLS]++;
         return;
     }
 
-    uint64_t bytes =
-        kind == CALL_SENDMMSG ? bytes_of_messages(SYSCALL_ARGUMENT_2(saved), result) : result;
+    uint64_t bytes = kind == CALL_SENDMMSG
+                         ? VARIANT(bytes_of_messages)(SYSCALL_ARGUMENT_2(saved), result)
+                         : result;
     all->calls.bytes += bytes;
     all->calls.buckets[bucket_of(bytes)]++;
     all->kinds[kind].count++;
@@ -107,12 +110,13 @@ static __always_inline void count_call(struct task_struct *task, struct traced_t
 
     struct tcp_sock *tcp = (struct tcp_sock *)sock;
     struct last_write next = {
-        .time = bpf_ktime_get_ns(),
+        /* TCP has just read the clock, unless the write was corked. */
+        .time = READ(struct tcp_sock, tcp, tcp_clock_cache),
         .thread = task->pid,
         .pauses = task->nvcsw + thread->empty_polls,
         .turns = thread->turns,
         .writes = ++thread->writes,
-        .read_up_to = BPF_CORE_READ(tcp, copied_seq),
+        .read_up_to = READ(struct tcp_sock, tcp, copied_seq),
         .could_be_held = kind <= CALL_SENDMSG && bytes <= largest_held_write,
         .could_ride = kind <= CALL_SENDMSG,
     };
@@ -120,20 +124,17 @@ static __always_inline void count_call(struct task_struct *task, struct traced_t
     socket->last = next;
 }
 
-SEC("tp_btf/sys_exit")
-int on_syscall(uint64_t *arguments)
+static __always_inline void count_syscall(struct pt_regs___kernel *saved, long result)
 {
-    struct pt_regs___kernel *saved = (struct pt_regs___kernel *)arguments[0];
-    long result = (long)arguments[1];
     long number = SYSCALL_NUMBER(saved);
     enum call_kind kind = kind_of_call(number);
     if (kind == CALL_KIND_COUNT && !ends_a_turn(number))
-        return 0;
+        return;
 
     struct task_struct *task = bpf_get_current_task_btf();
     struct traced_thread *thread = traced(task);
     if (!thread || SYSCALL_IS_32_BIT(task, saved))
-        return 0;
+        return;
 
     if (kind < CALL_KIND_COUNT) {
         count_call(task, thread, saved, kind, result);
@@ -141,5 +142,6 @@ int on_syscall(uint64_t *arguments)
         thread->turns++;
         thread->empty_polls += result == 0;
     }
-    return 0;
 }
+
+#endif

@@ -1,11 +1,13 @@
-/* Which threads are traced, and the CPU time that they use. Nothing here is on the send path. */
-#include "maps.h"
+/* Threads and sockets as they come and go, and CPU time. Nothing here is on the send path. */
+#include "sockets.h"
 
 /* The kernel offers bpf_probe_read_kernel and BTF access only to GPL-compatible programs. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 /* Tells of the shim in a process that ended before the loader could look at it. */
 uint32_t saw_shim_writer;
+/* WRITEFOLD_SMALL's default, for calls.h; the loader sets it. */
+const volatile uint64_t largest_held_write;
 /* Set by the loader, which attaches the shim's probes to a new process only when it finds it. */
 const volatile bool probes_shim;
 
@@ -87,6 +89,14 @@ int on_thread_exit(uint64_t *arguments)
     count_cpu_time(thread, task);
     if (is_shim_writer(task))
         saw_shim_writer = true;
+    return 0;
+}
+
+/* Not at close: what a socket has queued by then still leaves, and counts. */
+SEC("tp_btf/tcp_destroy_sock")
+int on_socket_end(uint64_t *arguments)
+{
+    forget_socket((struct sock *)arguments[0]);
     return 0;
 }
 

@@ -1,0 +1,88 @@
+"""Measures how much tracing slows the example relay, in interleaved pairs of runs.
+
+From the top of the repository, as root: python3 -m tests.trace.measure_overhead
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from tests.trace.rig import WRITEFOLD, beside, fanout_load, next_json, serving
+
+# Every run follows a pause of about this length and a short warm-up, traced or not.
+TRACER_START_SECONDS = 0.15
+# The name of each row, whether the relay has the shim, and the options of the trace.
+CASES: list[tuple[str, bool, Sequence[str] | None]] = [
+    ("trace", False, []),
+    ("no trace at all, to show the noise", False, None),
+    ("trace, under the shim", True, []),
+    ("trace --writes, under the shim", True, ["--writes"]),
+]
+
+
+@contextmanager
+def tracing(pid: int, options: Sequence[str] | None) -> Iterator[None]:
+    if options is None:
+        time.sleep(TRACER_START_SECONDS)
+        yield
+        return
+    with beside(WRITEFOLD, "trace", "--json", "--interval=0.1", *options, "-p", pid) as tracer:
+        next_json(tracer)
+        yield
+
+
+def measure(
+    with_shim: bool, options: Sequence[str] | None, pairs: int, seconds: float
+) -> Iterator[tuple[float, float]]:
+    """For each pair, traced over untraced: the CPU of a delivery, and deliveries a second."""
+    saturating = ["--size=1200", "--backlog=16", "--warmup=0.5", "--runs", "--json"]
+    with serving("relay", with_shim) as relay:
+        with beside(*fanout_load("relay", relay), "--pid", relay.pid, *saturating) as load:
+
+            def run(trace_options: Sequence[str] | None) -> Any:
+                with tracing(relay.pid, trace_options):
+                    print(f"0.01 0\n{seconds} 0", file=load.stdin, flush=True)
+                    next_json(load)
+                    return next_json(load)
+
+            for pair in range(pairs):
+                if sys.stderr.isatty():
+                    print(f"pair {pair + 1} of {pairs}", end="\r", file=sys.stderr)
+                if pair % 2:
+                    traced, plain = run(options), run(None)
+                else:
+                    plain, traced = run(None), run(options)
+                yield cost(traced) / cost(plain), traced["per_second"] / plain["per_second"]
+
+
+def cost(result: Any) -> float:
+    return float(result["server_cpu_seconds"] / result["deliveries"])
+
+
+def summary(ratios: Sequence[float]) -> str:
+    low, median, high = statistics.quantiles(ratios, n=4)
+    return f"{median:.3f} ({low:.3f}-{high:.3f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=80, help="a quarter for all but row 1 (80)")
+    parser.add_argument("--seconds", type=float, default=0.2, help="of one run (0.2)")
+    arguments = parser.parse_args()
+    if arguments.pairs < 8 or not 0 < arguments.seconds <= 2:
+        parser.error("it takes at least 8 pairs, and runs of up to 2 seconds")
+
+    print("| Traced over untraced: median (quartiles) | CPU a delivery | Deliveries a second |")
+    print("| --- | --- | --- |")
+    for row, (name, with_shim, options) in enumerate(CASES):
+        pairs = arguments.pairs // 4 if row else arguments.pairs
+        costs, rates = zip(*measure(with_shim, options, pairs, arguments.seconds))
+        print(f"| {name} | {summary(costs)} | {summary(rates)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

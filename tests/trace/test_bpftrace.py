@@ -1,0 +1,75 @@
+"""The scripts in ebpf/bpftrace."""
+
+import json
+import re
+import shutil
+import signal
+
+import pytest
+
+from tests.trace.test_shim import HOLDING
+
+# The mounts end with the namespace.
+WITH_TRACEFS = """
+    mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+    mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
+    exec "$@"
+"""
+
+
+@pytest.fixture
+def maps_of(as_root, bpf, root, start):
+    """Runs a script while a waiting sender does its work, and gives the maps that it printed."""
+    if not shutil.which("bpftrace"):
+        pytest.skip("bpftrace is not installed")
+
+    def maps_of(script, process, *arguments):
+        tracer = start(
+            "unshare", "--mount", "sh", "-ec", WITH_TRACEFS, "sh",
+            "bpftrace", "-f", "json", root / "ebpf/bpftrace" / script, *arguments,
+        )
+        # bpftrace prints what BEGIN said only once all its probes are attached.
+        assert any("Tracing" in line for line in tracer.stdout), tracer.stderr.read()
+        process.communicate()
+        tracer.send_signal(signal.SIGINT)
+        maps = {}
+        for line in filter(str.strip, tracer.stdout):
+            maps |= json.loads(line)["data"]
+        assert tracer.wait() == 0
+        return maps
+
+    return maps_of
+
+
+def filled(histogram):
+    return {bucket["min"]: bucket["count"] for bucket in histogram if bucket["count"]}
+
+
+def test_send_sizes_counts_tcp_alone(maps_of, start_ready, sender):
+    start_ready(*sender("steady"))
+    process = start_ready(*sender("noise_on_cue"))
+    maps = maps_of("send-sizes.bt", process, process.pid)
+    assert {name: filled(histogram) for name, histogram in maps.items()} == {"@send_bytes": {8: 7}}
+
+
+def test_before_after_shows_writes_becoming_sends(maps_of, writefold, start_ready, sender):
+    process = start_ready(writefold, *HOLDING, *sender("burst_on_cue"))
+    maps = maps_of("before-after.bt", process, "-p", process.pid)
+    assert filled(maps["@before_bytes"]) == {8: 2000}
+    assert filled(maps["@after_bytes"]) == {512: 20}
+
+
+def test_flushes_shows_triggers_and_hold_times(maps_of, writefold, start_ready, sender):
+    process = start_ready(writefold, *HOLDING, *sender("burst_on_cue"))
+    maps = maps_of("flushes.bt", process, "-p", process.pid)
+    assert maps["@flushes"] == {"batch": 20}
+    assert filled(maps["@writes_in_a_flush"]) == {64: 20}
+    assert sum(filled(maps["@held_microseconds"]["batch"]).values()) == 20
+
+
+def test_flushes_numbers_the_triggers_as_the_shim_does(root):
+    header = (root / "shim/base/counters.h").read_text()
+    triggers = re.findall(r'X\(\w+, "(\w+)"', header.split("#define TRIGGERS")[1].split("\n\n")[0])
+    script = (root / "ebpf/bpftrace/flushes.bt").read_text()
+    named = re.findall(r'@name\[(\d+)\] = "(\w+)"', script)
+    assert [(int(number), name) for number, name in named] == list(enumerate(triggers)) != []
