@@ -82,7 +82,8 @@ static __always_inline void count_call(struct task_struct *task, struct traced_t
     struct trace_counts *all = this_cpu_counts();
     if (!sock || !all)
         return;
-    struct traced_socket *socket = find_socket(sock);
+    struct traced_socket *socket =
+        find_socket(sock, READ(struct sock, sock, __sk_common.skc_portpair));
     if (!socket && !is_tcp(file, sock))
         return;
     if (result < 0) {

@@ -74,8 +74,9 @@ static __always_inline void count_packet(struct sk_buff *packet)
     if (!all)
         return;
 
-    struct traced_socket *socket = find_socket(sock);
-    if (socket && socket->port_pair != sock->__sk_common.skc_portpair) {
+    uint32_t port_pair = sock->__sk_common.skc_portpair;
+    struct traced_socket *socket = find_socket(sock, port_pair);
+    if (socket && socket->port_pair != port_pair) {
         forget_socket(sock);
         socket = NULL;
     }

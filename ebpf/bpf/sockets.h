@@ -142,6 +142,8 @@ static __always_inline uint32_t service_port(struct sock *sock)
 
 static __always_inline uint32_t slot_for_port(uint32_t port)
 {
+    /* As a loop, the compiler lays this out in a way that Linux 6.1's verifier refuses. */
+#pragma unroll
     for (uint32_t probe = 0; probe < PORT_PROBES; probe++) {
         uint32_t slot = 1 + (port + probe) % (PORT_SLOTS - 1);
         uint32_t *owner = bpf_map_lookup_elem(&slot_ports, &slot);
@@ -161,33 +163,37 @@ static __always_inline struct port_counts *port_of(struct trace_counts *all,
     return &all->ports[socket->port_slot % PORT_SLOTS];
 }
 
-static __always_inline uint32_t place_in_front(uint64_t address)
+/* By the ports, because most verifiers allow no arithmetic on the socket's address. */
+static __always_inline uint32_t place_in_front(uint32_t port_pair)
 {
-    return (address * 0x9e3779b97f4a7c15) >> (64 - FRONT_BITS);
+    return (port_pair * 0x9e3779b1U) >> (32 - FRONT_BITS);
 }
 
-static __always_inline struct traced_socket *find_in_front(uint64_t address)
+static __always_inline struct traced_socket *find_in_front(uint64_t address, uint32_t place)
 {
-    uint32_t place = place_in_front(address);
     struct traced_socket *socket = bpf_map_lookup_elem(&front, &place);
     return socket && socket->address == address ? socket : NULL;
 }
 
-static __always_inline struct traced_socket *find_socket(const struct sock *sock)
+static __always_inline struct traced_socket *find_socket(const struct sock *sock,
+                                                         uint32_t port_pair)
 {
     uint64_t address = (uint64_t)sock;
-    struct traced_socket *socket = find_in_front(address);
+    struct traced_socket *socket = find_in_front(address, place_in_front(port_pair));
     return socket ? socket : bpf_map_lookup_elem(&sockets, &address);
 }
 
 static __always_inline void forget_socket(const struct sock *sock)
 {
     uint64_t address = (uint64_t)sock;
-    if (bpf_map_delete_elem(&sockets, &address))
+    struct traced_socket *socket = bpf_map_lookup_elem(&sockets, &address);
+    if (!socket)
         return;
-    struct traced_socket *socket = find_in_front(address);
+    /* The socket itself may have given up its port by now. */
+    uint32_t place = place_in_front(socket->port_pair);
+    bpf_map_delete_elem(&sockets, &address);
+    socket = find_in_front(address, place);
     if (socket) {
-        uint32_t place = place_in_front(address);
         socket->address = 0;
         bpf_map_delete_elem(&front_claims, &place);
     }
@@ -195,7 +201,7 @@ static __always_inline void forget_socket(const struct sock *sock)
 
 static __always_inline void move_to_front(const struct traced_socket *fresh)
 {
-    uint32_t place = place_in_front(fresh->address);
+    uint32_t place = place_in_front(fresh->port_pair);
     bool taken = true;
     struct traced_socket *socket = bpf_map_lookup_elem(&front, &place);
     if (socket && !bpf_map_update_elem(&front_claims, &place, &taken, BPF_NOEXIST)) {
@@ -224,7 +230,7 @@ static __always_inline struct traced_socket *add_socket(struct sock *sock, struc
 
     if (!bpf_map_update_elem(&sockets, &fresh.address, &fresh, BPF_NOEXIST))
         move_to_front(&fresh);
-    return find_socket(sock);
+    return find_socket(sock, fresh.port_pair);
 }
 
 #endif

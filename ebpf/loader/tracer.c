@@ -83,7 +83,9 @@ const char *tracer_load(struct tracer *tracer, const struct trace_options *optio
                "; mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y";
     if (!wants_details())
         libbpf_set_print(NULL);
-    if (!options->portable && load_variant(tracer, options, true) == 0)
+    /* Asked first, because an older verifier takes a call of a missing function for dead code. */
+    bool has_cast = libbpf_find_vmlinux_btf_id("bpf_rdonly_cast", BPF_TRACE_FENTRY) > 0;
+    if (has_cast && !options->portable && load_variant(tracer, options, true) == 0)
         return NULL;
     int error = load_variant(tracer, options, false);
     return error ? explain_refusal(error) : NULL;
