@@ -22,7 +22,7 @@ def states(writefold, run):
     """Whether each process of a tree is switched on, parents first."""
 
     def states(pid):
-        tree = json.loads(run(writefold, "stat", "--json", pid).stdout)
+        tree = json.loads(run(writefold, "stat", "--json", "--per-process", pid).stdout)
         return [process["enabled"] for process in tree["processes"]]
 
     return states
