@@ -209,6 +209,9 @@ enum channel_status channel_read_counters(struct channel *channel, struct counte
 {
     struct counters lanes[LANES];
     *sum = (struct counters){0};
+    /* A child shows its parent's counters until its fork handler has run, or its exec. */
+    if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
+        return CHANNEL_OK;
     enum channel_status status =
         read_memory(channel, lanes, sizeof lanes, channel->block.counters_address);
     if (status != CHANNEL_OK)
