@@ -8,3 +8,19 @@ $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
 	@mkdir -p $(@D)
 	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg,--wrap=kernel_map,--wrap=pthread_create \
 		$(FAULTS_OBJECTS) -o $@ -ldl
+
+# One program holds all scenarios: see support/scenario.h.
+SCENARIO_SOURCES := $(wildcard tests/preload/support/*.c tests/preload/scenarios/*.c)
+
+test-programs: $(BUILD)/preload/scenarios $(BUILD)/preload/libneighbour.so
+
+# Fortified headers would turn a call that a scenario names into another.
+$(call objects,$(SCENARIO_SOURCES)): PROJECT_CFLAGS += -U_FORTIFY_SOURCE
+
+$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) -pthread $^ -o $@ -ldl -lrt
+
+$(BUILD)/preload/libneighbour.so: tests/preload/neighbour/neighbour.c
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@

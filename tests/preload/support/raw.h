@@ -2,6 +2,7 @@
 #ifndef RAW_H
 #define RAW_H
 
+#include <poll.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -41,6 +42,20 @@ static inline void raw_sleep_ms(long milliseconds)
 {
     struct timespec span = {milliseconds / 1000, milliseconds % 1000 * 1000000};
     RAW(nanosleep, &span);
+}
+
+/* The events that `fd` has now. */
+static inline int raw_poll(int fd, short events)
+{
+    struct pollfd watched = {.fd = fd, .events = events};
+    struct timespec at_once = {0};
+    RAW(ppoll, &watched, 1, &at_once);
+    return watched.revents;
+}
+
+static inline long raw_set_option(int fd, int level, int name, int value)
+{
+    return RAW(setsockopt, fd, level, name, &value, sizeof value);
 }
 
 _Noreturn static inline void raw_exit(int status)

@@ -1,0 +1,142 @@
+/* One socket under two names has one order: two queues would let one overtake the other. */
+#include "../support/all.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    FREE_NUMBER = 100,
+};
+
+static int channel[2];
+
+static void open_channel(void)
+{
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, channel));
+}
+
+static long fetch_through_pidfd(int fd)
+{
+    long process = RAW(pidfd_open, getpid(), 0);
+    long copy = syscall(SYS_pidfd_getfd, process, fd, 0);
+    if (copy < 0)
+        skip("pidfd_getfd is not allowed here");
+    return copy;
+}
+
+static long duplicate_somehow(int fd)
+{
+    if (way("dup"))
+        return dup(fd);
+    if (way("dup2"))
+        return dup2(fd, FREE_NUMBER);
+    if (way("dup3"))
+        return dup3(fd, FREE_NUMBER, O_CLOEXEC);
+    if (way("F_DUPFD"))
+        return fcntl(fd, F_DUPFD, FREE_NUMBER);
+    if (way("F_DUPFD_CLOEXEC"))
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (way("fcntl64"))
+        return GLIBC(fcntl64)(fd, F_DUPFD, 0);
+    if (way("SYS_dup"))
+        return syscall(SYS_dup, fd);
+    if (way("SYS_dup3"))
+        return syscall(SYS_dup3, fd, FREE_NUMBER, 0);
+    if (way("SYS_fcntl"))
+        return syscall(SYS_fcntl, fd, F_DUPFD, 0);
+    if (way("pidfd_getfd"))
+        return fetch_through_pidfd(fd);
+    if (!way("SCM_RIGHTS"))
+        return -1;
+    open_channel();
+    send_descriptor(channel[0], fd);
+    return receive_descriptor(channel[1]);
+}
+
+static void write_under_both_names(struct link *link, int alias)
+{
+    for (int round = 0; round < 3; round++) {
+        put_on(link, alias, SMALL);
+        put_on(link, alias, SMALL);
+        put(link, SMALL);
+        put(link, SMALL);
+    }
+    MUST(close(link->fd));
+    link->fd = alias;
+    put_burst(link);
+    finish(link);
+}
+
+SCENARIO(two_names_keep_one_order,
+         .ways = "dup dup2 dup3 F_DUPFD F_DUPFD_CLOEXEC fcntl64 SYS_dup SYS_dup3 SYS_fcntl "
+                 "SCM_RIGHTS pidfd_getfd")
+{
+    struct link *link = link_holding(0);
+    write_under_both_names(link, MUST(duplicate_somehow(link->fd)));
+}
+
+/* No write has told the shim anything of the socket yet. */
+SCENARIO(two_names_given_before_connect_keep_one_order)
+{
+    struct link *link = link_new(0);
+    link->fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    int alias = MUST(dup(link->fd));
+    link_dial(link, listen_on(0, 0));
+    write_under_both_names(link, alias);
+    expect_demotion(DEMOTION_ALIAS);
+}
+
+static void pass_twice(struct link *link)
+{
+    send_descriptor(channel[0], link->fd);
+    send_descriptor(channel[0], link->fd);
+}
+
+/* The receiver sees no dup: only the socket's identity shows that both names are one. */
+SCENARIO(a_socket_received_twice_keeps_one_order)
+{
+    open_channel();
+    struct link *link = link_new(0);
+    expect_success(start_owner(pass_twice, link));
+    link->fd = receive_descriptor(channel[1]);
+    hold(link);
+    write_under_both_names(link, receive_descriptor(channel[1]));
+}
+
+static void receive_and_write(struct link *link)
+{
+    link->fd = receive_descriptor(channel[1]);
+    hold(link);
+}
+
+/* As in a Node cluster. The worker writes at once, while the sender could still be holding. */
+SCENARIO(a_passed_socket_is_flushed_and_its_receiver_coalesces,
+         .ways = "sendmsg sendmmsg SYS_sendmsg")
+{
+    way("sendmsg");
+    open_channel();
+    struct link *link = link_new(0);
+    pid_t worker = start_child(receive_and_write, link);
+    link_connect(link);
+    int fd = link->fd;
+    hold(link);
+    send_descriptor(channel[0], fd);
+    expect_success(worker);
+    expect_demotion(DEMOTION_PASSED);
+    link->fd = fd;
+    finish(link);
+}
+
+/* As with socket activation, and in servers that hand each worker a copy of the listener. */
+SCENARIO(connections_of_any_listener_coalesce, .ways = "inherited duplicated")
+{
+    int listener = listen_on(0, 0);
+    if (way("inherited"))
+        listener = MUST(RAW(dup, listener));
+    else if (way("duplicated"))
+        listener = MUST(dup(listener));
+    struct link *link = link_new(0);
+    link_accept(link, listener);
+    hold(link);
+    finish(link);
+}

@@ -1,0 +1,133 @@
+/* A slow reader must meet the kernel's own back-pressure, and only that. */
+#include "../support/all.h"
+
+#include <fcntl.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum {
+    STREAM = 400000, /* bytes: many times what a narrow link takes */
+};
+
+static void read_slowly(struct link *link)
+{
+    for (long since = now_ms(); link->received < STREAM; undelivered(link))
+        CHECK(keep_waiting(since));
+}
+
+/* After an invented EAGAIN or short write the socket is writable already, and no edge comes. */
+SCENARIO(an_edge_follows_every_refused_or_short_write, .ways = "small mixed")
+{
+    struct link *link = link_holding(LINK_NARROW | LINK_NONBLOCKING);
+    int poller = MUST(epoll_create1(0));
+    struct epoll_event event = {.events = EPOLLOUT | EPOLLET};
+    MUST(epoll_ctl(poller, EPOLL_CTL_ADD, link->fd, &event));
+    CHECK_THAT(epoll_wait(poller, &event, 1, PATIENCE_MS), ==, 1);
+
+    long refusals = 0;
+    for (size_t i = 0; link->written < STREAM; i++) {
+        ssize_t size = way("small") ? 100 : 0;
+        size += way("mixed") ? 1 + (ssize_t)(i * i * 37 % LARGE) : 0;
+        ssize_t sent = write(link->fd, upcoming(link), (size_t)size);
+        CHECK(sent > 0 || errno == EAGAIN);
+        if (sent > 0)
+            advance(link, (size_t)sent);
+        if (sent == size)
+            continue;
+        refusals++;
+        AWAIT((undelivered(link), epoll_wait(poller, &event, 1, 0) == 1));
+    }
+    CHECK_THAT(refusals, >, 0);
+    finish(link);
+}
+
+SCENARIO(a_reader_that_never_reads_stops_the_program_with_nothing_left_in_the_shim)
+{
+    struct link *link = link_holding(LINK_NARROW);
+    fill(link);
+    CHECK_THAT(TOTAL(TAILS), ==, 0);
+    /* All that was accepted is in the kernel, so it survives a close that the shim misses. */
+    if (!shim_is_in(MODE_MERGE) && !shim_is_in(MODE_AUTO)) {
+        MUST(RAW(close, link->fd));
+        expect_end(link);
+    } else {
+        finish(link);
+    }
+}
+
+SCENARIO(a_blocking_write_waits_for_a_slow_reader, .ways = "small large")
+{
+    size_t size = way("small") ? 100 : 0;
+    size += way("large") ? STREAM / 2 : 0;
+    struct link *link = link_holding(LINK_NARROW);
+    pthread_t reader = start_thread(read_slowly, link);
+    while (link->written < STREAM)
+        put(link, size);
+    flush(link);
+    join(reader);
+    finish(link);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* The count must be of the program's own bytes, without the held ones that went in front. */
+SCENARIO(a_large_write_that_is_cut_short_says_how_much_it_wrote,
+         .ways = "SO_SNDTIMEO signal MSG_DONTWAIT O_NONBLOCK")
+{
+    struct link *link = link_open(LINK_NARROW);
+    struct timeval limit = {.tv_usec = 10000};
+    if (way("SO_SNDTIMEO"))
+        MUST(setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit));
+    hold(link);
+    put(link, LARGE);
+    hold(link);
+    if (way("O_NONBLOCK"))
+        MUST(fcntl(link->fd, F_SETFL, O_NONBLOCK));
+    on_signal(SIGALRM, do_nothing, 0);
+    set_alarm(way("signal") ? 10000 : 0, true);
+
+    ssize_t sent = send(link->fd, upcoming(link), LONGEST, way("MSG_DONTWAIT") ? MSG_DONTWAIT : 0);
+    set_alarm(0, false);
+    CHECK(sent > 0 && sent < LONGEST);
+    advance(link, (size_t)sent);
+    finish(link);
+}
+
+/* A flag that the shim remembers goes stale when the program changes it. */
+SCENARIO(a_socket_that_is_made_blocking_again_blocks)
+{
+    struct link *link = link_holding(LINK_NARROW | LINK_NONBLOCKING);
+    fill(link);
+    MUST(fcntl(link->fd, F_SETFL, 0));
+    pthread_t reader = start_thread(read_slowly, link);
+    while (link->written < STREAM) {
+        put_burst(link);
+        put(link, STREAM / 4);
+    }
+    join(reader);
+    finish(link);
+}
+
+static struct link *announcements;
+
+static void read_after_the_announcement(struct link *link)
+{
+    expect_delivered(announcements);
+    read_slowly(link);
+}
+
+/* As in FTP: the peer reads the data only once the other connection has announced it. */
+SCENARIO(bytes_held_for_one_socket_leave_while_a_write_to_another_blocks,
+         .profiles = "plain defaults merge cork writers")
+{
+    struct link *data = link_open(LINK_NARROW);
+    announcements = link_holding(0);
+    pthread_t reader = start_thread(read_after_the_announcement, data);
+    put(data, STREAM / 2);
+    put(data, STREAM / 2);
+    join(reader);
+    finish(data);
+}

@@ -1,0 +1,132 @@
+/* What sets each mode apart, and how `auto` learns where holding gains nothing. */
+#include "../support/all.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+SCENARIO(delay_holds_pushed_data_while_the_program_idles, .profiles = "delay")
+{
+    struct link *link = link_open(0);
+    for (int turn = 0; turn < BURST; turn++) {
+        put(link, SMALL);
+        MUST(turn % 2 ? poll(NULL, 0, 1) : usleep(1000));
+    }
+    CHECK_THAT(undelivered(link), ==, link->written);
+    finish(link);
+}
+
+SCENARIO(delay_waits_the_whole_window, .profiles = "delay", .settings = "WRITEFOLD_DELAY=50ms")
+{
+    struct link *link = link_open(0);
+    long started = now_ms();
+    hold(link);
+    expect_delivered(link);
+    CHECK_THAT(now_ms() - started, >=, 50);
+}
+
+SCENARIO(delay_does_not_hold_up_handshakes_made_in_turn, .profiles = "delay")
+{
+    for (int i = 0; i < 50; i++) {
+        struct link *link = link_open(0);
+        take_request(link);
+        put(link, SMALL);
+        MUST(poll(NULL, 0, 0));
+        expect_delivered(link);
+    }
+    CHECK_THAT(TOTAL(WRITES), ==, 50);
+}
+
+SCENARIO(merge_sends_from_the_writer_without_waiting_for_the_window, .profiles = "merge writers",
+         .settings = "WRITEFOLD_DELAY=600s")
+{
+    struct link *link = link_open(0);
+    for (long writes = 1; writes <= BURST; writes++) {
+        put(link, SMALL);
+        expect_delivered(link);
+        AWAIT(TOTAL(HELD_WRITES) == writes);
+    }
+    CHECK_THAT(FLUSHES(WINDOW), ==, BURST);
+}
+
+SCENARIO(cork_keeps_the_bytes_in_the_kernel, .profiles = "cork")
+{
+    struct link *link = link_holding(0);
+    CHECK_THAT(TOTAL(SENDS), ==, link->writes);
+    CHECK_THAT(TOTAL(SENT_BYTES), ==, link->written);
+    CHECK_THAT(GAUGE(QUEUE_MEMORY), ==, 0);
+    finish(link);
+}
+
+static void write_alone_in_each_turn(struct link *link)
+{
+    for (int turn = 0; turn < BURST; turn++) {
+        put(link, SMALL);
+        MUST(poll(NULL, 0, 1));
+    }
+}
+
+SCENARIO(a_socket_goes_direct_after_lone_writes_and_holds_again_at_a_run,
+         .profiles = "patient cork")
+{
+    struct link *link = link_open(0);
+    for (int round = 0; round < 2; round++) {
+        write_alone_in_each_turn(link);
+        CHECK(GAUGE(SOCKETS_DIRECT) == 1 && GAUGE(SOCKETS_HOLDING) == 0);
+        put(link, SMALL);
+        expect_delivered(link);
+
+        hold(link);
+        CHECK(GAUGE(SOCKETS_DIRECT) == 0 && GAUGE(SOCKETS_HOLDING) == 1);
+        MUST(poll(NULL, 0, 1));
+    }
+    finish(link);
+    CHECK(GAUGE(SOCKETS_DIRECT) == 0 && GAUGE(SOCKETS_HOLDING) == 0);
+}
+
+SCENARIO(requests_with_one_write_each_are_no_run, .profiles = "patient")
+{
+    struct link *link = link_open(0);
+    write_alone_in_each_turn(link);
+    long held = TOTAL(HELD_WRITES);
+    CHECK_THAT(held, >, 0);
+    for (int request = 0; request < BURST; request++) {
+        take_request(link);
+        put(link, SMALL);
+        expect_delivered(link);
+    }
+    CHECK_THAT(TOTAL(HELD_WRITES), ==, held);
+}
+
+/* A saturated server comes back to a socket only after several windows. */
+SCENARIO(slow_runs_of_a_thread_that_never_sleeps_are_held, .profiles = "defaults")
+{
+    struct link *link = link_open(0);
+    write_alone_in_each_turn(link);
+    long held = TOTAL(HELD_WRITES);
+    for (long since = now_ms(); TOTAL(HELD_WRITES) == held; CHECK(keep_waiting(since))) {
+        put(link, SMALL);
+        raw_sleep_ms(3);
+    }
+    finish(link);
+}
+
+/* The worker of a pool sleeps on a futex, so no hook ends its turn. */
+SCENARIO(replies_that_keep_waiting_for_the_window_stop_waiting, .ways = "nodelay nagle",
+         .profiles = "defaults")
+{
+    enum {
+        REQUESTS = 40
+    };
+    struct link *link = link_open(way("nagle") ? LINK_NAGLE : 0);
+    for (int request = 0; request < REQUESTS; request++) {
+        take_request(link);
+        put(link, SMALL);
+        put(link, SMALL);
+        expect_delivered(link);
+    }
+    CHECK_THAT(FLUSHES(WINDOW), >, 0);
+    CHECK_THAT(FLUSHES(WINDOW), <, REQUESTS / 2);
+    /* Under Nagle, going direct would bring back the stall of a split reply. */
+    if (!way("nodelay"))
+        CHECK_THAT(TOTAL(SENDS), <, REQUESTS * 3 / 2);
+}

@@ -1,0 +1,231 @@
+/* Calls that fail, or miss a thread, in a process that has more threads than it knows of. */
+#include "../support/all.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    NOBODY = 65534,
+    CAPABILITIES_VERSION = 0x20080522,
+};
+
+/* From linux/capability.h, which a musl toolchain may lack. */
+struct capabilities {
+    uint32_t header[2];
+    struct {
+        uint32_t effective;
+        uint32_t permitted;
+        uint32_t inheritable;
+    } sets[2];
+};
+
+int capset(void *header, const void *sets);
+
+static struct capabilities all_permitted_in_effect(void)
+{
+    struct capabilities own = {.header = {CAPABILITIES_VERSION}};
+    MUST(RAW(capget, own.header, own.sets));
+    own.sets[0].effective = own.sets[0].permitted;
+    own.sets[1].effective = own.sets[1].permitted;
+    return own;
+}
+
+/* None of these changes anything, and only some need root; their results are beside the point. */
+static int change_credentials_somehow(void)
+{
+    uid_t user = getuid();
+    gid_t group = getgid();
+    struct capabilities own = all_permitted_in_effect();
+    if (way("setuid"))
+        return setuid(user);
+    if (way("seteuid"))
+        return seteuid(user);
+    if (way("setreuid"))
+        return setreuid(user, user);
+    if (way("setresuid"))
+        return setresuid(user, user, user);
+    if (way("setfsuid"))
+        return setfsuid(user);
+    if (way("setgid"))
+        return setgid(group);
+    if (way("setegid"))
+        return setegid(group);
+    if (way("setregid"))
+        return setregid(group, group);
+    if (way("setresgid"))
+        return setresgid(group, group, group);
+    if (way("setfsgid"))
+        return setfsgid(group);
+    if (way("setgroups"))
+        return setgroups(1, &group);
+    if (way("initgroups"))
+        return initgroups("root", group);
+    if (way("capset"))
+        return capset(own.header, own.sets);
+    if (way("SYS_capset"))
+        return (int)syscall(SYS_capset, own.header, own.sets);
+    return way("SYS_setresuid") ? (int)syscall(SYS_setresuid, user, user, user) : -1;
+}
+
+/* A writer that stayed would keep the privileges that the program gave up. */
+SCENARIO(writers_are_gone_before_credentials_change,
+         .ways = "setuid seteuid setreuid setresuid setfsuid setgid setegid setregid setresgid "
+                 "setfsgid setgroups initgroups capset SYS_capset SYS_setresuid",
+         .profiles = WITH_SHIM)
+{
+    struct link *link = link_holding(0);
+    pid_t writers[WRITERS_MAX];
+    int count;
+    AWAIT((count = find_writers(writers)) > 0);
+    CHECK(change_credentials_somehow() >= 0 || errno == EPERM);
+    for (int i = 0; i < count; i++)
+        CHECK_THAT(RAW(tgkill, getpid(), writers[i], 0), ==, -ESRCH);
+    expect_delivered(link);
+    hold(link);
+    finish(link);
+}
+
+static void skip_with_foreign_threads(void)
+{
+    skip_on(ON_TSAN | ON_QEMU, "the sanitizer or emulator has a thread of its own");
+}
+
+/* libc repeats setgroups on each thread, and aborts if one lacks the capability. */
+SCENARIO(a_daemon_may_keep_capabilities_across_setuid)
+{
+    skip_with_foreign_threads();
+    if (getuid() != 0)
+        skip("it needs root");
+    struct link *link = link_holding(0);
+    MUST(prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0));
+    MUST(setuid(NOBODY));
+    hold(link);
+    struct capabilities own = all_permitted_in_effect();
+    MUST(capset(own.header, own.sets));
+    hold(link);
+    MUST(setgroups(0, NULL));
+    hold(link);
+    finish(link);
+}
+
+static long change_namespace_somehow(void)
+{
+    int own_mounts = MUST(open("/proc/self/ns/mnt", O_RDONLY));
+    if (way("unshare"))
+        return unshare(CLONE_NEWUSER);
+    if (way("SYS_unshare"))
+        return syscall(SYS_unshare, CLONE_NEWUSER);
+    if (way("setns"))
+        return setns(own_mounts, CLONE_NEWNS);
+    return way("SYS_setns") ? syscall(SYS_setns, own_mounts, CLONE_NEWNS) : -1;
+}
+
+/* With a second thread, even one that has just been joined, these fail with EINVAL. */
+SCENARIO(namespaces_can_be_changed, .ways = "unshare SYS_unshare setns SYS_setns")
+{
+    skip_with_foreign_threads();
+    struct link *link = link_holding(0);
+    long result = change_namespace_somehow();
+    if (result != 0 && (errno == EPERM || errno == ENOSPC))
+        skip("namespaces are not allowed here");
+    MUST(result);
+    hold(link);
+    finish(link);
+}
+
+/* After this the kernel refuses the process new threads. */
+SCENARIO(writes_arrive_after_a_new_pid_namespace_is_asked_for)
+{
+    skip_with_foreign_threads();
+    struct link *link = link_holding(0);
+    if (unshare(CLONE_NEWPID) != 0)
+        skip("namespaces are not allowed here");
+    put_burst(link);
+    finish(link);
+}
+
+/* From linux/filter.h and linux/seccomp.h. */
+struct instruction {
+    uint16_t code;
+    uint8_t if_true;
+    uint8_t if_false;
+    uint32_t operand;
+};
+
+#define LOAD_CALL_NUMBER \
+    {                    \
+        0x20, 0, 0, 0    \
+    }
+#define KILL_ON(call)          \
+    {0x15, 0, 1, SYS_##call},  \
+    {                          \
+        0x06, 0, 0, 0x80000000 \
+    }
+#define ALLOW                  \
+    {                          \
+        0x06, 0, 0, 0x7fff0000 \
+    }
+
+enum {
+    PRCTL_FILTER_MODE = 2,
+    SECCOMP_FILTER_OPERATION = 1,
+};
+
+/* It kills on calls that the program does not make, but that holding would. */
+static void install_filter_somehow(void)
+{
+    static const struct instruction instructions[] = {
+        LOAD_CALL_NUMBER, KILL_ON(clone),   KILL_ON(clone3), KILL_ON(futex),
+        KILL_ON(sendmsg), KILL_ON(madvise), KILL_ON(prctl),  ALLOW,
+    };
+    struct {
+        unsigned short length;
+        const struct instruction *instructions;
+    } filter = {sizeof instructions / sizeof *instructions, instructions};
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    if (way("prctl"))
+        MUST(prctl(PR_SET_SECCOMP, PRCTL_FILTER_MODE, &filter, 0, 0));
+    else if (way("SYS_prctl"))
+        MUST(syscall(SYS_prctl, PR_SET_SECCOMP, PRCTL_FILTER_MODE, &filter, 0, 0));
+    else if (way("SYS_seccomp"))
+        MUST(syscall(SYS_seccomp, SECCOMP_FILTER_OPERATION, 0, &filter));
+}
+
+SCENARIO(after_the_programs_own_seccomp_filter_writes_go_direct_for_good,
+         .ways = "prctl SYS_prctl SYS_seccomp")
+{
+    skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
+    struct link *link = link_holding(0);
+    install_filter_somehow();
+    CHECK_THAT(thread_count(), ==, 1);
+    expect_direct(link);
+    finish(link);
+
+    struct link *later = link_open(0);
+    expect_direct(later);
+    MUST(poll(NULL, 0, 1));
+    finish(later);
+}
+
+/* Strict mode allows read, write and exit alone, so the hooks must make no call of their own. */
+static void write_in_strict_mode(struct link *link)
+{
+    hold(link);
+    if (prctl(PR_SET_SECCOMP, 1, 0, 0, 0) != 0)
+        skip("strict mode cannot follow the filter that this test already runs under");
+    put_burst(link);
+    RAW(exit, EXIT_SUCCESS);
+}
+
+SCENARIO(under_a_filter_the_hooks_make_no_call_of_their_own)
+{
+    skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
+    struct link *link = link_new(0);
+    expect_success(start_owner(write_in_strict_mode, link));
+    expect_end(link);
+}

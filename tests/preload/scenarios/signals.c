@@ -1,0 +1,229 @@
+/* Signal handlers may write, close, exit or jump away, also when they interrupt the shim. */
+#include "../support/all.h"
+
+#include <sched.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAIN,
+    HANDLER,
+};
+
+static struct link *link_of_handler;
+static atomic_int signals_handled;
+
+static void write_a_record(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    put_record(link_of_handler, HANDLER, SMALL);
+    errno = saved_errno;
+}
+
+/* Language runtimes install handlers so; the shim's sigaction never sees them. */
+static void install_behind_libc(void (*handler)(int))
+{
+    struct {
+        void (*handler)(int);
+        unsigned long flags;
+        void (*restorer)(void);
+        uint64_t mask;
+    } action = {0};
+    on_signal(SIGALRM, handler, SA_RESTART);
+    MUST(RAW(rt_sigaction, SIGALRM, NULL, &action, sizeof action.mask));
+    action.handler = handler;
+    MUST(RAW(rt_sigaction, SIGALRM, &action, NULL, sizeof action.mask));
+}
+
+static void install_somehow(void (*handler)(int))
+{
+    static char other_stack[128 << 10];
+    if (way("sigaction")) {
+        on_signal(SIGALRM, handler, SA_RESTART);
+    } else if (way("signal")) {
+        CHECK(signal(SIGALRM, handler) != SIG_ERR);
+    } else if (way("SA_NODEFER")) {
+        on_signal(SIGALRM, handler, SA_RESTART | SA_NODEFER);
+    } else if (way("SA_RESETHAND")) {
+        on_signal(SIGALRM, handler, SA_RESTART | (int)SA_RESETHAND);
+    } else if (way("SA_ONSTACK")) {
+        MUST(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL));
+        on_signal(SIGALRM, handler, SA_RESTART | SA_ONSTACK);
+    } else if (way("behind_libc")) {
+        skip_on(ON_TSAN, "ThreadSanitizer must see each handler installed");
+        install_behind_libc(handler);
+    }
+}
+
+SCENARIO(a_handler_may_write_at_any_moment, .ways = "sigaction signal behind_libc")
+{
+    link_of_handler = link_open(0);
+    install_somehow(write_a_record);
+    put_record(link_of_handler, MAIN, SMALL);
+    set_alarm(running_on(ON_QEMU | ON_TSAN) ? 500 : 100, true);
+    while (records_of(HANDLER) < 100 && records_of(MAIN) < 50000)
+        put_record(link_of_handler, MAIN, 1);
+    set_alarm(0, false);
+    finish_records(link_of_handler);
+}
+
+/* The alarm rings while the next send sleeps beneath the shim, with the socket locked. */
+static void interrupt_next_send(void)
+{
+    inject("stall=100,limit=1");
+    set_alarm(5000, false);
+}
+
+SCENARIO(a_handler_may_write_to_the_socket_whose_flush_it_interrupted,
+         .ways = "sigaction signal SA_NODEFER SA_RESETHAND SA_ONSTACK behind_libc",
+         .profiles = "delay", .faults = true)
+{
+    link_of_handler = link_open(0);
+    install_somehow(write_a_record);
+    put_record(link_of_handler, MAIN, SMALL);
+    put_record(link_of_handler, MAIN, SMALL);
+    interrupt_next_send();
+    put_record(link_of_handler, MAIN, LARGE);
+    AWAIT(records_of(HANDLER) == 1);
+    CHECK_THAT(injected(), ==, 1);
+    put_record(link_of_handler, MAIN, SMALL);
+    finish_records(link_of_handler);
+}
+
+static sigjmp_buf way_out;
+
+static void leave_somehow(int number)
+{
+    (void)number;
+    if (way("_exit"))
+        _exit(EXIT_SUCCESS);
+    if (way("siglongjmp"))
+        siglongjmp(way_out, 1);
+    if (way("close"))
+        MUST(close(link_of_handler->fd));
+    signals_handled++;
+}
+
+static void flush_and_be_interrupted(struct link *link)
+{
+    link_of_handler = link;
+    on_signal(SIGALRM, leave_somehow, 0);
+    hold(link);
+    if (sigsetjmp(way_out, 1) == 0) {
+        interrupt_next_send();
+        /* It fails if the handler has closed the socket. */
+        (void)setsockopt(link->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        AWAIT(signals_handled);
+    } else {
+        hold(link);
+    }
+}
+
+SCENARIO(a_handler_that_interrupted_a_flush_may_leave, .ways = "_exit siglongjmp close",
+         .profiles = "delay", .faults = true)
+{
+    struct link *link = link_new(0);
+    expect_success(start_owner(flush_and_be_interrupted, link));
+    expect_end(link);
+}
+
+static void write_and_count_threads(int number)
+{
+    (void)number;
+    int before = thread_count();
+    put_burst(link_of_handler);
+    CHECK_THAT(thread_count(), ==, before);
+    signals_handled++;
+}
+
+/* pthread_create takes malloc's lock, which the interrupted code may hold. */
+SCENARIO(the_writer_is_never_started_from_a_handler, .ways = "sigaction signal SA_ONSTACK")
+{
+    link_of_handler = link_open(0);
+    install_somehow(write_and_count_threads);
+    MUST(raise(SIGALRM));
+    AWAIT(signals_handled);
+    flush(link_of_handler);
+    expect_delivered(link_of_handler);
+    hold(link_of_handler);
+    finish(link_of_handler);
+}
+
+static void count_signal(int number)
+{
+    (void)number;
+    signals_handled++;
+}
+
+static void check_value(int number, siginfo_t *info, void *context)
+{
+    CHECK(number == SIGUSR1 && info->si_value.sival_int == 42 && context);
+    signals_handled++;
+}
+
+/* Libraries chain to the handler that they replace, so they must get the program's own. */
+SCENARIO(the_program_sees_its_own_handlers_and_their_information)
+{
+    struct link *link = link_holding(0);
+    struct sigaction informed = {.sa_sigaction = check_value, .sa_flags = SA_SIGINFO};
+    struct sigaction previous;
+    on_signal(SIGUSR1, count_signal, SA_RESTART);
+    MUST(sigaction(SIGUSR1, &informed, &previous));
+    CHECK(previous.sa_handler == count_signal);
+    CHECK_THAT(previous.sa_flags & (SA_SIGINFO | SA_RESTART), ==, SA_RESTART);
+
+    MUST(sigqueue(getpid(), SIGUSR1, (union sigval){.sival_int = 42}));
+    AWAIT((sched_yield(), signals_handled == 1));
+    CHECK((void *)signal(SIGUSR1, count_signal) == (void *)check_value);
+    CHECK(signal(SIGUSR1, SIG_IGN) == count_signal);
+    CHECK_FAILS(sigaction(SIGKILL, &informed, NULL), EINVAL);
+    finish(link);
+}
+
+/* A wait that the shim splits into a look, a flush and a sleep could swallow the signal. */
+SCENARIO(a_signal_during_the_flush_still_interrupts_the_wait,
+         .ways = "poll ppoll select pselect epoll_wait epoll_pwait read", .profiles = "patient",
+         .faults = true)
+{
+    skip_on(ON_TSAN, "ThreadSanitizer delivers signals at moments of its own");
+    struct link *link = link_holding(0);
+    on_signal(SIGALRM, count_signal, 0);
+    interrupt_next_send();
+    long started = now_ms();
+    int result = way("read") ? (int)read(link->fd, &(char){0}, 1) : poll_somehow(link->fd, 2000);
+    CHECK_THAT(signals_handled, ==, 1);
+    CHECK(result == -1 && errno == EINTR && now_ms() - started < 2000);
+    finish(link);
+}
+
+/* With the signal blocked in the program's only thread, the kernel would pick the writer. */
+SCENARIO(the_writer_takes_none_of_the_programs_signals)
+{
+    struct link *link = link_holding(0);
+    sigset_t all;
+    sigfillset(&all);
+    MUST(sigprocmask(SIG_BLOCK, &all, NULL));
+    const int fatal[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPIPE, SIGRTMIN + 1};
+    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {
+        MUST(RAW(kill, getpid(), fatal[i]));
+        hold(link);
+        CHECK_THAT(sigwaitinfo(&all, NULL), ==, fatal[i]);
+    }
+    finish(link);
+}
+
+SCENARIO(starting_the_writer_leaves_the_signal_mask_as_it_was)
+{
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR1);
+    MUST(sigprocmask(SIG_SETMASK, &mask, NULL));
+    struct link *link = link_holding(0);
+    MUST(sigprocmask(SIG_SETMASK, NULL, &mask));
+    for (int number = 1; number <= SIGSYS; number++)
+        CHECK_THAT(sigismember(&mask, number), ==, number == SIGUSR1);
+    finish(link);
+}

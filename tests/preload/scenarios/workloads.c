@@ -1,0 +1,62 @@
+/* Programs for the Python tests to watch. */
+#include "../support/all.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* One burst, on the port SCENARIO_PORT if that is set. It assumes nothing about holding. */
+SCENARIO(burst, .ways = "accepted connected", .profiles = "workload")
+{
+    const char *port = getenv("SCENARIO_PORT");
+    int listener = listen_on(0, port ? (in_port_t)strtol(port, NULL, 10) : 0);
+    struct link *link = link_new(0);
+    if (way("accepted")) {
+        link_accept(link, listener);
+    } else if (way("connected")) {
+        link->fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+        link_dial(link, listener);
+    }
+    put_burst(link);
+    finish(link);
+}
+
+static void write_nothing(struct link *link)
+{
+    (void)link;
+}
+
+/* One burst in the parent, one child with two, and one child with none. */
+SCENARIO(family, .profiles = "workload")
+{
+    struct link *link = link_holding(0);
+    expect_success(start_child(write_nothing, link));
+    pid_t child = MUST(fork());
+    if (child == 0) {
+        put_burst(link);
+        put_burst(link);
+        exit(EXIT_SUCCESS);
+    }
+    expect_success(child);
+    finish(link);
+}
+
+/* Daemons do this, and a relative path for the summary must not follow them. */
+SCENARIO(burst_in_another_folder, .profiles = "workload")
+{
+    MUST(chdir(getenv("SCENARIO_FOLDER")));
+    finish(link_holding(0));
+}
+
+/* Descriptor 2 is a client's connection when the shim wants to say something. */
+static void serve_on_descriptor_two(struct link *link)
+{
+    MUST(dup2(link->fd, STDERR_FILENO));
+    put_burst(link);
+}
+
+SCENARIO(client_on_stderr, .profiles = "workload")
+{
+    struct link *link = link_new(0);
+    expect_success(start_owner(serve_on_descriptor_two, link));
+    expect_end(link);
+}

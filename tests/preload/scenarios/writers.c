@@ -1,0 +1,193 @@
+/* The life of the background writers, and how several of them share the work. */
+#include "../support/all.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    WRITERS = 4, /* in the profile "writers" */
+};
+
+SCENARIO(no_writer_starts_before_it_is_needed, .profiles = WITH_SHIM)
+{
+    int before = thread_count();
+    CHECK_THAT(write(STDOUT_FILENO, "\n", 1), ==, 1);
+    MUST(poll(NULL, 0, 1));
+    CHECK_THAT(thread_count(), ==, before);
+    CHECK_THAT(writer_count(), ==, 0);
+    link_holding(0);
+    AWAIT(writer_count() > 0);
+}
+
+static void hold_and_do_nothing(struct link *link)
+{
+    hold(link);
+    expect_delivered(link);
+}
+
+SCENARIO(the_writer_ends_the_window_whatever_the_program_does, .ways = "parent child",
+         .profiles = "defaults delay merge cork writers", .settings = "WRITEFOLD_DELAY=5ms")
+{
+    struct link *link = link_open(0);
+    hold_and_do_nothing(link);
+    AWAIT(FLUSHES(WINDOW) > 0);
+    /* The parent's writer is not in the child. */
+    if (way("child"))
+        expect_success(start_child(hold_and_do_nothing, link));
+    else
+        way("parent");
+    finish(link);
+}
+
+static void hold_and_end_the_thread(struct link *link)
+{
+    hold(link);
+    pthread_exit(NULL);
+}
+
+/* A process ends with its last thread, which must not be a writer that waits for ever. */
+SCENARIO(the_process_ends_after_pthread_exit_in_main, .profiles = "plain delay writers")
+{
+    skip_on(ON_TSAN, "ThreadSanitizer's own thread keeps the process alive");
+    struct link *link = link_new(0);
+    expect_success(start_owner(hold_and_end_the_thread, link));
+    expect_end(link);
+}
+
+SCENARIO(an_idle_process_has_no_writer_and_no_queue_memory, .profiles = "defaults writers")
+{
+    struct link *link = link_open(0);
+    hold_and_do_nothing(link);
+    AWAIT(writer_count() > 0);
+    AWAIT((raw_sleep_ms(20), writer_count() == 0));
+    CHECK_THAT(GAUGE(QUEUE_MEMORY), ==, 0);
+    hold_and_do_nothing(link);
+    finish(link);
+}
+
+/* The sum of the times that each writer has gone to sleep, once it has stopped changing. */
+static long sleeps_when_settled(void)
+{
+    long before = -1;
+    for (long since = now_ms();; raw_sleep_ms(5)) {
+        pid_t writers[WRITERS_MAX];
+        long sleeps = 0;
+        for (int i = find_writers(writers) - 1; i >= 0; i--)
+            sleeps += (long)thread_status(writers[i], "\nvoluntary_ctxt_switches:", 10);
+        if (sleeps == before)
+            return sleeps;
+        before = sleeps;
+        CHECK(keep_waiting(since));
+    }
+}
+
+SCENARIO(a_writer_with_nothing_to_do_sleeps, .profiles = "defaults merge writers")
+{
+    hold_and_do_nothing(link_open(0));
+    long before = sleeps_when_settled();
+    raw_sleep_ms(100);
+    /* A writer that ticked would have woken a hundred times. */
+    CHECK_THAT(sleeps_when_settled() - before, <, 10);
+}
+
+static struct link *link_with_all_writers_up(void)
+{
+    struct link *link = link_open(0);
+    hold_and_do_nothing(link);
+    AWAIT(writer_count() == WRITERS);
+    sleeps_when_settled();
+    return link;
+}
+
+SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers")
+{
+    enum {
+        ROUNDS = 20
+    };
+    struct link *link = link_with_all_writers_up();
+    long before = TOTAL(WRITER_WAKEUPS);
+    for (int round = 0; round < ROUNDS; round++) {
+        put(link, SMALL);
+        expect_delivered(link);
+        raw_sleep_ms(2);
+    }
+    /* Waking all would give WRITERS for each round. */
+    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, >, 0);
+    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, <, 2 * ROUNDS);
+}
+
+/* While the first writer sleeps in its send, a second would repeat its bytes or pass them. */
+SCENARIO(a_socket_has_one_writer_at_a_time, .profiles = "writers", .faults = true)
+{
+    struct link *link = link_with_all_writers_up();
+    inject("stall=100,limit=1");
+    put_burst(link);
+    AWAIT(injected() == 1);
+    for (int i = 0; i < 20; i++) {
+        put(link, SMALL);
+        raw_sleep_ms(1);
+    }
+    expect_delivered(link);
+    finish(link);
+}
+
+SCENARIO(competing_writers_send_each_byte_once, .profiles = "writers defaults",
+         .settings = "WRITEFOLD_WRITERS=8")
+{
+    enum {
+        LINKS = 50
+    };
+    struct link *links[LINKS];
+    long written = 0;
+    for (int i = 0; i < LINKS; i++)
+        links[i] = link_open(0);
+    for (int round = 0; round < 20 * LINKS; round++)
+        put_burst(links[round % LINKS]);
+    for (int i = 0; i < LINKS; i++) {
+        expect_delivered(links[i]);
+        written += (long)links[i]->written;
+        finish(links[i]);
+    }
+    CHECK_THAT(TOTAL(SENT_BYTES), ==, written);
+    CHECK_THAT(TOTAL(SENDS), <, TOTAL(WRITES));
+}
+
+SCENARIO(a_stalled_socket_holds_up_no_other, .ways = "full refusing",
+         .profiles = "defaults merge writers", .faults = true)
+{
+    struct link *stalled = link_open(LINK_NARROW);
+    if (way("full")) {
+        fill(stalled);
+    } else if (way("refusing")) {
+        char plan[32];
+        snprintf(plan, sizeof plan, "eagain=100,fd=%d", stalled->fd);
+        inject(plan);
+        hold(stalled);
+        AWAIT(TOTAL(TAILS) > 0);
+    }
+    struct link *lively = link_open(0);
+    for (int round = 0; round < 5; round++)
+        hold_and_do_nothing(lively);
+    inject("");
+    expect_delivered(stalled);
+}
+
+/* Each send of the slow socket takes FAULT_STALL_MS, and there is always another to make. */
+SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers", .faults = true)
+{
+    struct link *lively = link_with_all_writers_up();
+    struct link *slow = link_open(0);
+    char plan[32];
+    snprintf(plan, sizeof plan, "stall=100,fd=%d", slow->fd);
+    bool overtook = false;
+    for (long since = now_ms(); !overtook; CHECK(keep_waiting(since))) {
+        inject(plan);
+        put(slow, SMALL);
+        AWAIT(injected() > 0);
+        put_burst(lively);
+        expect_delivered(lively);
+        overtook = undelivered(slow) > 0;
+        expect_delivered(slow);
+    }
+}

@@ -1,0 +1,202 @@
+#include "link.h"
+
+#include "peer.h"
+#include "raw.h"
+#include "scenario.h"
+#include "shim.h"
+#include "text.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    NARROW_BUFFER = 16 << 10,
+    MOST_BURSTS = 20000,
+};
+
+static int family_of(unsigned options)
+{
+    return options & LINK_IPV6 ? AF_INET6 : AF_INET;
+}
+
+void set_option(int fd, int level, int name, int value)
+{
+    MUST(setsockopt(fd, level, name, &value, sizeof value));
+}
+
+int get_option(int fd, int level, int name)
+{
+    int value = 0;
+    MUST(getsockopt(fd, level, name, &value, &(socklen_t){sizeof value}));
+    return value;
+}
+
+int listen_on(unsigned options, in_port_t port)
+{
+    int fd = socket(family_of(options), SOCK_STREAM, 0);
+    if (options & LINK_IPV6) {
+        struct sockaddr_in6 address = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+        if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+            skip("this machine has no IPv6 loopback");
+    } else {
+        struct sockaddr_in address = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        set_option(fd, SOL_SOCKET, SO_REUSEADDR, port != 0);
+        MUST(bind(fd, (struct sockaddr *)&address, sizeof address));
+    }
+    MUST(listen(fd, 16));
+    return fd;
+}
+
+struct link *link_new(unsigned options)
+{
+    static atomic_size_t links_made;
+    struct link *link = shared_memory(sizeof *link);
+    link->options = options;
+    link->text_start = 97 * links_made++;
+    link->fd = -1;
+    link->peer = (int)RAW(socket, family_of(options), SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link->peer == -EAFNOSUPPORT)
+        skip("this machine has no IPv6");
+    if (options & LINK_NARROW)
+        raw_set_option(link->peer, SOL_SOCKET, SO_RCVBUF, NARROW_BUFFER);
+    return link;
+}
+
+static void apply_options(const struct link *link)
+{
+    if (!(link->options & LINK_NAGLE))
+        set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (link->options & LINK_NARROW)
+        set_option(link->fd, SOL_SOCKET, SO_SNDBUF, NARROW_BUFFER);
+}
+
+static int socket_flags(const struct link *link)
+{
+    return link->options & LINK_NONBLOCKING ? SOCK_NONBLOCK : 0;
+}
+
+static socklen_t address_of(int fd, struct sockaddr_in6 *address)
+{
+    socklen_t size = sizeof *address;
+    MUST(RAW(getsockname, fd, address, &size));
+    return size;
+}
+
+void peer_dial(struct link *link, int listener)
+{
+    struct sockaddr_in6 address;
+    socklen_t size = address_of(listener, &address);
+    MUST(RAW(connect, link->peer, &address, size));
+}
+
+void link_accept(struct link *link, int listener)
+{
+    peer_dial(link, listener);
+    link->fd = MUST(socket_flags(link) ? accept4(listener, NULL, NULL, socket_flags(link))
+                                       : accept(listener, NULL, NULL));
+    apply_options(link);
+}
+
+void link_dial(struct link *link, int listener)
+{
+    struct sockaddr_in6 address;
+    socklen_t size = address_of(listener, &address);
+    CHECK(connect(link->fd, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS);
+    RAW(close, link->peer);
+    link->peer = MUST(RAW(accept4, listener, NULL, NULL, SOCK_CLOEXEC));
+    AWAIT(raw_poll(link->fd, POLLOUT) & POLLOUT);
+    apply_options(link);
+}
+
+void link_connect(struct link *link)
+{
+    int listener = listen_on(link->options, 0);
+    if (link->options & LINK_CONNECTED) {
+        link->fd = MUST(socket(family_of(link->options), SOCK_STREAM | socket_flags(link), 0));
+        link_dial(link, listener);
+    } else {
+        link_accept(link, listener);
+    }
+    MUST(close(listener));
+}
+
+struct link *link_open(unsigned options)
+{
+    struct link *link = link_new(options);
+    link_connect(link);
+    return link;
+}
+
+char *upcoming(const struct link *link)
+{
+    return text_at(link->text_start + link->written);
+}
+
+void advance(struct link *link, size_t size)
+{
+    link->written += size;
+    link->writes++;
+}
+
+char *next_bytes(struct link *link, size_t size)
+{
+    char *bytes = upcoming(link);
+    advance(link, size);
+    return bytes;
+}
+
+void put_on(struct link *link, int fd, size_t size)
+{
+    CHECK_THAT(write(fd, next_bytes(link, size), size), ==, size);
+}
+
+void put(struct link *link, size_t size)
+{
+    put_on(link, link->fd, size);
+}
+
+void put_burst(struct link *link)
+{
+    for (int i = 0; i < BURST; i++)
+        put(link, SMALL);
+}
+
+/* Under a long window the first burst stays. Under a short one the writer may be quicker. */
+void hold(struct link *link)
+{
+    for (int bursts = 0; bursts < MOST_BURSTS; bursts++) {
+        put_burst(link);
+        if (!shim_is_loaded())
+            return;
+        if (undelivered(link) >= BURST / 2 * SMALL) {
+            link->was_held = true;
+            return;
+        }
+    }
+    FAIL("the shim holds nothing");
+}
+
+struct link *link_holding(unsigned options)
+{
+    struct link *link = link_open(options);
+    hold(link);
+    return link;
+}
+
+void fill(struct link *link)
+{
+    for (ssize_t sent; (sent = send(link->fd, upcoming(link), 100, MSG_DONTWAIT)) >= 0;) {
+        advance(link, (size_t)sent);
+        CHECK_THAT(link->written - link->received, <, 32 * NARROW_BUFFER);
+    }
+    CHECK_THAT(errno, ==, EAGAIN);
+}
+
+void flush(struct link *link)
+{
+    MUST(ioctl(link->fd, TIOCOUTQ, &(int){0}));
+}

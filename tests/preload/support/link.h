@@ -1,0 +1,72 @@
+/*
+ * A loopback connection with both ends in the test's hands. `fd` is the program's end, made and
+ * used through libc. `peer` is touched only by raw system calls, so looking at it flushes nothing.
+ *
+ * Each link carries its own endless text, which the peer checks byte by byte. Links lie in shared
+ * memory, so that processes can take turns at one text.
+ */
+#ifndef LINK_H
+#define LINK_H
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    SMALL = 10,          /* bytes of an ordinary write */
+    BURST = 8,           /* writes */
+    LARGE = 6000,        /* bytes: more than WRITEFOLD_SMALL */
+    LONGEST = 256 << 10, /* bytes that one call of upcoming() gives */
+};
+
+/* By default a link is IPv4, accepted, blocking and has TCP_NODELAY. */
+enum link_option {
+    LINK_IPV6 = 1,
+    LINK_CONNECTED = 2,
+    LINK_NONBLOCKING = 4,
+    LINK_NAGLE = 8,
+    LINK_NARROW = 16, /* small kernel buffers, which soon fill */
+};
+
+struct link {
+    int fd;
+    int peer;
+    unsigned options;
+    size_t text_start;
+    _Atomic size_t written;
+    _Atomic size_t received;
+    _Atomic long writes;
+    _Atomic bool was_held;
+};
+
+struct link *link_open(unsigned options);
+/* link_open() in steps: the peer alone, then a listener, then the connection. */
+struct link *link_new(unsigned options);
+int listen_on(unsigned options, in_port_t port);
+void link_connect(struct link *link);
+void peer_dial(struct link *link, int listener);
+void link_accept(struct link *link, int listener);
+/* Connects the link's existing socket to a new peer. */
+void link_dial(struct link *link, int listener);
+
+void set_option(int fd, int level, int name, int value);
+int get_option(int fd, int level, int name);
+
+/* The text from where the program has got to, and the way to move on in it. */
+char *upcoming(const struct link *link);
+void advance(struct link *link, size_t size);
+/* Both at once, for a write that will take all `size` bytes. */
+char *next_bytes(struct link *link, size_t size);
+
+void put(struct link *link, size_t size);
+void put_on(struct link *link, int fd, size_t size);
+void put_burst(struct link *link);
+/* Writes bursts until the shim is seen to hold one; without the shim, writes one. */
+void hold(struct link *link);
+struct link *link_holding(unsigned options);
+/* Writes without blocking until the kernel refuses. */
+void fill(struct link *link);
+/* Makes the shim hand over what it holds, by asking for the length of the kernel's queue. */
+void flush(struct link *link);
+
+#endif

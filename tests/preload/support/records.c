@@ -1,0 +1,56 @@
+#include "records.h"
+
+#include "raw.h"
+#include "scenario.h"
+#include "shim.h"
+#include "text.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+struct header {
+    uint16_t source;
+    uint16_t size;
+    uint32_t sequence;
+};
+
+static atomic_long records[MOST_SOURCES];
+
+long records_of(int source)
+{
+    return atomic_load_explicit(&records[source], memory_order_relaxed);
+}
+
+void put_record(struct link *link, int source, size_t size)
+{
+    struct header header = {(uint16_t)source, (uint16_t)size, (uint32_t)records_of(source)};
+    struct iovec parts[] = {{&header, sizeof header}, {text_at(header.sequence), size}};
+    CHECK_THAT(writev(link->fd, parts, 2), ==, sizeof header + size);
+    /* Relaxed, so that the test orders no threads that the shim should. */
+    atomic_fetch_add_explicit(&records[source], 1, memory_order_relaxed);
+}
+
+static long read_whole(const struct link *link, void *bytes, size_t size)
+{
+    return RAW(recvfrom, link->peer, bytes, size, MSG_WAITALL);
+}
+
+void finish_records(struct link *link)
+{
+    MUST(close(link->fd));
+    long seen[MOST_SOURCES] = {0};
+    for (struct header header = {0}; read_whole(link, &header, sizeof header) > 0;) {
+        static char body[UINT16_MAX];
+        CHECK_THAT(header.source, <, MOST_SOURCES);
+        CHECK_THAT(header.sequence, ==, seen[header.source]++);
+        CHECK_THAT(read_whole(link, body, header.size), ==, header.size);
+        CHECK(memcmp(body, text_at(header.sequence), header.size) == 0);
+    }
+    for (int source = 0; source < MOST_SOURCES; source++)
+        CHECK_THAT(seen[source], ==, records_of(source));
+    if (shim_is_loaded())
+        CHECK_THAT(TOTAL(HELD_WRITES), >, 0);
+}

@@ -1,0 +1,17 @@
+/* For several sources that write to one socket: each write says whose it is, and which. */
+#ifndef RECORDS_H
+#define RECORDS_H
+
+#include "link.h"
+
+enum {
+    MOST_SOURCES = 8,
+};
+
+/* Safe in a signal handler. A source must not be used by two threads, or interrupt itself. */
+void put_record(struct link *link, int source, size_t size);
+long records_of(int source);
+/* Closes the link. The peer must get every record whole, and each source's in order. */
+void finish_records(struct link *link);
+
+#endif

@@ -1,0 +1,36 @@
+/* Threads and child processes of a scenario, and the threads that the shim adds. */
+#ifndef TASKS_H
+#define TASKS_H
+
+#include "link.h"
+
+#include <pthread.h>
+#include <sys/types.h>
+
+typedef void link_task(struct link *link);
+
+pthread_t start_thread(link_task *task, struct link *link);
+void join(pthread_t thread);
+
+/* Forks; the child runs `task` and calls exit. */
+pid_t start_child(link_task *task, struct link *link);
+/* These two wait where no hook sees it. */
+int status_of(pid_t child);
+void expect_success(pid_t child);
+/* A child connects a new link and runs `task`; the caller has only its peer. */
+pid_t start_owner(link_task *task, struct link *link);
+
+void on_signal(int number, void (*handler)(int), int flags);
+/* SIGALRM, once or again and again; 0 stops it. */
+void set_alarm(long microseconds, bool repeating);
+
+/* Threads in this process, also those that have only just been created. */
+int thread_count(void);
+/* The ids of the shim's threads, as far as they have named themselves; room for WRITERS_MAX. */
+int find_writers(pid_t *writers);
+int writer_count(void);
+/* A numeric field of a thread's status file, such as "SigBlk:". */
+unsigned long long thread_status(pid_t thread, const char *field, int base);
+int open_descriptors(void);
+
+#endif

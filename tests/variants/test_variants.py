@@ -1,0 +1,77 @@
+"""The preload scenarios against other builds of the shim: see build.mk."""
+
+import functools
+import os
+import subprocess
+
+import pytest
+
+from tests.preload.driver import BUILD, ROOT, Target, all_cases
+
+# The shim stays in front of the sanitizer's own hooks, as it stands in front of libc.
+# It never calls malloc, so there is no leak to look for.
+ASAN_OPTIONS = "verify_asan_link_order=0:detect_leaks=0"
+# A child of a process with threads starts a writer of its own.
+TSAN_OPTIONS = "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1:report_thread_leaks=0"
+
+TARGETS = {
+    "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS}),
+    "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS}),
+    "musl": Target(BUILD / "musl"),
+    "aarch64": Target(
+        BUILD / "aarch64",
+        emulator=("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"),
+        environment={"SCENARIO_EMULATED": "1"},
+    ),
+}
+# Each scenario runs under those of these profiles that it has, or else under its first.
+PROFILES = {
+    "asan": {"delay", "writers"},
+    "tsan": {"defaults", "writers"},
+    "musl": {"defaults", "delay", "cork", "writers"},
+    "aarch64": {"delay"},
+}
+
+
+def cases_for(variant):
+    by_scenario = {}
+    for case in all_cases():
+        by_scenario.setdefault((case.name, case.way), []).append(case)
+    for cases in by_scenario.values():
+        yield from [case for case in cases if case.profile in PROFILES[variant]] or cases[:1]
+
+
+@functools.cache
+def make(variant):
+    """Under a lock, since several pytest workers may ask at once."""
+    folder = os.path.relpath(BUILD, ROOT)
+    goal = ["make", "-s", "-j2", "WERROR=1", f"BUILD={folder}", f"variant-{variant}"]
+    command = ["flock", BUILD / f"{variant}.lock", *goal]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "variant, case", [(name, case) for name in TARGETS for case in cases_for(name)], ids=str
+)
+def test_scenario(variant, case):
+    made = make(variant)
+    assert made.returncode == 0, made.stderr
+    TARGETS[variant].check(case)
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    ["riscv64-linux-gnu", "i686-linux-gnu", "arm-linux-gnueabihf", "x86_64-linux-gnux32"],
+)
+def test_another_architecture_gets_a_clear_error_first(architecture, tmp_path):
+    """There is no C library for it here, so the error must come before any header is missed."""
+    settings = [f"BUILD={tmp_path}", f"CC=clang --target={architecture}"]
+    made = subprocess.run(
+        ["make", "-s", *settings, tmp_path / "libwritefold.so"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert made.returncode != 0
+    first_error = made.stderr.splitlines()[0]
+    assert "aarch64" in first_error and "x86" in first_error, made.stderr
