@@ -49,10 +49,11 @@ bool receive_prepare(struct receive_call *call)
     struct socket *socket = table_slot(call->fd);
     bool holds = (socket && PEEK(socket->holding)) || this_thread.reply_count ||
                  (this_thread.lane && lane_length(this_thread.lane));
-    if (!holds || !would_sleep(call)) {
-        call->started = holds ? 0 : turn_start_timing();
+    /* A read that sends an acknowledgement can take as long as a short sleep. */
+    if (!holds && (!table_tcp_socket(call->fd) || is_blocking(call->fd)))
+        call->started = turn_start_timing();
+    if (!holds || !would_sleep(call))
         return true;
-    }
     turn_sleep();
     /* In every mode: what it waits for is likely the answer to these bytes. */
     flush_one(socket, TRIGGER_IDLE);
