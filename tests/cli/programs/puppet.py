@@ -1,0 +1,84 @@
+"""A process that does as a test says: puppet.py SOCKET_PATH PORT.
+
+Orders come over the Unix socket, which the shim leaves alone; writes go to the TCP port.
+"""
+
+import ctypes
+import json
+import os
+import socket
+import struct
+import sys
+import threading
+
+PR_SET_NAME, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 15, 22, 38
+SECCOMP_MODE_FILTER, BPF_RETURN, SECCOMP_RET_ALLOW = 2, 0x06, 0x7FFF0000
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def prctl(*arguments):
+    if libc.prctl(*arguments, *[0] * (5 - len(arguments))) != 0:
+        raise OSError(ctypes.get_errno(), "prctl")
+
+
+class Puppet:
+    def __init__(self):
+        self.connect()
+        self.orders = socket.socket(socket.AF_UNIX)
+        self.orders.connect(sys.argv[1])
+
+    def serve(self):
+        self.orders.sendall(b"%d\n" % os.getpid())
+        for line in self.orders.makefile():
+            name, *arguments = json.loads(line)
+            getattr(self, name)(*arguments)
+            self.orders.sendall(b"done\n")
+        os._exit(0)
+
+    def connect(self):
+        self.data = socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+        self.data.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def write(self, pieces):
+        for piece in pieces:
+            self.data.send(piece.encode())
+
+    def fork(self):
+        if os.fork() == 0:
+            self.data.close()
+            self.orders.close()
+            Puppet().serve()
+
+    def fork_behind_libc(self):
+        """The child keeps the counters that any child has until its fork handler runs."""
+        sys_clone, sigchld = {"x86_64": 56, "aarch64": 220}[os.uname().machine], 17
+        # Through libc's own handle, the call goes past the shim's hook.
+        if ctypes.PyDLL("libc.so.6").syscall(sys_clone, sigchld, 0, 0, 0, 0) == 0:
+            ctypes.PyDLL("libc.so.6").sleep(60)
+            ctypes.PyDLL("libc.so.6")._exit(0)
+
+    def duplicate(self):
+        os.dup(self.data.fileno())
+
+    def rename(self, name_in_hex):
+        prctl(PR_SET_NAME, bytes.fromhex(name_in_hex))
+
+    def confine(self, folder, user):
+        os.chroot(folder)
+        os.setgroups([])
+        os.setgid(user)
+        os.setuid(user)
+
+    def install_seccomp_filter(self):
+        allow = ctypes.create_string_buffer(struct.pack("HBBI", BPF_RETURN, 0, 0,
+                                                        SECCOMP_RET_ALLOW))
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, struct.pack("HP", 1, ctypes.addressof(allow)))
+
+    def end_main_thread(self):
+        threading.Thread(target=self.serve).start()
+        libc.pthread_exit(None)
+
+
+Puppet().serve()

@@ -1,0 +1,93 @@
+"""The manual, the man pages and the examples agree with the tables in the code."""
+
+import re
+import subprocess
+
+import pytest
+
+VARIABLE = r"\bWRITEFOLD(?:_[A-Z_]*[A-Z])?\b(?!_)"
+
+
+@pytest.fixture(scope="module")
+def man(root):
+    """A page as text, which must come without a warning."""
+    def render(section):
+        result = subprocess.run(
+            ["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=500n",
+             root / f"docs/man/writefold.{section}"], capture_output=True, text=True, check=True,
+        )
+        assert result.stderr == ""
+        return result.stdout
+
+    return render
+
+
+@pytest.fixture(scope="module")
+def commands_page(root):
+    return (root / "docs/commands.md").read_text()
+
+
+def test_settings_page_has_every_variable_with_its_default(cli, root):
+    page = (root / "docs/settings.md").read_text()
+    rows = re.findall(rf"^\| `({VARIABLE})` \|(.*)", page, re.MULTILINE)
+    assert sorted(name for name, _ in rows) == sorted(each.variable for each in cli.settings())
+    for setting in cli.settings():
+        cells = [cell.strip(" `") for cell in dict(rows)[setting.variable].split("|")]
+        assert setting.default in cells, setting
+
+
+def test_shim_man_page_has_every_variable_with_its_default(cli, man):
+    documented = re.findall(rf"^ +({VARIABLE}) \(default (\S+)\)", man(7), re.MULTILINE)
+    assert dict(documented) == {each.variable: each.default for each in cli.settings()}
+
+
+def test_command_man_page_pairs_each_flag_with_its_variable(cli, man):
+    documented = re.findall(rf"^ +--(\S+) \S+\s+({VARIABLE}):", man(1), re.MULTILINE)
+    assert dict(documented) == {each.flag: each.variable for each in cli.settings()}
+
+
+def test_command_man_page_has_exactly_the_options_of_each_command(cli, man):
+    page = man(1)
+    sections = re.findall(r"^   (\w[\w, ]*)\n((?:(?: {7}.*)?\n)+)", page, re.MULTILINE)
+    texts = {name: text for title, text in sections for name in title.split(", ")}
+    assert sorted(texts) == sorted(cli.names())
+    for name, text in texts.items():
+        documented = set(re.findall(r"^ {7}(?:-\w, )?(--[a-z-]+)", text, re.MULTILINE))
+        assert documented == cli.options(name) - {"--help", "--version"}, name
+        assert f"writefold {name} " in page
+
+
+def test_no_page_names_a_variable_or_option_that_does_not_exist(cli, root):
+    variables = {setting.variable for setting in cli.settings()}
+    options = {name: cli.options(name) for name in cli.names()}
+    pages = [*root.glob("README.md"), *root.glob("docs/*.md"), *root.glob("examples/deploy/*")]
+    for page in pages:
+        text = page.read_text()
+        # That page also has the variables of the build and of the tests.
+        if page.name != "development.md":
+            assert set(re.findall(VARIABLE, text)) <= variables, page
+        for name, words in re.findall(rf"writefold ({'|'.join(options)}) ([^`|\n]*)", text):
+            own_words = f" {words} ".partition(" -- ")[0]
+            assert set(re.findall(r"--[a-z-]+", own_words)) <= options[name], (page, words)
+
+
+def test_nginx_example_keeps_every_variable(cli, root):
+    kept = re.findall(r"^env (\w+);", (root / "examples/deploy/nginx-writefold.conf").read_text(),
+                      re.MULTILINE)
+    assert set(kept) == {"LD_PRELOAD", *(setting.variable for setting in cli.settings())}
+
+
+def test_commands_page_has_every_json_key(cli, puppet, commands_page):
+    def keys(document):
+        for key, value in document.items():
+            yield key
+            if isinstance(value, dict) and key != "settings":
+                yield from keys(value)
+
+    report = cli.stat("--per-process", puppet.pid, 1, 1)
+    assert {key for key in keys(report) if f"`{key}`" not in commands_page} == set()
+
+
+def test_commands_page_has_exactly_the_metrics(cli, puppet, commands_page):
+    metrics = re.findall(r"# TYPE (\w+)", cli("stat", "--prometheus", puppet.pid))
+    assert set(metrics) == set(re.findall(r"`(writefold_\w+)`", commands_page))

@@ -1,0 +1,59 @@
+"""One fresh clone is installed in every way, and then deleted."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.cli.command", "tests.packaging.site")
+
+from tests.packaging.tools import run  # noqa: E402
+from tests.servers.harness import server_folder  # noqa: E402
+
+
+@dataclass
+class Installed:
+    prefix: Path  # by PREFIX alone
+    staged: Path  # by DESTDIR, with the prefix /opt/writefold
+    uninstalled: Path  # a prefix that had a neighbour's file, after install and uninstall
+    image: Path  # by the Dockerfile's own line
+    packages: Path  # what `make deb` made
+
+
+def dockerfile_install_line(clone, image):
+    line = re.search(r"^RUN (make .*)", (clone / "examples/deploy/Dockerfile").read_text(),
+                     re.MULTILINE)[1]
+    return line.replace("/tmp/build", "build").replace("/staged", str(image)).split()
+
+
+@pytest.fixture(scope="session")
+def installed(root):
+    if not (root / ".git").exists():
+        pytest.skip("there is no repository to clone")
+    with server_folder() as top:
+        clone = top / "checkout"
+        places = Installed(top / "some/prefix", top / "staging area", top / "shared", top / "image",
+                           top / "packages")
+        run("git", "clone", "--quiet", root, clone)
+        run("make", "-j2", "install", f"PREFIX={places.prefix}", cwd=clone)
+        run("make", "install", f"DESTDIR={places.staged}", "PREFIX=/opt/writefold", cwd=clone)
+        run(*dockerfile_install_line(clone, places.image), cwd=clone)
+
+        (places.uninstalled / "bin").mkdir(parents=True)
+        (places.uninstalled / "bin/neighbour").touch()
+        for target in ("install", "uninstall", "uninstall"):
+            run("make", target, f"DESTDIR={top}", "PREFIX=/shared", cwd=clone)
+
+        run("make", "deb", cwd=clone)
+        shutil.move(clone / "build/deb", places.packages)
+        assert run("git", "status", "--porcelain", cwd=clone) == ""
+        shutil.rmtree(clone)
+        yield places
+
+
+@pytest.fixture
+def folder():
+    with server_folder() as path:
+        yield path
