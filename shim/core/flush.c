@@ -183,11 +183,12 @@ static bool is_impostor(const struct socket *socket)
     return inspect_identity(socket->fd) != table_identity(socket->fd);
 }
 
-/* The triggers of a busy thread skip the check, which costs a system call. */
-static bool checks_identity(enum trigger trigger)
+static bool drop_if_impostor(struct socket *socket)
 {
-    return trigger != TRIGGER_BATCH && trigger != TRIGGER_LARGE && trigger != TRIGGER_IDLE &&
-           trigger != TRIGGER_REPLY && (trigger != TRIGGER_WINDOW || this_thread.is_writer);
+    if (!is_impostor(socket))
+        return false;
+    flush_fail(socket, EBADF);
+    return true;
 }
 
 static struct attempt attempt_for(const struct socket *socket)
@@ -202,12 +203,8 @@ static int more_flag(const struct socket *socket)
 
 int flush_socket(struct socket *socket, enum trigger trigger)
 {
-    if (!PEEK(socket->holding))
+    if (!PEEK(socket->holding) || drop_if_impostor(socket))
         return 0;
-    if (checks_identity(trigger) && is_impostor(socket)) {
-        flush_fail(socket, EBADF);
-        return 0;
-    }
     if (socket->corked_bytes) {
         inspect_push(socket->fd, socket->nagle);
         record_flush(socket, trigger, socket->corked_bytes, socket->queue.writes, false);
@@ -253,6 +250,8 @@ void flush_in_background(struct socket *socket, enum trigger trigger)
 size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
                   size_t count, int flags)
 {
+    if (drop_if_impostor(socket))
+        return 0;
     struct attempt attempt = attempt_for(socket);
     struct iovec all[1 + FLUSH_MOST_PARTS];
     all[0] = queue_bytes(&socket->queue);
