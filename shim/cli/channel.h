@@ -24,9 +24,9 @@ enum channel_status {
 };
 
 struct channel {
-    struct process process;
     struct control_block block; /* a copy */
-    pid_t inner_pid;            /* as the process itself sees it; 0 if the kernel does not say */
+    struct process process;
+    pid_t inner_pid; /* as the process itself sees it; 0 if the kernel does not say */
     int memory;
     int error;
 };

@@ -40,10 +40,8 @@ static struct cell time_cell(double seconds)
 static struct cell size_cell(uint64_t bytes)
 {
     static const char *const units[] = {"", "k", "m", "g", "t", "p", "e"};
-    double size = (double)bytes;
-    size_t unit = 0;
-    for (; size >= 1024; size /= 1024)
-        unit++;
+    unsigned unit = bytes ? (63 - (unsigned)__builtin_clzll(bytes)) / 10 : 0;
+    double size = (double)bytes / (double)(UINT64_C(1) << 10 * unit);
     return number_cell(size, unit && size < 100 ? 1 : 0, units[unit]);
 }
 

@@ -56,6 +56,7 @@ def test_held_writes_show_as_memory(cli, puppet):
     puppet.assert_holds()
     report = cli.stat(puppet.pid)
     assert report["queue_memory_bytes"] > 0 == report["sends"]
+    assert f" {report['queue_memory_bytes'] / 1024:.1f}k " in cli("stat", puppet.pid, 1, 1)
 
 
 def test_demotion_shows_with_its_reason(cli, busy):
@@ -63,7 +64,7 @@ def test_demotion_shows_with_its_reason(cli, busy):
     busy.assert_sends_directly()
     report = cli.stat(busy.pid)
     assert (report["demotions"]["alias"], report["sockets_holding"]) == (1, 0)
-    assert report["sockets_direct"] > 0
+    assert report["sockets_direct"] == 1
 
 
 def test_hold_times_follow_the_window(cli, stage):
