@@ -12,6 +12,8 @@ from tests.stress.report import (median_and_range, paired_ratio, parts_parser, p
                                  print_table_head)
 
 LOAD_COLUMNS = ("Producers", "Batch limit", "Call", "Bytes")
+HELD_WRITE_TARGET = 0.1  # of an empty system call
+OTHER_FILE_TARGET = 1.02  # of libc's write
 
 
 class Results(dict):
@@ -29,6 +31,10 @@ class Results(dict):
 
     def writes_a_send(self, case):
         return median(figures["records"] / figures["sends"] for figures in self[case])
+
+
+def against(target, values):
+    return f"at most {target}: {'met' if median(values) <= target else 'MISSED'}"
 
 
 def interleave(cases, rounds, measure):
@@ -97,33 +103,38 @@ def hold(micro, rounds):
     results = interleave([(400,)], rounds + 2, micro.hold)
     (runs,) = results.values()
     print_table_head("One held write of 16 bytes, in runs of 250, default settings", "Figure",
-                     "Median (range)")
+                     "Median (range)", "Target")
     for label, name, digits in (("A held write, ns", "held_ns", 1),
                                 ("An empty system call, ns", "empty_call_ns", 1),
                                 ("Their ratio", "ratio", 3),
                                 ("A write with its share of the flush, ns", "with_flush_ns", 1)):
-        print_row(label, median_and_range([figures[name] for figures in runs], digits))
+        values = [figures[name] for figures in runs]
+        print_row(label, median_and_range(values, digits),
+                  against(HELD_WRITE_TARGET, values) if name == "ratio" else "")
     print_row("Calls of malloc a million writes", median_and_range(
-        [1e6 * figures["heap_allocations"] / figures["records"] for figures in runs], 1))
+        [1e6 * figures["heap_allocations"] / figures["records"] for figures in runs], 1), "")
     if not shutil.which("strace"):
-        print_row("System calls", "not counted: install strace")
+        print_row("System calls", "not counted: install strace", "")
         return
     writes, calls = micro.calls_while_holding(2000)
     print_row("System calls a write, start-up included (under strace)",
-              f"{calls.total() / writes:.4f}")
-    print_row("Of these, sends", f"{calls['sendmsg'] / writes:.4f}")
-    print_row("Calls of mmap a million writes, start-up included", 1e6 * calls["mmap"] / writes)
+              f"{calls.total() / writes:.4f}", "")
+    print_row("Of these, sends", f"{calls['sendmsg'] / writes:.4f}", "")
+    print_row("Calls of mmap a million writes, start-up included", 1e6 * calls["mmap"] / writes, "")
 
 
 def files(micro, rounds):
     cases = [(target, holding) for target in TARGETS for holding in (0, 1)]
     results = interleave(cases, rounds + 2, lambda *case: micro.files(*case, 150))
     print_table_head("A write of 16 bytes that is not to a socket, against libc's in the same "
-                     "process", "To", "The process", "libc, ns", "Added, ns", "Ratio (range)")
+                     "process", "To", "The process", "libc, ns", "Added, ns", "Ratio (range)",
+                     "Target")
     for case in cases:
+        ratios = results.series(case, "ratio")
         print_row(TARGETS[case[0]], "has a writer and holds bytes" if case[1] else "has one thread",
                   results.median(case, "libc_ns"), results.median(case, "added_ns"),
-                  median_and_range(results.series(case, "ratio"), 3))
+                  median_and_range(ratios, 3),
+                  "" if case[0] == "null" else against(OTHER_FILE_TARGET, ratios))
 
 
 def scale(micro, rounds):

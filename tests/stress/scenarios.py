@@ -5,6 +5,12 @@ from dataclasses import dataclass, field
 from tests.stress.programs import MODES, run, variables
 
 SEND_FAULTS = "short=15,eagain=5,eintr=5,enobufs=3"
+SUBJECT = "tests/stress/differential-subject"
+SANITIZER_OPTIONS = {
+    "asan": {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"},
+    "tsan": {"TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1"
+                             ":report_thread_leaks=0"},
+}
 
 
 @dataclass
@@ -13,15 +19,17 @@ class Scenario:
     faults: str = ""
     threads: int = 4
 
-    def run(self, build, seed, operations, runtime=(), environment=None, **flags):
-        """`runtime` is what a sanitizer needs preloaded ahead of the shim."""
-        library = build / ("faults" if self.faults else "") / "libwritefold.so"
-        environment = variables(**self.settings) | (environment or {})
+    def run(self, build, seed, operations, sanitizer="", **flags):
+        """With a sanitizer, the shim and the subject come from that variant of the build."""
+        library = build / sanitizer / ("faults" if self.faults else "") / "libwritefold.so"
+        environment = variables(**self.settings) | SANITIZER_OPTIONS.get(sanitizer, {})
         if self.faults:
             environment["FAULT_PLAN"] = f"seed={seed},{self.faults}"
         return run(build / "tests/stress/differential", environment,
-                   preload=":".join([*runtime, str(library)]), seed=seed, operations=operations,
-                   threads=self.threads,
+                   preload=library, subject=build / sanitizer / SUBJECT, seed=seed,
+                   operations=operations, threads=self.threads,
+                   # ThreadSanitizer cannot follow a new thread in the child of a threaded process.
+                   forks=int(sanitizer != "tsan"),
                    # The kernel owes no edge after a refusal that was injected.
                    edge_triggered=int(not self.faults), **flags)
 

@@ -20,7 +20,7 @@ def soak(build, library):
 
 @pytest.mark.parametrize("settings", [{}, {"mode": "merge", "writers": 4}], ids=["auto", "merge"])
 def test_streams_stay_whole_and_an_idle_server_costs_nothing(soak, settings):
-    assert soak(**settings)["timed"] > 0
+    assert soak(**settings)["queue_memory_peak"] > 0
 
 
 def test_queues_fill_the_memory_limit_and_stay_within_it(soak):

@@ -1,9 +1,12 @@
 """Seeded operations give the same streams and results with the shim as without it."""
 
+import os
+import subprocess
+
 import pytest
 
 from tests.stress.programs import Failure, run
-from tests.stress.scenarios import SCENARIOS, SEND_FAULTS
+from tests.stress.scenarios import SANITIZER_OPTIONS, SCENARIOS, SEND_FAULTS, SUBJECT
 
 OPERATIONS = 12000
 
@@ -16,6 +19,22 @@ def test_the_shim_agrees_with_the_kernel(build, name):
     assert figures["held_writes"] > OPERATIONS / 10
     if scenario.faults == SEND_FAULTS:
         assert figures["tails"] > 0
+
+
+@pytest.fixture(scope="module", params=SANITIZER_OPTIONS)
+def sanitizer(request, root, build):
+    """Under the lock that tests/variants takes to build the same folder."""
+    name = request.param
+    subprocess.run(["flock", build / f"{name}.lock", "make", "-s", "-j2", f"variant-{name}",
+                    f"BUILD={os.path.relpath(build, root)}", f"VARIANT_GOALS={SUBJECT}"],
+                   cwd=root, check=True)
+    return name
+
+
+@pytest.mark.parametrize("name", ["auto", "merge-4-writers", "delay", "cork", "send-faults"])
+def test_sanitizers_find_nothing(build, sanitizer, name):
+    figures = SCENARIOS[name].run(build, seed=100, operations=4000, sanitizer=sanitizer)
+    assert figures["held_writes"] > 0
 
 
 @pytest.mark.parametrize("sabotage, finding", [

@@ -12,8 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SUBJECT "differential-subject"
-
+static const char *subject_program = "differential-subject";
 static const char *preload;
 static uint64_t patience_seconds = 40;
 static struct board *board;
@@ -91,7 +90,7 @@ static void run_subject(bool recording)
 {
     board->recording = recording;
     memset(board->progress, 0, sizeof board->progress);
-    await_subject(companion_start(SUBJECT, recording ? NULL : preload, board_fd));
+    await_subject(companion_start(subject_program, recording ? NULL : preload, board_fd));
     check_links_left_open();
 }
 
@@ -109,6 +108,7 @@ int main(int argc, char **argv)
     uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, edge_triggered = 1;
     const struct flag flags[] = {
         {"preload", .text = &preload}, /* without it the kernel is compared with itself */
+        {"subject", .text = &subject_program}, /* of another build */
         {"seed", .number = &seed},
         {"seeds", .number = &seeds},
         {"operations", .number = &operations}, /* for each seed */

@@ -51,6 +51,9 @@ static const struct weighted_operation {
 void actor_fail(const struct actor *actor, const char *what)
 {
     const struct progress *progress = &board->progress[actor->index];
+    uint64_t abandoned = own_counters().dropped_bytes[DROP_TIMEOUT];
+    if (abandoned)
+        fprintf(stderr, "the shim gave up on %" PRIu64 " bytes that were refused\n", abandoned);
     fail("seed %" PRIu64 ", actor %zu, operation %" PRIu64 " (%s): %s", board->seed, actor->index,
          (uint64_t)progress->operations, progress->operation_name, what);
 }
@@ -137,6 +140,8 @@ int main(int argc, char **argv)
     static struct actor actors[ACTORS_MAX];
     board = board_join(argc, argv, &board_fd);
     MUST(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, NULL));
+
+    own_control_block();
 
     actors[0].dice.state = board->seed;
     together_open(&actors[0]);

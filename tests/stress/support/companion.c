@@ -64,7 +64,7 @@ pid_t companion_start(const char *name, const char *preload, int board_fd)
     char own_path[PATH_MAX] = "";
     MUST(readlink("/proc/self/exe", own_path, sizeof own_path - 1));
     char *path, *number, *preload_entry = NULL;
-    MUST(asprintf(&path, "%s/%s", dirname(own_path), name));
+    MUST(asprintf(&path, "%s/%s", *name == '/' ? "" : dirname(own_path), name));
     MUST(asprintf(&number, "%d", board_fd));
     if (preload)
         MUST(asprintf(&preload_entry, "LD_PRELOAD=%s", preload));

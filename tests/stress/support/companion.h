@@ -12,7 +12,10 @@
 
 /* Zeroed memory that companions can map, and its descriptor. */
 void *board_create(size_t size, int *fd);
-/* `preload` becomes LD_PRELOAD; with NULL there is none. The companion dies with its starter. */
+/*
+ * `name` may also be an absolute path. `preload` becomes LD_PRELOAD; with NULL there is none.
+ * The companion dies with its starter.
+ */
 pid_t companion_start(const char *name, const char *preload, int board_fd);
 /* Fails unless the wait status is that of a clean exit. */
 void companion_check_status(const char *name, int status);
