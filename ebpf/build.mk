@@ -36,9 +36,12 @@ $(BUILD)/bpf/%.direct.o: ebpf/bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(BPF_CLANG) $(BPF_FLAGS) -DDIRECT_READS -MMD -MP -c $< -o $@
 
+# The generated code is marked for clang-tidy, which does not see that libbpf frees the skeleton.
 $(BUILD)/bpf/programs.skel.h: $(BPF_OBJECTS)
 	$(BPFTOOL) gen object $(@D)/programs.o $^
-	$(BPFTOOL) gen skeleton $(@D)/programs.o name programs >$@
+	echo '/* NOLINTBEGIN */' >$@
+	$(BPFTOOL) gen skeleton $(@D)/programs.o name programs >>$@
+	echo '/* NOLINTEND */' >>$@
 
 $(LOADER_OBJECTS): PROJECT_CPPFLAGS += -Iebpf -isystem $(BUILD)/bpf
 $(LOADER_OBJECTS): $(BUILD)/bpf/programs.skel.h

@@ -41,13 +41,6 @@ __noinline uint64_t VARIANT(bytes_of_messages)(uint64_t vector, uint64_t message
     return bytes;
 }
 
-static __always_inline void count_gap(struct gap_bucket *gaps, uint64_t nanoseconds)
-{
-    struct gap_bucket *bucket = &gaps[bucket_of(nanoseconds >> 10)];
-    bucket->count++;
-    bucket->nanoseconds += nanoseconds;
-}
-
 /* Sorts a write by whether the shim could have sent it together with the socket's last one. */
 static __always_inline void follow_runs(struct trace_counts *all, struct last_write *last,
                                         struct last_write *next, struct tcp_sock *tcp)
@@ -66,9 +59,11 @@ static __always_inline void follow_runs(struct trace_counts *all, struct last_wr
     if (!last->could_be_held || !next->could_ride || reply_has_left || next->time < last->time)
         return;
 
-    count_gap(is_run ? all->busy_gaps : all->paused_gaps, next->time - last->time);
-    if (is_run)
-        all->strides += next->writes - last->writes;
+    uint64_t gap = next->time - last->time;
+    struct gap_bucket *bucket = (is_run ? all->busy_gaps : all->paused_gaps) + bucket_of(gap >> 10);
+    bucket->count++;
+    bucket->nanoseconds += gap;
+    bucket->strides += next->writes - last->writes;
     if (next->is_reply && !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF))
         all->nagled_splits++;
 }

@@ -46,7 +46,7 @@ static __always_inline bool is_shim_writer(struct task_struct *task)
     char name[sizeof writer];
     if (task->pid == task->tgid || bpf_core_read(name, sizeof name, &task->comm))
         return false;
-    char difference = 0;
+    int difference = 0;
 #pragma unroll
     for (unsigned i = 0; i < sizeof writer; i++)
         difference |= name[i] ^ writer[i];

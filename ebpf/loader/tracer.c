@@ -51,7 +51,7 @@ static bool wants_details(void)
 /* Returns 0 or an errno. bpf/reads.h explains `direct`. */
 static int load_variant(struct tracer *tracer, const struct trace_options *options, bool direct)
 {
-    struct programs *programs = tracer->programs = programs__open();
+    struct programs *programs = programs__open();
     if (!programs)
         return errno;
 
@@ -71,7 +71,9 @@ static int load_variant(struct tracer *tracer, const struct trace_options *optio
     if (!error)
         error = programs__attach(programs);
     if (error)
-        tracer_close(tracer);
+        programs__destroy(programs);
+    else
+        tracer->programs = programs;
     return -error;
 }
 

@@ -102,7 +102,7 @@ static void draw_panel(FILE *out, const struct panel *panel, struct bucket_range
     double top = draw_grid(out, panel_highest_rate(panel));
     draw_size_axis(out, range, step);
 
-    for (size_t i = 0; i < panel->count; i++) {
+    for (size_t i = 0; i < panel->count && i < MOST_SERIES; i++) {
         fprintf(out, "<g fill='%s'>\n", colours[i]);
         draw_legend(out, panel, i);
         for (unsigned bucket = range.first; bucket < range.end; bucket++) {

@@ -52,6 +52,7 @@ struct volume {
 struct gap_bucket {
     uint64_t count;
     uint64_t nanoseconds;
+    uint64_t strides; /* of busy gaps: the thread's writes in them, to any socket, plus one each */
 };
 
 struct port_counts {
@@ -76,7 +77,6 @@ struct trace_counts {
 
     uint64_t runs;          /* writes that follow another with no read and no sleep between */
     uint64_t nagled_splits; /* those of them that continue a reply while Nagle is on */
-    uint64_t strides;       /* over busy gaps: how far the thread's count of writes moved on */
     struct gap_bucket busy_gaps[BUCKETS];   /* before writes that `auto` or `delay` could merge */
     struct gap_bucket paused_gaps[BUCKETS]; /* before writes that only `delay` could merge */
 

@@ -27,34 +27,53 @@ static double sending_share_of_cpu(const struct cpu_time *cpu)
     return sampled ? clamp((double)cpu->system_ns / (double)sampled, 0, 0.98) : 0;
 }
 
-static uint64_t gap_count(const struct gap_bucket gaps[BUCKETS])
+static double cpu_per_call(const struct trace_counts *counts)
 {
-    uint64_t count = 0;
-    for (unsigned i = 0; i < BUCKETS; i++)
-        count += gaps[i].count;
-    return count;
+    return (double)counts->cpu.total_ns / (double)sizes_count(&counts->calls);
 }
 
 /* A gap parts two writes if a window ends in it, and the chance of that is gap / window. */
-static double gaps_bridged(const struct gap_bucket gaps[BUCKETS], double shrink, double window)
+static double bridged(uint64_t gaps, double their_sum, double window)
 {
-    double bridged = 0;
-    for (unsigned i = 0; i < BUCKETS; i++) {
-        double count = (double)gaps[i].count;
-        bridged += clamp(count - shrink * (double)gaps[i].nanoseconds / window, 0, count);
+    return clamp((double)gaps - their_sum / window, 0, (double)gaps);
+}
+
+static double paused_gaps_bridged(const struct trace_counts *counts, double window)
+{
+    double sum = 0;
+    for (const struct gap_bucket *at = counts->paused_gaps; at < counts->paused_gaps + BUCKETS;
+         at++)
+        sum += bridged(at->count, (double)at->nanoseconds, window);
+    return sum;
+}
+
+/*
+ * A busy thread whose writes are held is back at a socket sooner, by the time that it spent on
+ * sending. And a gap counts for no more than the work in it: the rest was a wait for the CPU.
+ */
+static double busy_gaps_bridged(const struct trace_counts *counts, double window)
+{
+    double shrink = 1 - sending_share_of_cpu(&counts->cpu);
+    double sum = 0;
+    for (const struct gap_bucket *at = counts->busy_gaps; at < counts->busy_gaps + BUCKETS; at++) {
+        double work = clamp((double)at->strides * cpu_per_call(counts), 0, (double)at->nanoseconds);
+        sum += bridged(at->count, shrink * work, window);
     }
-    return bridged;
+    return sum;
 }
 
 static double auto_window(const struct trace_counts *counts, const struct settings *defaults)
 {
-    uint64_t gaps = gap_count(counts->busy_gaps);
+    double gaps = 0, strides = 0;
+    for (unsigned i = 0; i < BUCKETS; i++) {
+        gaps += (double)counts->busy_gaps[i].count;
+        strides += (double)counts->busy_gaps[i].strides;
+    }
     /* On average, a thread that takes N sockets in turn is back at one after N writes. */
-    double sockets = gaps ? (double)counts->strides / (double)gaps : 0;
-    double send_cost = sending_share_of_cpu(&counts->cpu) * (double)counts->cpu.total_ns /
-                       (double)sizes_count(&counts->calls);
-    return clamp(WINDOW_PER_ROUND_COST * sockets * send_cost,
-                 (double)defaults->number[SETTING_DELAY], (double)settings_max_delay(defaults));
+    double sockets = gaps > 0 ? strides / gaps : 0;
+    double round_cost = sockets * sending_share_of_cpu(&counts->cpu) * cpu_per_call(counts);
+    return clamp(WINDOW_PER_ROUND_COST * round_cost, (double)defaults->number[SETTING_DELAY],
+                 (double)settings_max_delay(defaults));
 }
 
 static void predict(struct prediction *prediction, const struct trace_counts *counts,
@@ -77,12 +96,10 @@ static void predict_all(struct prediction predictions[PREDICTIONS],
 {
     struct settings defaults;
     settings_default(&defaults);
-    /* A busy thread whose writes are held comes back to a socket sooner by its sending time. */
-    double shrink = 1 - sending_share_of_cpu(&counts->cpu);
 
     snprintf(predictions->settings, sizeof predictions->settings, "WRITEFOLD_MODE=auto");
     predict(predictions, counts, &defaults,
-            gaps_bridged(counts->busy_gaps, shrink, auto_window(counts, &defaults)));
+            busy_gaps_bridged(counts, auto_window(counts, &defaults)));
 
     for (unsigned i = 1; i < PREDICTIONS; i++) {
         uint64_t window = delay_windows[i - 1];
@@ -90,8 +107,8 @@ static void predict_all(struct prediction predictions[PREDICTIONS],
         text_add(&settings, "WRITEFOLD_MODE=delay WRITEFOLD_DELAY=");
         value_format_duration(&settings, window);
         predict(&predictions[i], counts, &defaults,
-                gaps_bridged(counts->busy_gaps, shrink, (double)window) +
-                    gaps_bridged(counts->paused_gaps, 1, (double)window));
+                busy_gaps_bridged(counts, (double)window) +
+                    paused_gaps_bridged(counts, (double)window));
     }
 }
 
