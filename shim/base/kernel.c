@@ -1,6 +1,7 @@
 #include "base/kernel.h"
 
 #include "base/clock.h"
+#include "base/poison.h"
 
 #include <sys/mman.h>
 
@@ -46,7 +47,11 @@ void *kernel_map(size_t size)
 {
     long address =
         KERNEL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return address < 0 ? NULL : (void *)address;
+    if (address < 0)
+        return NULL;
+    /* A child inherits the marks of chunks that it does not inherit. */
+    ASAN_UNPOISON_MEMORY_REGION((void *)address, size);
+    return (void *)address;
 }
 
 void kernel_unmap(void *address, size_t size)

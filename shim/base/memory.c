@@ -1,21 +1,10 @@
 #include "base/memory.h"
 
 #include "base/counters.h"
+#include "base/poison.h"
 
 #include <string.h>
 #include <sys/mman.h>
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define CHECKED_BY_ASAN
-#endif
-#endif
-#if defined(CHECKED_BY_ASAN) || defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#endif
 
 /* A chunk has 2^order bytes. */
 enum {

@@ -186,10 +186,16 @@ void setting_complain(struct text *text, enum setting which, const char *value)
     text_add(text, setting_table[which].accepted);
 }
 
+/* Also in the wrong letter case, or with a space before the equals sign. */
+static bool is_meant_for_us(const char *name, const char *end)
+{
+    const char *underscore = memchr(name, '_', (size_t)(end - name));
+    return span_is_word(span_trim((struct span){name, underscore ? underscore : end}), "writefold");
+}
+
 void settings_read_environment(struct settings *settings, char *const *environment,
                                setting_problem_handler *handler, void *context)
 {
-    static const char prefix[] = "WRITEFOLD_";
     for (; environment && *environment; environment++) {
         const char *entry = *environment;
         const char *equals = strchr(entry, '=');
@@ -205,7 +211,7 @@ void settings_read_environment(struct settings *settings, char *const *environme
                 continue;
             setting_complain(&line, which, equals + 1);
             handler(PROBLEM_BAD_VALUE, buffer, context);
-        } else if (strncmp(entry, prefix, sizeof prefix - 1) == 0) {
+        } else if (is_meant_for_us(entry, equals)) {
             text_add_escaped(&line, entry, name_length);
             text_add(&line, " is not a known setting");
             handler(PROBLEM_UNKNOWN_NAME, buffer, context);

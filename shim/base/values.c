@@ -9,13 +9,16 @@ struct unit {
 
 /* Largest first, and the spelling for output first among equals. */
 static const struct unit size_units[] = {
-    {"g", 1 << 30},   {"gb", 1 << 30}, {"gib", 1 << 30}, {"m", 1 << 20},   {"mb", 1 << 20},
-    {"mib", 1 << 20}, {"k", 1 << 10},  {"kb", 1 << 10},  {"kib", 1 << 10}, {"", 1},
-    {"b", 1},         {"bytes", 1},    {NULL, 0},
+    {"g", 1 << 30}, {"gb", 1 << 30}, {"gi", 1 << 30}, {"gib", 1 << 30},
+    {"m", 1 << 20}, {"mb", 1 << 20}, {"mi", 1 << 20}, {"mib", 1 << 20},
+    {"k", 1 << 10}, {"kb", 1 << 10}, {"ki", 1 << 10}, {"kib", 1 << 10},
+    {"", 1},        {"b", 1},        {"bytes", 1},    {NULL, 0},
 };
 static const struct unit duration_units[] = {
     {"s", SECOND},
     {"sec", SECOND},
+    {"second", SECOND},
+    {"seconds", SECOND},
     {"ms", MILLISECOND},
     {"msec", MILLISECOND},
     {"us", MICROSECOND},

@@ -113,10 +113,15 @@ int descriptor_duplicated(int fd, int original)
 {
     if (fd == original)
         return fd;
-    if (table_tcp_socket(original))
-        adopt(fd, SOCKET_DEMOTED, false);
-    else
-        descriptor_opened(fd);
+    struct socket *socket = table_tcp_socket(original);
+    if (!socket || fd < 0 || !thread_enter_socket(socket))
+        return descriptor_opened(fd);
+    int owed = socket->error;
+    thread_leave_socket(socket);
+    adopt(fd, SOCKET_DEMOTED, false);
+    /* Better reported under both names than a clean end under one. */
+    if (owed && table_tcp_socket(fd))
+        descriptor_note_error(table_slot(fd), owed, true);
     return fd;
 }
 
@@ -164,6 +169,9 @@ void descriptor_hand_over(int fd, enum demotion reason)
     struct socket *socket = enter_known(fd);
     if (!socket)
         return;
+    /* A flush would take the error from the kernel, where the socket's other users look. */
+    if (PEEK(socket->holding) && !inspect_can_send(fd))
+        flush_drop(socket, DROP_ERROR);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
     socket_demote(socket, reason);
     thread_leave_socket(socket);

@@ -11,6 +11,8 @@
 #include <errno.h>
 
 #define RETRY_PAUSE (250 * MICROSECOND)
+/* Even past the deadline, which one preemption can use up. */
+#define FEWEST_TRIES 16
 
 struct holdings holdings;
 
@@ -290,8 +292,12 @@ bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t dea
     if (!flush_socket(socket, trigger))
         return true;
     int limit = inspect_lift_limits(socket->fd, queue_length(&socket->queue));
-    while (flush_socket(socket, trigger) && clock_now() < deadline)
-        kernel_sleep(RETRY_PAUSE);
+    for (int tries = 1; flush_socket(socket, trigger); tries++) {
+        if (clock_now() < deadline)
+            kernel_sleep(RETRY_PAUSE);
+        else if (!deadline || tries >= FEWEST_TRIES)
+            break;
+    }
     if (socket_is_tcp(socket))
         inspect_restore_limits(socket->fd, limit);
     return !PEEK(socket->holding);

@@ -42,7 +42,8 @@ size_t flush_with(struct socket *socket, enum trigger trigger, const struct iove
 /* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
 
-/* Flushes; for a tail, lifts the kernel's limits and retries until `deadline`. True if all left. */
+/* Flushes; for a tail, lifts the kernel's limits and retries until `deadline`, or once for 0.
+ * True if all left. */
 bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t deadline);
 /* Gives up a tail and resets the connection, so that the peer sees the truncation. */
 void flush_abandon(struct socket *socket);

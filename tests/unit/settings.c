@@ -30,15 +30,25 @@ TEST(values_are_read_as_people_type_them)
         const char *typed;
         uint64_t meant;
     } cases[] = {
-        {SETTING_ENABLED, "Off", 0},          {SETTING_ENABLED, "\"FALSE\"", 0},
-        {SETTING_ENABLED, "no\r", 0},         {SETTING_ENABLED, " yes ", 1},
-        {SETTING_MODE, "'Cork'", MODE_CORK},  {SETTING_MODE, "", MODE_AUTO},
-        {SETTING_DELAY, "500us", 500000},     {SETTING_DELAY, "0.5ms", 500000},
-        {SETTING_DELAY, "2 MS\r", 2000000},   {SETTING_DELAY, "0", 0},
-        {SETTING_DELAY, "\"\"", 1000000},     {SETTING_SMALL, "64k", 65536},
-        {SETTING_SMALL, "64KB", 65536},       {SETTING_SMALL, "64 KiB", 65536},
-        {SETTING_MEMORY, "1.5g", 3ULL << 29}, {SETTING_BATCH_WRITES, "0", 0},
-        {SETTING_LOG, "0", LOG_LEVEL_OFF},    {SETTING_LOG, "DEBUG", LOG_LEVEL_DEBUG},
+        {SETTING_ENABLED, "Off", 0},
+        {SETTING_ENABLED, "\"FALSE\"", 0},
+        {SETTING_ENABLED, "no\r", 0},
+        {SETTING_ENABLED, " yes ", 1},
+        {SETTING_MODE, "'Cork'", MODE_CORK},
+        {SETTING_MODE, "", MODE_AUTO},
+        {SETTING_DELAY, "500us", 500000},
+        {SETTING_DELAY, "0.5ms", 500000},
+        {SETTING_DELAY, "2 MS\r", 2000000},
+        {SETTING_DELAY, "0", 0},
+        {SETTING_DELAY, "\"\"", 1000000},
+        {SETTING_SMALL, "64k", 65536},
+        {SETTING_SMALL, "64KB", 65536},
+        {SETTING_MEMORY, "8Mi", 8 << 20},
+        {SETTING_SMALL, "64 KiB", 65536},
+        {SETTING_MEMORY, "1.5g", 3ULL << 29},
+        {SETTING_BATCH_WRITES, "0", 0},
+        {SETTING_LOG, "0", LOG_LEVEL_OFF},
+        {SETTING_LOG, "DEBUG", LOG_LEVEL_DEBUG},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct settings settings = defaults();
@@ -123,14 +133,15 @@ static void collect(enum setting_problem problem, const char *line, void *lines)
 TEST(each_problem_in_the_environment_is_one_line_of_plain_text)
 {
     char *environment[] = {"WRITEFOLD_MODE=\033[2J\nx", "WRITEFOLDER=1", "WRITEFOLD_DEALY=1ms",
-                           "WRITEFOLD_WRITERS=2", NULL};
+                           "WRITEFOLD_WRITERS=2",       "writefold =0",  NULL};
     char buffer[SETTING_TEXT_MAX];
     struct text lines = text_in(buffer, sizeof buffer);
     struct settings settings = defaults();
     settings_read_environment(&settings, environment, collect, &lines);
     assert_string_equal(buffer, "bad: WRITEFOLD_MODE=\"\\x1b[2J\\x0ax\" is not valid: expected "
                                 "auto, merge, delay or cork\n"
-                                "unknown: WRITEFOLD_DEALY is not a known setting\n");
+                                "unknown: WRITEFOLD_DEALY is not a known setting\n"
+                                "unknown: writefold  is not a known setting\n");
     assert_int_equal(settings.number[SETTING_WRITERS], 2);
 }
 
