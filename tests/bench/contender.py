@@ -28,6 +28,7 @@ LOG_LINES = 10
 class Contender:
     workload: Workload
     variant: Variant
+    rig: Rig
     server: Server
     client: "subprocess.Popen[str]"
     counted: Counter[str] = field(default_factory=Counter)
@@ -45,8 +46,10 @@ class Contender:
     def run(self, seconds: float, round_number: int = 0, step: float | None = None,
             rate: float | None = None) -> Sample:
         known = {each.name for each in fields(Sample)}
+        busy_before = self.rig.busy_seconds()
         measured = {key: value for key, value in self.apply_load(seconds, rate).items()
                     if key in known}
+        measured["all_cpu_seconds"] = self.rig.busy_seconds() - busy_before
         load = self.workload.load
         offered = rate * load.viewers * load.burst if rate and isinstance(load, Fanout) else None
         return Sample(self.variant.name, round_number, step, seconds, offered, **measured,
@@ -97,7 +100,7 @@ def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]
             client = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                       stderr=subprocess.PIPE, text=True, env=plain_environment())
             try:
-                yield Contender(workload, variant, server, client)
+                yield Contender(workload, variant, rig, server, client)
             finally:
                 client.kill()
                 client.communicate()

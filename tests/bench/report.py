@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from tabulate import tabulate
 
 from tests.bench import samples
+from tests.bench.loads import Fanout
 from tests.bench.samples import Record, Sample, median_of
 from tests.bench.targets import MISSED, Verdict, judge
 from tests.bench.variants import AUTO, PLAIN, STANDARD, is_form_of
@@ -14,6 +15,8 @@ from tests.bench.workloads import BY_NAME, NAMES, Workload
 
 # A server that is busy for less of the time than this, and less than its load, is not the limit.
 SATURATED = 0.9
+# Starting and ending a turn takes some CPU too, and on veth the kernel's threads do.
+QUIET_CORES = 0.3
 
 
 def verdicts(record: Record) -> list[Verdict]:
@@ -43,17 +46,21 @@ def table(rows: list[list[str]], *headers: str) -> str:
     return str(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
 
 
-def _target_row(title: str, verdict: Verdict) -> list[str]:
-    target, form = verdict.target, verdict.target.form.format
-    label = target.label
+def _label(verdict: Verdict) -> str:
+    label = verdict.target.label
     if verdict.step is not None:
         label += f" at {verdict.step:.0%} of plain's limit"
-    if verdict.variant != target.subject:
+    if verdict.variant != verdict.target.subject:
         label += f" ({verdict.variant})"
+    return label
+
+
+def _target_row(title: str, verdict: Verdict) -> list[str]:
+    target, form = verdict.target, verdict.target.form.format
     goal = ("≥ " if target.at_least else "≤ ") + form(target.limit)
     figure = form(verdict.figure) if verdict.values else ""
     spread = " to ".join(map(form, verdict.quartiles)) if len(verdict.values) > 1 else ""
-    return [title, label, goal, figure, spread, str(len(verdict.values)), verdict.word]
+    return [title, _label(verdict), goal, figure, spread, str(len(verdict.values)), verdict.word]
 
 
 def targets_table(records: list[Record]) -> str:
@@ -118,7 +125,7 @@ def _doubts(workload: Workload, record: Record) -> Iterator[str]:
             yield (f"under {variant} the load client was the limit ({load:.0%} busy, the server "
                    f"{server:.0%}), so CPU says more than throughput")
         late = median_of(lambda sample: sample.seconds - 1.1 * sample.planned_seconds, own) > 0
-        if not workload.load.saturates and late and median_of(samples.server_busy, own) > SATURATED:
+        if late and isinstance(workload.load, Fanout) and workload.load.rate:
             yield f"under {variant} the server could not carry the rate"
 
 
@@ -126,6 +133,8 @@ def notes(records: list[Record]) -> list[str]:
     lines = []
     for record in records:
         remarks = [*record.notes, *([f"FAILED: {record.failure}"] if record.failure else [])]
+        if (others := samples.cores_of_others(record.samples)) > QUIET_CORES:
+            remarks.append(f"the machine was not quiet: other work took {others:.1f} cores")
         if _has_rates(record):
             remarks += _doubts(BY_NAME[record.workload], record)
         shares = [f"{sample.variant} {sample.small_packet_share:.1%}" for sample in record.samples
@@ -188,6 +197,6 @@ def outcome(record: Record) -> str:
     """One line of progress."""
     if record.failure:
         return "FAILED: " + record.failure.splitlines()[0]
-    figures = [f"{each.target.label} {each.target.form.format(each.figure)} {each.word}"
+    figures = [f"{_label(each)} {each.target.form.format(each.figure)} {each.word}"
                for each in verdicts(record) if each.values and (each.is_missed or not each.step)]
     return "; ".join(figures + record.notes) or (MISSED if has_miss(record) else "done")

@@ -42,6 +42,16 @@ class Rig:
     load: Side
     address: str = HOST
 
+    def busy_seconds(self) -> float:
+        """The time that its cores have not been idle, whoever used them."""
+        cores = {f"cpu{self.server.core}", f"cpu{self.load.core}"}
+        ticks = 0
+        for name, *times in map(str.split, Path("/proc/stat").read_text().splitlines()):
+            if name in cores:
+                user, nice, system, _, _, interrupts, soft, stolen = map(int, times[:8])
+                ticks += user + nice + system + interrupts + soft + stolen
+        return ticks / os.sysconf("SC_CLK_TCK")
+
 
 def on_loopback() -> Rig:
     """The last two cores, since the first ones tend to take the interrupts."""

@@ -19,6 +19,7 @@ class Sample:
     server_cpu_seconds: float
     load_cpu_seconds: float
     latency_us: dict[str, float]
+    all_cpu_seconds: float = 0  # of both cores, in coarse ticks, with other programs
     handshake_us: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)  # the shim's, for this run alone
     small_packet_share: float | None = None
@@ -87,6 +88,12 @@ def writes_a_send(sample: Sample) -> float | None:
     """Without the shim each write is a send call, so this is also the drop in send calls."""
     sends = sample.counters.get("sends")
     return sample.counters["writes"] / sends if sends else None
+
+
+def cores_of_others(samples: list[Sample]) -> float:
+    others = sum(each.all_cpu_seconds - each.server_cpu_seconds - each.load_cpu_seconds
+                 for each in samples)
+    return others / sum(each.seconds for each in samples) if samples else 0
 
 
 def median_of(metric: Metric, samples: Iterable[Sample]) -> float:

@@ -104,6 +104,12 @@ def test_a_rate_that_the_server_cannot_carry_is_reported():
     assert report.notes([record]) == ["- `relay`: under plain the server could not carry the rate"]
 
 
+def test_other_work_on_the_cores_is_reported():
+    assert report.notes([record_of("redis-1", [1.6], [1.6], field="all_cpu_seconds")]) == []
+    [note] = report.notes([record_of("redis-1", [2.0], [2.0], field="all_cpu_seconds")])
+    assert note.endswith("other work took 0.5 cores")
+
+
 def test_small_packets_are_those_of_the_buckets_below_the_size():
     histogram = [{"min": 8, "max": 15, "count": 1}, {"min": 32, "max": 63, "count": 2},
                  {"min": 64, "max": 127, "count": 9}]

@@ -76,7 +76,7 @@ def _handshakes(name: str, title: str, program: Program, protocol: str) -> Workl
 
 def _split_reply(name: str, title: str, program: Program) -> Workload:
     return Workload(name, f"{title}, keep-alive, 1 connection", program, loads.http("/file", 1),
-                    Schedule(5, 0.3, warmup=0.5), (targets.NO_STALL,))
+                    Schedule(5, 0.3, warmup=1), (targets.NO_STALL,))
 
 
 WORKLOADS = (
