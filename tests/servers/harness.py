@@ -135,7 +135,8 @@ class Server:
         arguments[0] = find_program(arguments[0]) or arguments[0]
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                arguments,
+                # A shell's background job inherits SIGINT and SIGQUIT as ignored.
+                ["env", "--default-signal", *arguments],
                 cwd=folder,
                 env=plain_environment() | added,
                 stdin=subprocess.DEVNULL,

@@ -71,4 +71,4 @@ def test_cpython_passes(variant, folder, in_empty_network, group):
     assert result.returncode == 0
     ran, skipped = re.search(VERDICT, result.stdout).groups()
     assert int(ran) - int(skipped or 0) >= fewest
-    variant.assert_held_and_delivered()
+    variant.assert_held_and_delivered(peers_reset=True)

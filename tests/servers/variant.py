@@ -40,12 +40,16 @@ class Variant:
         self.environment: dict[str, str] = {}
         # A server that is not root may have no access to the build folder.
         self._library = folder / library.name
+        # Any user may add to it, since some servers change to a user of their own.
+        self._summaries = folder / "summaries"
         if name != PLAIN:
+            self._summaries.mkdir()
+            self._summaries.chmod(0o1777)
             shutil.copyfile(library, self._library)
             self._library.chmod(0o755)
             self.environment = SETTINGS[name] | {
                 "LD_PRELOAD": str(self._library),
-                "WRITEFOLD_REPORT": str(folder / "summary.%p"),
+                "WRITEFOLD_REPORT": str(self._summaries / "%p"),
             }
 
     @contextmanager
@@ -80,17 +84,20 @@ class Variant:
     def counters(self) -> Counter[str]:
         """The summaries of all processes that have ended, added up: `sends`, `flushes.idle`..."""
         sums: Counter[str] = Counter()
-        for summary in self.folder.glob("summary.*"):
+        for summary in self._summaries.iterdir():
             for group, pairs in re.findall(r"\]: (?:(\w+) )?(.*)", summary.read_text()):
                 for name, value in re.findall(r"(\w+)=(\d+)(?: |$)", pairs):
                     sums[f"{group}.{name}" if group else name] += int(value)
         return sums
 
-    def assert_held_and_delivered(self) -> None:
+    def assert_held_and_delivered(self, *, peers_reset: bool = False) -> None:
+        """What is held for a peer that resets is dropped, as it would be by the kernel."""
         if self.name == PLAIN:
             return
         counters = self.counters()
         assert counters["held_writes"] > 0, counters
+        if peers_reset:
+            del counters["dropped_bytes.error"]
         drops = {name: count for name, count in counters.items() if name.startswith("dropped_")}
         assert drops and not any(drops.values()), counters
 
