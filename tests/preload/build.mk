@@ -14,8 +14,8 @@ SCENARIO_SOURCES := $(wildcard tests/preload/support/*.c tests/preload/scenarios
 
 test-programs: $(BUILD)/preload/scenarios $(BUILD)/preload/libneighbour.so
 
-# Fortified headers would turn a call that a scenario names into another.
-$(call objects,$(SCENARIO_SOURCES)): PROJECT_CFLAGS += -U_FORTIFY_SOURCE
+# Optimised or fortified, a call that a scenario names could turn into another.
+$(call objects,$(SCENARIO_SOURCES)): override CFLAGS += -O0 -U_FORTIFY_SOURCE
 
 $(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES))
 	@mkdir -p $(@D)

@@ -125,7 +125,7 @@ def run_to_success(command):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             said = (timeout.stderr or b"").decode(errors="replace")
-            pytest.fail(f"timed out: {shlex.join(command)}\n{said}", pytrace=False)
+            raise pytest.fail.Exception(f"{said}timed out: {shlex.join(command)}", False) from None
     if process.returncode == SKIPPED:
         pytest.skip(stdout)
     if process.returncode != 0:

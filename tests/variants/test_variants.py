@@ -10,7 +10,8 @@ from tests.preload.driver import BUILD, ROOT, Target, all_cases
 
 # The shim stays in front of the sanitizer's own hooks, as it stands in front of libc.
 # It never calls malloc, so there is no leak to look for.
-ASAN_OPTIONS = "verify_asan_link_order=0:detect_leaks=0"
+# A cancelled thread leaves red zones behind, which ASan trips over as it drops its signal stack.
+ASAN_OPTIONS = "verify_asan_link_order=0:detect_leaks=0:use_sigaltstack=0"
 # A child of a process with threads starts a writer of its own.
 TSAN_OPTIONS = "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1:report_thread_leaks=0"
 
@@ -50,12 +51,17 @@ def make(variant):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.parametrize("variant", TARGETS)
+def test_it_builds(variant):
+    assert make(variant).returncode == 0, make(variant).stderr
+
+
 @pytest.mark.parametrize(
     "variant, case", [(name, case) for name in TARGETS for case in cases_for(name)], ids=str
 )
 def test_scenario(variant, case):
-    made = make(variant)
-    assert made.returncode == 0, made.stderr
+    if make(variant).returncode != 0:
+        pytest.skip("the variant does not build, which test_it_builds reports")
     TARGETS[variant].check(case)
 
 

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,6 +26,7 @@ enum knob {
     KNOB_EINTR,
     KNOB_ENOBUFS,
     KNOB_STALL,
+    KNOB_ALARM,
     KNOB_MAP,
     KNOB_THREAD,
     KNOB_RATES, /* the knobs above are percentages */
@@ -35,7 +37,7 @@ enum knob {
 };
 
 static const char *const knob_names[KNOB_COUNT] = {
-    "short", "eagain", "eintr", "enobufs", "stall", "map", "thread", "fd", "limit", "seed",
+    "short", "eagain", "eintr", "enobufs", "stall", "alarm", "map", "thread", "fd", "limit", "seed",
 };
 
 static atomic_long knobs[KNOB_COUNT];
@@ -158,6 +160,8 @@ long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
         return __real_kernel_sendmsg(fd, message, flags);
     if (strikes(KNOB_STALL))
         raw_sleep_ms(FAULT_STALL_MS);
+    if (strikes(KNOB_ALARM))
+        RAW(tkill, raw_thread_id(), SIGALRM);
     if (strikes(KNOB_EAGAIN))
         return -EAGAIN;
     if (strikes(KNOB_EINTR))

@@ -6,6 +6,7 @@
  *
  *   short, eagain, eintr, enobufs   percent of the shim's sends that fail in that way
  *   stall                           percent of its sends that first sleep for FAULT_STALL_MS
+ *   alarm                           percent of its sends that first raise SIGALRM
  *   map, thread                     percent of its allocations and thread creations that fail
  *   fd                              sends fail on this descriptor only
  *   limit                           no more faults after this many

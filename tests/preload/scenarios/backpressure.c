@@ -87,10 +87,10 @@ SCENARIO(a_large_write_that_is_cut_short_says_how_much_it_wrote,
     if (way("O_NONBLOCK"))
         MUST(fcntl(link->fd, F_SETFL, O_NONBLOCK));
     on_signal(SIGALRM, do_nothing, 0);
-    set_alarm(way("signal") ? 10000 : 0, true);
+    set_alarm(way("signal") ? 10000 : 0);
 
     ssize_t sent = send(link->fd, upcoming(link), LONGEST, way("MSG_DONTWAIT") ? MSG_DONTWAIT : 0);
-    set_alarm(0, false);
+    set_alarm(0);
     CHECK(sent > 0 && sent < LONGEST);
     advance(link, (size_t)sent);
     finish(link);

@@ -14,7 +14,7 @@ static void note_broken_pipe(int number)
 {
     (void)number;
     pipe_signals++;
-    signalled_thread = RAW(gettid);
+    signalled_thread = raw_thread_id();
 }
 
 /* The flush takes the error out of the kernel, which then shows a clean end of the stream. */
@@ -36,7 +36,7 @@ static void expect_error_is_spent(struct link *link)
     CHECK_THAT(pipe_signals, ==, 0);
     CHECK_FAILS(write(link->fd, "x", 1), EPIPE);
     AWAIT(pipe_signals == 1);
-    CHECK_THAT(signalled_thread, ==, RAW(gettid));
+    CHECK_THAT(signalled_thread, ==, raw_thread_id());
     MUST(close(link->fd));
 }
 

@@ -16,15 +16,17 @@ static pid_t fork_somehow(void)
 {
     if (way("fork"))
         return fork();
+    skip_on(ON_TSAN, "ThreadSanitizer follows only a plain fork");
     if (way("_Fork"))
         return GLIBC(_Fork)();
-    skip_on(ON_TSAN, "ThreadSanitizer does not follow a fork that is made by number");
     return way("SYS_clone") ? (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) : -1;
 }
 
 /* A copied queue would be sent by both; one kept by the parent alone would be overtaken. */
 SCENARIO(a_child_neither_repeats_nor_overtakes_held_bytes, .ways = "fork _Fork SYS_clone")
 {
+    if (way("fork"))
+        skip_unless_children_can_start_threads();
     struct link *link = link_holding(0);
     pid_t child = MUST(fork_somehow());
     if (child == 0) {
@@ -97,6 +99,7 @@ SCENARIO(processes_that_take_turns_keep_their_order,
          .ways = "pipe pipe_writev eventfd eventfd_write unix_send unix_sendmsg kill sigqueue "
                  "SYS_tgkill")
 {
+    skip_unless_children_can_start_threads();
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR1);
@@ -298,6 +301,7 @@ static void write_in_fork_handler(void)
 /* The program's prepare handler runs inside fork, perhaps after the shim has flushed. */
 SCENARIO(writes_of_the_programs_fork_handler_are_not_overtaken)
 {
+    skip_unless_children_can_start_threads();
     handlers_link = link_holding(0);
     CHECK_THAT(pthread_atfork(write_in_fork_handler, NULL, NULL), ==, 0);
     expect_success(start_child(put_burst, handlers_link));
@@ -358,6 +362,7 @@ static void note_signal(int number)
 /* The child has its own table of handlers in the kernel, but shares the shim's. */
 SCENARIO(a_vfork_child_leaves_the_parents_signal_handlers_alone)
 {
+    skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
     struct link *link = link_holding(0);
     on_signal(SIGUSR1, note_signal, 0);
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): under test

@@ -146,7 +146,6 @@ static void churn(struct link *unused)
 
 SCENARIO(threads_that_reuse_each_others_numbers_mix_no_streams)
 {
-    skip_on(ON_TSAN, "ThreadSanitizer takes a number that is closed by a raw call for a race");
     finish(link_holding(0));
     pthread_t threads[] = {start_thread(churn, NULL), start_thread(churn, NULL)};
     churn(NULL);

@@ -15,6 +15,8 @@ SCENARIO(a_call_that_looks_at_the_socket_flushes_first,
          .ways = "setsockopt SIOCOUTQ SIOCOUTQNSD TCP_INFO connect SYS_setsockopt SYS_ioctl "
                  "SYS_getsockopt")
 {
+    if (way("SIOCOUTQNSD"))
+        skip_on(ON_QEMU, "qemu-user lacks this ioctl");
     struct link *link = link_holding(0);
     int value = 1;
     struct tcp_info info;

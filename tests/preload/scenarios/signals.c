@@ -1,7 +1,6 @@
 /* Signal handlers may write, close, exit or jump away, also when they interrupt the shim. */
 #include "../support/all.h"
 
-#include <sched.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -41,6 +40,8 @@ static void install_behind_libc(void (*handler)(int))
 static void install_somehow(void (*handler)(int))
 {
     static char other_stack[128 << 10];
+    if (way("signal") || way("behind_libc"))
+        skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
     if (way("sigaction")) {
         on_signal(SIGALRM, handler, SA_RESTART);
     } else if (way("signal")) {
@@ -53,7 +54,6 @@ static void install_somehow(void (*handler)(int))
         MUST(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL));
         on_signal(SIGALRM, handler, SA_RESTART | SA_ONSTACK);
     } else if (way("behind_libc")) {
-        skip_on(ON_TSAN, "ThreadSanitizer must see each handler installed");
         install_behind_libc(handler);
     }
 }
@@ -63,18 +63,17 @@ SCENARIO(a_handler_may_write_at_any_moment, .ways = "sigaction signal behind_lib
     link_of_handler = link_open(0);
     install_somehow(write_a_record);
     put_record(link_of_handler, MAIN, SMALL);
-    set_alarm(running_on(ON_QEMU | ON_TSAN) ? 500 : 100, true);
+    set_alarm(running_on(ON_QEMU | ON_TSAN) ? 500 : 100);
     while (records_of(HANDLER) < 100 && records_of(MAIN) < 50000)
         put_record(link_of_handler, MAIN, 1);
-    set_alarm(0, false);
+    set_alarm(0);
     finish_records(link_of_handler);
 }
 
-/* The alarm rings while the next send sleeps beneath the shim, with the socket locked. */
+/* SIGALRM comes from beneath the shim, while the socket is locked. */
 static void interrupt_next_send(void)
 {
-    inject("stall=100,limit=1");
-    set_alarm(5000, false);
+    inject("alarm=100,limit=1");
 }
 
 SCENARIO(a_handler_may_write_to_the_socket_whose_flush_it_interrupted,
@@ -167,6 +166,7 @@ static void check_value(int number, siginfo_t *info, void *context)
 /* Libraries chain to the handler that they replace, so they must get the program's own. */
 SCENARIO(the_program_sees_its_own_handlers_and_their_information)
 {
+    skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
     struct link *link = link_holding(0);
     struct sigaction informed = {.sa_sigaction = check_value, .sa_flags = SA_SIGINFO};
     struct sigaction previous;
@@ -176,7 +176,7 @@ SCENARIO(the_program_sees_its_own_handlers_and_their_information)
     CHECK_THAT(previous.sa_flags & (SA_SIGINFO | SA_RESTART), ==, SA_RESTART);
 
     MUST(sigqueue(getpid(), SIGUSR1, (union sigval){.sival_int = 42}));
-    AWAIT((sched_yield(), signals_handled == 1));
+    AWAIT(signals_handled == 1);
     CHECK((void *)signal(SIGUSR1, count_signal) == (void *)check_value);
     CHECK(signal(SIGUSR1, SIG_IGN) == count_signal);
     CHECK_FAILS(sigaction(SIGKILL, &informed, NULL), EINVAL);
@@ -188,14 +188,13 @@ SCENARIO(a_signal_during_the_flush_still_interrupts_the_wait,
          .ways = "poll ppoll select pselect epoll_wait epoll_pwait read", .profiles = "patient",
          .faults = true)
 {
-    skip_on(ON_TSAN, "ThreadSanitizer delivers signals at moments of its own");
+    skip_on(ON_TSAN, "ThreadSanitizer delays a signal until a call that it knows");
     struct link *link = link_holding(0);
     on_signal(SIGALRM, count_signal, 0);
     interrupt_next_send();
-    long started = now_ms();
-    int result = way("read") ? (int)read(link->fd, &(char){0}, 1) : poll_somehow(link->fd, 2000);
+    CHECK_FAILS(way("read") ? read(link->fd, &(char){0}, 1) : poll_somehow(link->fd, PATIENCE_MS),
+                EINTR);
     CHECK_THAT(signals_handled, ==, 1);
-    CHECK(result == -1 && errno == EINTR && now_ms() - started < 2000);
     finish(link);
 }
 

@@ -72,6 +72,8 @@ SCENARIO(a_tail_stays_ahead_of_later_writes,
          .ways = "write large_write sendfile splice sendmmsg SYS_write dup fork",
          .profiles = "delay", .faults = true)
 {
+    if (way("fork"))
+        skip_unless_children_can_start_threads();
     struct link *link = link_open(0);
     leave_tail(link, "eagain=100,limit=12");
     if (way("large_write"))
@@ -104,7 +106,6 @@ SCENARIO(a_child_that_would_overtake_a_tail_resets_instead, .profiles = "delay",
 /* As a system-wide tcp_notsent_lowat does: the kernel refuses although its buffer has room. */
 static void leave_real_tail(struct link *link)
 {
-    skip_on(ON_QEMU, "qemu-user does not pass on all that the shim asks of the kernel");
     set_option(link->fd, SOL_SOCKET, SO_SNDBUF, 200000);
     hold(link);
     MUST(raw_set_option(link->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 1));
@@ -164,7 +165,6 @@ static void end_with_real_tail(struct link *link)
 /* The peer reads only after the process has gone, so waiting alone would not do. */
 SCENARIO(a_real_tail_is_forced_into_the_kernel_at_the_end, .ways = ENDINGS, .profiles = "delay")
 {
-    skip_on(ON_QEMU, "qemu-user does not pass on all that the shim asks of the kernel");
     struct link *link = link_new(LINK_NARROW | LINK_NONBLOCKING);
     expect_success(start_owner(end_with_real_tail, link));
     expect_end(link);

@@ -77,7 +77,6 @@ static pthread_t start_blocked_thread(struct link *link)
 
 SCENARIO(a_thread_cancelled_in_a_blocked_write_leaves_no_lock_behind)
 {
-    skip_on(ON_TSAN | ON_ASAN, "the sanitizers lose track of a thread that unwinds in a write");
     struct link *link = link_holding(LINK_NARROW);
     pthread_t thread = start_blocked_thread(link);
     CHECK_THAT(pthread_cancel(thread), ==, 0);

@@ -29,6 +29,8 @@ static void hold_and_do_nothing(struct link *link)
 SCENARIO(the_writer_ends_the_window_whatever_the_program_does, .ways = "parent child",
          .profiles = "defaults delay merge cork writers", .settings = "WRITEFOLD_DELAY=5ms")
 {
+    if (way("child"))
+        skip_unless_children_can_start_threads();
     struct link *link = link_open(0);
     hold_and_do_nothing(link);
     AWAIT(FLUSHES(WINDOW) > 0);

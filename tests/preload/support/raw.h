@@ -44,6 +44,11 @@ static inline void raw_sleep_ms(long milliseconds)
     RAW(nanosleep, &span);
 }
 
+static inline long raw_thread_id(void)
+{
+    return RAW(gettid);
+}
+
 /* The events that `fd` has now. */
 static inline int raw_poll(int fd, short events)
 {

@@ -53,6 +53,11 @@ pid_t start_child(link_task *task, struct link *link)
     return child;
 }
 
+void skip_unless_children_can_start_threads(void)
+{
+    skip_on(ON_QEMU | ON_TSAN, "the sanitizer or emulator cannot start threads after such a fork");
+}
+
 int status_of(pid_t child)
 {
     int status = 0;
@@ -85,10 +90,10 @@ void on_signal(int number, void (*handler)(int), int flags)
     MUST(sigaction(number, &action, NULL));
 }
 
-void set_alarm(long microseconds, bool repeating)
+void set_alarm(long microseconds)
 {
     struct itimerval timer = {.it_value.tv_usec = microseconds,
-                              .it_interval.tv_usec = repeating ? microseconds : 0};
+                              .it_interval.tv_usec = microseconds};
     MUST(setitimer(ITIMER_REAL, &timer, NULL));
 }
 

@@ -14,6 +14,8 @@ void join(pthread_t thread);
 
 /* Forks; the child runs `task` and calls exit. */
 pid_t start_child(link_task *task, struct link *link);
+/* For a scenario in which a parent that has a writer forks a child that starts its own. */
+void skip_unless_children_can_start_threads(void);
 /* These two wait where no hook sees it. */
 int status_of(pid_t child);
 void expect_success(pid_t child);
@@ -21,8 +23,8 @@ void expect_success(pid_t child);
 pid_t start_owner(link_task *task, struct link *link);
 
 void on_signal(int number, void (*handler)(int), int flags);
-/* SIGALRM, once or again and again; 0 stops it. */
-void set_alarm(long microseconds, bool repeating);
+/* SIGALRM, again and again; 0 stops it. */
+void set_alarm(long microseconds);
 
 /* Threads in this process, also those that have only just been created. */
 int thread_count(void);
