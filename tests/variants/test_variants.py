@@ -25,7 +25,7 @@ TARGETS = {
         environment={"SCENARIO_EMULATED": "1"},
     ),
 }
-# Each scenario runs under those of these profiles that it has, or else under its first.
+# Each scenario runs under those of these profiles that it has, or else its first with the shim.
 PROFILES = {
     "asan": {"delay", "writers"},
     "tsan": {"defaults", "writers"},
@@ -37,7 +37,8 @@ PROFILES = {
 def cases_for(variant):
     by_scenario = {}
     for case in all_cases():
-        by_scenario.setdefault((case.name, case.way), []).append(case)
+        if case.profile != "plain":
+            by_scenario.setdefault((case.name, case.way), []).append(case)
     for cases in by_scenario.values():
         yield from [case for case in cases if case.profile in PROFILES[variant]] or cases[:1]
 
