@@ -16,9 +16,10 @@ EXIT_USAGE = 2
 BAR = "{desc:20} {percentage:3.0f}% |{bar}| {elapsed}, about {remaining} left"
 
 
-def progress(seconds: float) -> tqdm:
+def progress(seconds: float) -> "tqdm[NoReturn]":
     """A bar, on a terminal only. It ends a little late, so that rounding cannot overrun it."""
-    return tqdm(total=seconds + 0.01, bar_format=BAR, smoothing=0, leave=False, disable=None)
+    return tqdm(total=seconds + 0.01, bar_format=BAR, smoothing=0, leave=False,
+                disable=not sys.stderr.isatty())
 
 
 def install(packages: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
-from tests.bench import tracing
+from tests.bench import command, tracing
 from tests.bench.contender import Contender, start
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout
@@ -106,6 +106,7 @@ def _add_small_packet_shares(contenders: dict[str, Contender], record: Record) -
 
 
 def measure_micro() -> Record:
+    command.install((ROOT / "tests/micro/packages.txt").read_text().split())
     done = subprocess.run(["make", "-s", "-C", ROOT, "micro-bench"], capture_output=True, text=True)
     failure = f"`make micro-bench` failed: {done.stderr.strip()}" if done.returncode else ""
     return Record(MICRO, describe_machine(), output=done.stdout.strip(), failure=failure)
