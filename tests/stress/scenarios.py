@@ -18,6 +18,7 @@ class Scenario:
     settings: dict = field(default_factory=dict)
     faults: str = ""
     threads: int = 4
+    switches: int = 0
 
     def run(self, build, seed, operations, sanitizer="", **flags):
         """With a sanitizer, the shim and the subject come from that variant of the build."""
@@ -27,7 +28,7 @@ class Scenario:
             environment["FAULT_PLAN"] = f"seed={seed},{self.faults}"
         return run(build / "tests/stress/differential", environment,
                    preload=library, subject=build / sanitizer / SUBJECT, seed=seed,
-                   operations=operations, threads=self.threads,
+                   operations=operations, threads=self.threads, switches=self.switches,
                    # ThreadSanitizer cannot follow a new thread in the child of a threaded process.
                    forks=int(sanitizer != "tsan"),
                    # The kernel owes no edge after a refusal that was injected.
@@ -43,6 +44,10 @@ SCENARIOS = {
     "tiny-batches": Scenario({"batch_writes": 3, "batch_bytes": 200, "small": 64}),
     "huge-batches": Scenario({"batch_writes": 0, "batch_bytes": "8m", "small": "1m"}),
     "scarce-memory": Scenario({"mode": "delay", "memory": "16k"}),
+    "switching": Scenario(switches=1),
+    # No short sends: in cork mode, or behind held bytes, one cuts the program's own write, and
+    # another thread may get in between, as it may in a kernel that has run out of room.
+    "switching-faults": Scenario(switches=1, faults="eagain=5,eintr=5,enobufs=3"),
     "send-faults": Scenario(faults=SEND_FAULTS),
     "send-faults-merge": Scenario({"mode": "merge", "writers": 3}, faults=SEND_FAULTS),
     "send-faults-delay": Scenario({"mode": "delay"}, faults=SEND_FAULTS),

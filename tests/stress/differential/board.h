@@ -83,6 +83,7 @@ struct board {
     uint64_t actors;
     uint64_t operations_per_actor;
     uint64_t forks;
+    uint64_t switches;
     uint64_t edge_triggered;
     bool has_ipv6;
     bool recording;

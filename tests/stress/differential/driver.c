@@ -105,15 +105,17 @@ static void check_counters(const struct counters *counters)
 int main(int argc, char **argv)
 {
     uint64_t seed = scramble(clock_now()) % 1000000000;
-    uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, edge_triggered = 1;
+    uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, switches = 0,
+             edge_triggered = 1;
     const struct flag flags[] = {
-        {"preload", .text = &preload}, /* without it the kernel is compared with itself */
+        {"preload", .text = &preload},         /* without it the kernel is compared with itself */
         {"subject", .text = &subject_program}, /* of another build */
         {"seed", .number = &seed},
         {"seeds", .number = &seeds},
         {"operations", .number = &operations}, /* for each seed */
         {"threads", .number = &threads},
         {"forks", .number = &forks},
+        {"switches", .number = &switches}, /* 1: the settings keep changing */
         {"edge-triggered", .number = &edge_triggered},
         {"patience", .number = &patience_seconds},
     };
@@ -128,6 +130,7 @@ int main(int argc, char **argv)
     board->actors = threads;
     board->operations_per_actor = share;
     board->forks = forks;
+    board->switches = switches;
     board->edge_triggered = edge_triggered;
     board->has_ipv6 = loopback_has_ipv6();
     peers_start(board);

@@ -29,7 +29,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *found)
              address + sizeof(struct control_block) <= start + segment->p_memsz;
              address += CONTROL_ALIGNMENT) {
             if (is_control_block(address)) {
-                *(const void **)found = (const void *)address;
+                *(void **)found = (void *)address;
                 return 1;
             }
         }
@@ -37,9 +37,9 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *found)
     return 0;
 }
 
-const struct control_block *own_control_block(void)
+struct control_block *own_control_block(void)
 {
-    static const void *block;
+    static void *block;
     static bool searched;
     if (!searched)
         dl_iterate_phdr(search_object, &block);

@@ -5,7 +5,7 @@
 #include "base/control.h"
 
 /* NULL if the shim is not loaded. The first call must not race with another. */
-const struct control_block *own_control_block(void);
+struct control_block *own_control_block(void);
 /* All zero if the shim is not loaded. */
 struct counters own_counters(void);
 /* As NAME=NUMBER figures. */

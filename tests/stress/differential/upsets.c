@@ -1,0 +1,57 @@
+/* What concerns the whole process, while the other actors go on writing. */
+#include "../support/own_shim.h"
+#include "actor.h"
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The shim stops its writers for this call, whatever its result. */
+void stop_writers(struct actor *actor, struct connection *connection)
+{
+    write_run(actor, connection);
+    observe_call(actor, "setns", setns(-1, 0));
+}
+
+/* The child closes a descriptor of its own while it runs in the parent's memory. */
+void close_in_vfork_child(struct actor *actor, struct connection *connection)
+{
+    if (!board->forks)
+        return;
+    int fd = any_name(actor, connection);
+    write_run(actor, connection);
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork): under test */
+    if (child == 0)
+        _exit(close(fd) < 0); /* NOLINT(clang-analyzer-unix.Vfork) */
+    write_run(actor, connection);
+    int status;
+    MUST(waitpid(MUST(child), &status, 0));
+    observe(actor, "the child's status", status);
+}
+
+static void roll_settings(struct dice *dice, uint64_t *number)
+{
+    number[SETTING_ENABLED] = !one_in(dice, 6);
+    number[SETTING_MODE] = roll_below(dice, MODE_CORK + 1);
+    number[SETTING_DELAY] = roll_below(dice, 2 * MILLISECOND);
+    number[SETTING_SMALL] = UINT64_C(1) << roll_between(dice, 6, 16);
+    number[SETTING_BATCH_BYTES] = UINT64_C(1) << roll_between(dice, 8, 20);
+    number[SETTING_BATCH_WRITES] = roll_below(dice, 40);
+    number[SETTING_MEMORY] = UINT64_C(1) << roll_between(dice, 13, 26);
+    number[SETTING_WRITERS] = roll_between(dice, 1, 4);
+}
+
+/* As `writefold set` does it from outside. */
+void switch_settings(struct actor *actor, struct connection *connection)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    (void)connection;
+    struct control_block *control = own_control_block();
+    if (!board->switches || !control)
+        return;
+    pthread_mutex_lock(&turn);
+    roll_settings(&actor->dice, control->request.settings.number);
+    control_request_seal(&control->request);
+    __atomic_fetch_add(&control->generation, 1, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&turn);
+}
