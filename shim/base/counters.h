@@ -70,6 +70,7 @@ enum drop { DROPS(AS_DROP) DROP_COUNT };
 
 struct counters {
     _Alignas(64) uint64_t totals[TOTAL_COUNT];
+    uint64_t owners_writes; /* more of TOTAL_WRITES, that one thread counts with no atomic add */
     uint64_t gauges[GAUGE_COUNT];
     uint64_t flushes[TRIGGER_COUNT];
     uint64_t demotions[DEMOTION_COUNT];

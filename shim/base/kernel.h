@@ -5,16 +5,14 @@
 #ifndef WRITEFOLD_KERNEL_H
 #define WRITEFOLD_KERNEL_H
 
+#include "base/platform.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-
-#if !defined(__linux__) || !defined(__LP64__) || !(defined(__x86_64__) || defined(__aarch64__))
-#error "writefold supports only 64-bit Linux on x86-64 and aarch64"
-#endif
 
 #define FOREVER UINT64_MAX
 

@@ -1,5 +1,9 @@
 #include "base/lock.h"
 
+#include "base/values.h"
+
+#define LONGEST_SLEEP (5 * MILLISECOND)
+
 /* Long enough for a copy on another core, too short to matter when the holder is not running. */
 enum {
     SPINS = 40
@@ -18,9 +22,20 @@ void lock_wait(struct lock *lock)
 {
     for (int i = 0; i < SPINS; i++) {
         relax();
-        if (PEEK(lock->state) == LOCK_FREE && lock_try(lock))
+        if (!PEEK(lock->taken) && lock_try(lock))
             return;
     }
-    while (atomic_exchange(&lock->state, LOCK_AWAITED) != LOCK_FREE)
-        kernel_futex_wait(&lock->state, LOCK_AWAITED, FOREVER);
+    /* The mark stays when this thread succeeds, so that its release wakes the next. */
+    for (;;) {
+        atomic_store(&lock->awaited, true);
+        if (lock_try(lock))
+            return;
+        kernel_futex_wait(&lock->awaited, true, LONGEST_SLEEP);
+    }
+}
+
+void lock_wake(struct lock *lock)
+{
+    if (atomic_exchange(&lock->awaited, false))
+        kernel_futex_wake(&lock->awaited, 1);
 }

@@ -1,6 +1,10 @@
 /*
- * A plain lock in one word; all zeros is unlocked. Taking it is sequentially consistent: a thread
- * that raises a flag and then sees the lock free knows that the next holder sees the flag.
+ * A plain lock; all zeros is unlocked. Taking it is sequentially consistent: a thread that raises a
+ * flag and then sees the lock free knows that the next holder sees the flag.
+ *
+ * Releasing is a plain store, since a second locked instruction would add a third to the cost of a
+ * held write. So a release can miss a waiter that arrives in the same instant; waiters make up for
+ * that by sleeping with a timeout.
  */
 #ifndef WRITEFOLD_LOCK_H
 #define WRITEFOLD_LOCK_H
@@ -8,22 +12,17 @@
 #include "base/kernel.h"
 #include "base/numbers.h"
 
-enum {
-    LOCK_FREE,
-    LOCK_TAKEN,
-    LOCK_AWAITED,
-};
-
 struct lock {
-    _Atomic uint32_t state;
+    _Atomic uint32_t taken;
+    _Atomic uint32_t awaited;
 };
 
 void lock_wait(struct lock *lock);
+void lock_wake(struct lock *lock);
 
 static inline bool lock_try(struct lock *lock)
 {
-    uint32_t expected = LOCK_FREE;
-    return atomic_compare_exchange_strong(&lock->state, &expected, LOCK_TAKEN);
+    return !atomic_exchange(&lock->taken, true);
 }
 
 static inline void lock_take(struct lock *lock)
@@ -34,13 +33,22 @@ static inline void lock_take(struct lock *lock)
 
 static inline void lock_release(struct lock *lock)
 {
-    if (UNLIKELY(atomic_exchange(&lock->state, LOCK_FREE) == LOCK_AWAITED))
-        kernel_futex_wake(&lock->state, 1);
+    atomic_store_explicit(&lock->taken, false, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(PEEK(lock->awaited)))
+        lock_wake(lock);
 }
 
 static inline bool lock_is_taken(struct lock *lock)
 {
-    return atomic_load(&lock->state) != LOCK_FREE;
+    return atomic_load(&lock->taken);
+}
+
+/* For a forked child, which lacks the thread that may hold it. */
+static inline void lock_reset(struct lock *lock)
+{
+    POKE(lock->taken, false);
+    POKE(lock->awaited, false);
 }
 
 #endif

@@ -36,8 +36,12 @@ static void settle_tails(bool only_shared)
     uint64_t deadline = clock_now() + PATIENCE;
     unsigned fd = 0;
     for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
-        if (!socket->awaited && (socket->holds_shared || !only_shared))
-            socket->awaited = !flush_insistently(socket, TRIGGER_BARRIER, deadline);
+        if (socket->awaited || (only_shared && !socket->holds_shared))
+            continue;
+        socket->awaited = !flush_insistently(socket, TRIGGER_BARRIER, deadline);
+        /* So that one peer cannot keep the program waiting again. */
+        if (socket->awaited)
+            socket_demote(socket, DEMOTION_PROCESS);
     }
 }
 

@@ -127,6 +127,6 @@ const char *config_report_path(void)
 /* A request that another thread was adopting at the fork still looks new, and is adopted again. */
 void config_reset_in_child(void)
 {
-    atomic_store(&lock.state, LOCK_FREE);
+    lock_reset(&lock);
     claim_counters();
 }

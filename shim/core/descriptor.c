@@ -169,6 +169,8 @@ void descriptor_hand_over(int fd, enum demotion reason)
     struct socket *socket = enter_known(fd);
     if (!socket)
         return;
+    if (socket->orphaned)
+        descriptor_reset_orphan(socket);
     /* A flush would take the error from the kernel, where the socket's other users look. */
     if (PEEK(socket->holding) && !inspect_can_send(fd))
         flush_drop(socket, DROP_ERROR);

@@ -31,7 +31,7 @@ void fork_resume_parent(void)
 {
     /* Only now, to take in the sockets that other threads accepted meanwhile. */
     socket_mark_all_shared();
-    atomic_fetch_sub(&holding_bans, 1);
+    process_resume(true);
 }
 
 static void resume_child(void)
@@ -78,14 +78,21 @@ void fork_share_sockets(void)
 bool fork_before_vfork(void)
 {
     fork_prepare();
-    return !process_is_retired() && thread_enter();
+    return thread_is_busy();
 }
 
-long fork_after_vfork(long result, bool entered)
+/* Not earlier: a signal deferred in the parent would stay blocked in the child. */
+int fork_enter_vfork_child(void)
 {
-    fork_resume_parent();
-    if (entered)
+    thread_set_busy(true);
+    return 0;
+}
+
+long fork_after_vfork(long result, bool was_busy)
+{
+    if (!was_busy)
         thread_leave();
+    fork_resume_parent();
     return libc_result(result);
 }
 

@@ -9,6 +9,9 @@
 
 #include <stdbool.h>
 
+/* Link-time optimisation does not see calls from assembly. */
+#define FOR_ASSEMBLY __attribute__((used))
+
 void fork_start(void);
 
 /* Around any call that makes a process, but fork() itself. Each enters the shim by itself. */
@@ -21,9 +24,11 @@ long fork_resume(long result);
 void fork_share_sockets(void);
 
 /* The child borrows this thread's memory and stays busy. Pass the result to fork_after_vfork(). */
-bool fork_before_vfork(void);
+FOR_ASSEMBLY bool fork_before_vfork(void);
+/* The child's first call. Returns 0. */
+FOR_ASSEMBLY int fork_enter_vfork_child(void);
 /* In the parent only. Returns `result`, a raw system call's, as libc would. */
-long fork_after_vfork(long result, bool entered);
+FOR_ASSEMBLY long fork_after_vfork(long result, bool was_busy);
 
 /* Before clone(); false if the child shares so much that the shim has had to retire. */
 bool fork_can_follow(unsigned long clone_flags);

@@ -23,6 +23,8 @@ enum {
     IOCTL_UNACKNOWLEDGED_BYTES = 0x5411,
 };
 
+#define PACKET_BOOKKEEPING 1280
+
 static const struct {
     int level;
     int name;
@@ -96,18 +98,25 @@ void inspect_ports(int fd, uint16_t *local, uint16_t *remote)
     *remote = port_from(SYS_getpeername, fd);
 }
 
-/* The send buffer also pays for each packet's bookkeeping, so only half of it is counted on. */
-uint32_t inspect_room(int fd)
+static uint64_t free_send_buffer(int fd)
 {
     uint32_t memory[MEMINFO_QUEUED + 1] = {0};
     if (kernel_get_option(fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof memory) == sizeof memory)
-        return (uint32_t)excess(memory[MEMINFO_SEND_BUFFER], memory[MEMINFO_QUEUED]) / 2;
+        return excess(memory[MEMINFO_SEND_BUFFER], memory[MEMINFO_QUEUED]);
 
     int queued = 0;
     if (KERNEL(SYS_ioctl, fd, IOCTL_UNACKNOWLEDGED_BYTES, &queued) < 0)
         return 0;
     int buffer = kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
-    return (uint32_t)excess((uint64_t)buffer / 2, (uint64_t)queued) / 2;
+    return excess((uint64_t)buffer / 2, (uint64_t)queued);
+}
+
+/* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */
+uint32_t inspect_room(int fd)
+{
+    uint64_t segment = (uint64_t)kernel_int_option(fd, IPPROTO_TCP, TCP_MAXSEG, 0);
+    uint64_t cost = segment + larger(segment, PACKET_BOOKKEEPING);
+    return (uint32_t)(free_send_buffer(fd) * segment / cost);
 }
 
 bool inspect_is_nonblocking(int fd)

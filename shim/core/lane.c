@@ -3,7 +3,7 @@
 struct lane lanes[LANES];
 _Atomic unsigned lane_end;
 
-struct lane *lane_join(void)
+struct lane *lane_join(bool *is_owner)
 {
     unsigned emptiest;
     uint32_t threads;
@@ -22,6 +22,7 @@ struct lane *lane_join(void)
     unsigned end = atomic_load(&lane_end);
     while (end <= emptiest && !atomic_compare_exchange_weak(&lane_end, &end, emptiest + 1))
         continue;
+    *is_owner = !threads;
     return &lanes[emptiest];
 }
 

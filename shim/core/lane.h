@@ -23,7 +23,8 @@ extern struct lane lanes[LANES];
 /* Above every lane that was ever used. */
 extern _Atomic unsigned lane_end;
 
-struct lane *lane_join(void);
+/* The thread that finds a lane empty owns it until it leaves. */
+struct lane *lane_join(bool *is_owner);
 void lane_leave(struct lane *lane);
 void lanes_close_arenas(void);
 void lanes_reset_in_child(void);

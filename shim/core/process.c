@@ -70,9 +70,11 @@ void process_resume(bool banned)
 {
     if (!banned)
         return;
-    atomic_fetch_sub(&holding_bans, 1);
-    if (atomic_load(&holdings.stalled_sockets) && thread_enter()) {
-        writer_start();
+    /* Whoever lifts the last ban sees to it that no tail is left with nobody to retry it. */
+    if (atomic_fetch_sub(&holding_bans, 1) == 1 && atomic_load(&holdings.stalled_sockets) &&
+        thread_enter()) {
+        if (!writer_start() && !atomic_load(&holding_bans))
+            barrier_finish_all(TRIGGER_BARRIER);
         thread_leave();
     }
 }

@@ -43,7 +43,8 @@ static uint64_t due_time(struct schedule *schedule, unsigned index, uint64_t now
     if (config_mode() == MODE_MERGE)
         return now;
 
-    uint64_t writes = total_of(index, TOTAL_WRITES);
+    uint64_t writes = total_of(index, TOTAL_WRITES) +
+                      __atomic_load_n(&counter_lanes[index].owners_writes, __ATOMIC_RELAXED);
     if (writes != schedule->progress[index].writes) {
         schedule->progress[index].writes = writes;
         schedule->progress[index].at = now;

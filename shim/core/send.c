@@ -60,6 +60,11 @@ static enum step next_step(struct send_call *call)
     struct outgoing *write = &call->write;
     struct socket *socket = write->socket;
     bool is_empty = write->parts && !write->size;
+    /* Closed by another thread: the number may be another connection's by now. */
+    if (call->has_waited && call->generation != socket->generation) {
+        call->result = libc_result(-EBADF);
+        return STEP_FAILED;
+    }
     if (socket->orphaned && !is_empty)
         descriptor_reset_orphan(socket);
     if (socket->stalled)
@@ -74,8 +79,11 @@ static enum step next_step(struct send_call *call)
     }
     if (!socket_is_tcp(socket))
         return STEP_DIRECT_DEMOTED;
-    if (socket->stalled && !is_empty)
+    if (socket->stalled && !is_empty) {
+        call->has_waited = true;
+        call->generation = socket->generation;
         return STEP_AWAIT_TAIL;
+    }
 
     int owed = socket->error;
     socket->error = 0;
@@ -90,12 +98,17 @@ static enum step next_step(struct send_call *call)
     return PEEK(socket->kind) == SOCKET_DEMOTED ? STEP_DIRECT_DEMOTED : STEP_DIRECT;
 }
 
+static bool may_block(const struct outgoing *write)
+{
+    return !(write->flags & MSG_DONTWAIT) && !inspect_is_nonblocking(write->socket->fd);
+}
+
 /* Blocks as the kernel would have. Returns 0 to try again, or the call's errno. */
 static int await_tail(const struct outgoing *write, struct tail_wait *wait)
 {
     int fd = write->socket->fd;
     if (!wait->tries++) {
-        wait->may_block = !(write->flags & MSG_DONTWAIT) && !inspect_is_nonblocking(fd);
+        wait->may_block = may_block(write);
         uint64_t timeout = inspect_send_timeout(fd);
         wait->deadline = timeout == FOREVER ? FOREVER : clock_now() + timeout;
         if (wait->may_block)
@@ -122,6 +135,11 @@ static int await_tail(const struct outgoing *write, struct tail_wait *wait)
 static size_t send_rest(struct send_call *call)
 {
     const struct outgoing *write = &call->write;
+    /* A signal ends a blocking write that has begun, with or without SA_RESTART. */
+    if (signals_arrived() && may_block(write)) {
+        land(call);
+        return 0;
+    }
     struct iovec rest[FLUSH_MOST_PARTS];
     struct msghdr message = {.msg_iov = rest};
     size_t skip = write->taken;
@@ -164,7 +182,7 @@ static enum step take_step(struct send_call *call)
     if (step == STEP_START_WRITER)
         write->has_no_writer = !writer_start();
     if (step == STEP_TAKEN)
-        COUNT(totals[TOTAL_WRITES], 1);
+        thread_count_write();
     return step;
 }
 
@@ -177,6 +195,8 @@ bool send_begin(struct send_call *call)
     for (;;) {
         if (write->parts || wait.tries)
             pthread_testcancel();
+        if (!wait.tries)
+            signals_watch();
         if (!thread_enter())
             return true;
         enum step step = take_step(call);
@@ -218,7 +238,7 @@ ssize_t send_end(struct send_call *call, ssize_t result)
         return result;
     land(call);
     if (thread_enter()) {
-        COUNT(totals[TOTAL_WRITES], 1);
+        thread_count_write();
         COUNT(totals[TOTAL_SENDS], 1);
         COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
         thread_leave();

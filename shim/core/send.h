@@ -14,6 +14,8 @@ struct send_call {
     struct outgoing write; /* the hook sets socket, parts, count, size and flags */
     ssize_t result;
     uint64_t in_flight;
+    bool has_waited;
+    uint16_t generation; /* of the socket that it waited for */
 };
 
 /* For a call whose size is not known before it returns. */

@@ -52,6 +52,7 @@ void socket_forget(struct socket *socket)
     if (socket->has_written && lesson != PEEK(latest_lesson))
         POKE(latest_lesson, lesson);
     leave_gauge(socket);
+    socket->generation++;
     POKE(socket->kind, SOCKET_UNKNOWN);
     table_set_identity(socket->fd, IDENTITY_NONE);
 }
@@ -66,8 +67,8 @@ void socket_reset_in_child(struct socket *socket)
     socket->holds_reply = socket->holds_more = false;
     POKE(socket->holding, false);
     POKE(socket->in_flight, 0);
-    POKE(socket->send_lock.state, LOCK_FREE);
-    POKE(socket->lock.state, LOCK_FREE);
+    lock_reset(&socket->send_lock);
+    lock_reset(&socket->lock);
 }
 
 void socket_demote(struct socket *socket, enum demotion reason)

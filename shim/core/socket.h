@@ -69,7 +69,8 @@ struct socket {
     uint8_t gauge;         /* 1 + the gauge that counts it, or 0 */
     uint8_t gauge_lineage; /* the process in which it was counted */
     _Atomic uint8_t blocking;
-    int16_t error; /* that a flush consumed, and the program is still owed */
+    uint16_t generation; /* changes when the number is closed */
+    int16_t error;       /* that a flush consumed, and the program is still owed */
     uint32_t corked_bytes;
     uint32_t share_epoch;
 

@@ -25,6 +25,7 @@ static void thread_exits(void *unused)
     if (!this_thread.is_writer)
         exit_handler(atomic_fetch_sub(&program_threads, 1) == 1);
     /* The thread keeps its pointer: later destructors may still write, sharing the lane. */
+    this_thread.owns_lane = false;
     lane_leave(this_thread.lane);
 }
 
@@ -52,7 +53,7 @@ void thread_prepare(void)
         fork_reset_in_child();
     if (this_thread.lane)
         return;
-    this_thread.lane = lane_join();
+    this_thread.lane = lane_join(&this_thread.owns_lane);
     this_thread.counters = &counter_lanes[this_thread.lane - lanes];
     /* Far apart, so that one thread's turn is not mistaken for another's. */
     this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;

@@ -27,6 +27,7 @@ struct thread {
     uint32_t wake;    /* changes at each sleep */
     bool times_waits; /* a socket's policy wants to know whether the next wait sleeps */
     bool is_writer;
+    bool owns_lane;
     uint32_t reply_count;
     int replies[THREAD_REPLIES]; /* descriptors that it has replied on in this turn */
 };
@@ -39,6 +40,15 @@ extern bool *process_is_original;
 /* Adds to a field of struct counters; only between enter and leave. */
 #define COUNT(field, amount) \
     __atomic_fetch_add(&this_thread.counters->field, (uint64_t)(amount), __ATOMIC_RELAXED)
+
+static inline void thread_count_write(void)
+{
+    uint64_t *own = &this_thread.counters->owners_writes;
+    if (LIKELY(this_thread.owns_lane))
+        __atomic_store_n(own, *own + 1, __ATOMIC_RELAXED);
+    else
+        COUNT(totals[TOTAL_WRITES], 1);
+}
 
 /* Call on the main thread. `on_exit` runs on each of the program's that ends after entering. */
 void thread_start(void (*on_exit)(bool is_last));

@@ -12,6 +12,7 @@
 /* A call that took longer than this, and its work's share, has slept. */
 #define QUICKEST_SLEEP (15 * MICROSECOND)
 #define TIME_PER_WORK 300
+#define MOST_TO_PROBE 32
 
 enum stage {
     STAGE_NEW,
@@ -133,7 +134,9 @@ static bool begin_wait(struct wait *wait)
     bool has_more = flushes_when_idle() && lane_length(this_thread.lane);
     thread_leave();
 
-    if (has_more && wait->asked && !wait->cannot_probe) {
+    /* The clock is the cheaper witness of a sleep only where a call scans many descriptors. */
+    bool must_know = has_more || (this_thread.times_waits && wait->watched <= MOST_TO_PROBE);
+    if (must_know && wait->asked && !wait->cannot_probe) {
         wait->stage = STAGE_PROBED;
         wait->is_probe = true;
         wait->timeout = 0;

@@ -67,6 +67,17 @@
         va_end(rest_);                                               \
     } while (0)
 
+/* The start of a hook written in assembly: a valid target for an indirect branch. */
+#if defined(__x86_64__)
+#define LANDING_PAD "    endbr64\n"
+#else
+#define LANDING_PAD "    hint 34\n"
+#endif
+#define ASSEMBLY_HOOK(name)                                                                \
+    ".pushsection .text\n.globl " #name "\n.type " #name ", %function\n.p2align 4\n" #name \
+    ":\n" LANDING_PAD
+#define ASSEMBLY_END(name) ".size " #name ", . - " #name "\n.popsection\n"
+
 /* A hook that does `action`, and then passes the call on with `arguments`, in brackets. */
 #define HOOK_AFTER(action, type, name, arguments, ...) \
     HOOK(type, name, __VA_ARGS__)                      \

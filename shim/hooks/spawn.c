@@ -31,6 +31,18 @@ HOOK(pid_t, _Fork, void)
     return (pid_t)fork_resume(REAL(_Fork)());
 }
 
+struct child_start {
+    int (*run)(void *);
+    void *argument;
+};
+
+static int start_in_our_memory(void *argument)
+{
+    const struct child_start *start = argument;
+    fork_enter_vfork_child();
+    return start->run(start->argument);
+}
+
 HOOK(int, clone, int (*run)(void *), void *stack, int flags, void *argument, ...)
 {
     va_list rest;
@@ -40,13 +52,14 @@ HOOK(int, clone, int (*run)(void *), void *stack, int flags, void *argument, ...
     pid_t *child_tid = va_arg(rest, pid_t *);
     va_end(rest);
 
-    bool entered = false;
-    if (fork_can_follow((unsigned)flags) && (flags & CLONE_VM))
-        entered = fork_before_vfork();
-    else
-        fork_prepare();
+    struct child_start start = {run, argument};
+    if (fork_can_follow((unsigned)flags) && (flags & CLONE_VM) && run) {
+        run = start_in_our_memory;
+        argument = &start;
+    }
+    bool was_busy = fork_before_vfork();
     int result = REAL(clone)(run, stack, flags, argument, parent_tid, tls, child_tid);
-    fork_after_vfork(0, entered);
+    fork_after_vfork(0, was_busy);
     return result;
 }
 
@@ -58,13 +71,8 @@ HOOK(int, clone, int (*run)(void *), void *stack, int flags, void *argument, ...
 #define TEXT(macro) TEXT_OF(macro)
 
 /* clang-format off */
-__asm__(".pushsection .text\n"
-        ".globl vfork\n"
-        ".type vfork, %function\n"
-        ".p2align 4\n"
-        "vfork:\n"
+__asm__(ASSEMBLY_HOOK(vfork)
 #if defined(__x86_64__)
-        "    endbr64\n"
         "    push %rax\n"
         "    call fork_before_vfork\n"
         "    movzbl %al, %esi\n"
@@ -77,10 +85,14 @@ __asm__(".pushsection .text\n"
         "    push %rdx\n"
         "    mov %rax, %rdi\n"
         "    jmp fork_after_vfork\n"
+        "1:  push %rdx\n"
+        "    push %rdx\n"
+        "    call fork_enter_vfork_child\n"
+        "    pop %rdx\n"
+        "    pop %rdx\n"
         /* No `ret`, which would pop the shadow stack that the parent still needs. */
-        "1:  jmp *%rdx\n"
+        "    jmp *%rdx\n"
 #else
-        "    hint 34\n" /* bti c */
         "    stp x29, x30, [sp, -16]!\n"
         "    bl fork_before_vfork\n"
         "    ldp x29, x30, [sp], 16\n"
@@ -92,12 +104,11 @@ __asm__(".pushsection .text\n"
         "    cbz x0, 1f\n"
         "    mov w1, w9\n"
         "    b fork_after_vfork\n"
-        "1:  ret\n"
+        "1:  b fork_enter_vfork_child\n"
 #endif
-        ".size vfork, . - vfork\n"
 #ifdef __GLIBC__
         ".globl __vfork\n"
         ".set __vfork, vfork\n"
 #endif
-        ".popsection\n");
+        ASSEMBLY_END(vfork));
 /* clang-format on */

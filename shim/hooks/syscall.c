@@ -42,7 +42,8 @@ static long early_syscall(long number, long a, long b, long c, long d, long e, l
 
 REAL_SYMBOL(real_syscall, "syscall", (void *)early_syscall);
 
-HOOK_ONLY(long, syscall, long number, ...)
+/* It reads a sixth argument from the stack, whether or not one was passed. */
+__attribute__((no_sanitize("address"))) HOOK_ONLY(long, syscall, long number, ...)
 {
     struct call call = {.number = number};
     TAKE_ARGUMENTS(number, call.with);
