@@ -144,8 +144,6 @@ int main(int argc, char **argv)
     board = board_join(argc, argv, &board_fd);
     MUST(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, NULL));
 
-    own_control_block();
-
     actors[0].dice.state = board->seed;
     together_open(&actors[0]);
     pthread_t threads[ACTORS_MAX];

@@ -7,6 +7,8 @@
 /* The search reads between other variables, which a sanitizer would take for a fault. */
 #define UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
+static struct control_block *found;
+
 UNCHECKED static bool is_control_block(uintptr_t address)
 {
     const struct control_header *header = (const struct control_header *)address;
@@ -17,9 +19,10 @@ UNCHECKED static bool is_control_block(uintptr_t address)
     return header->address == address && header->version == CONTROL_VERSION;
 }
 
-static int search_object(struct dl_phdr_info *object, size_t size, void *found)
+static int search_object(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size;
+    (void)unused;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
@@ -29,7 +32,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *found)
              address + sizeof(struct control_block) <= start + segment->p_memsz;
              address += CONTROL_ALIGNMENT) {
             if (is_control_block(address)) {
-                *(void **)found = (void *)address;
+                found = (struct control_block *)address;
                 return 1;
             }
         }
@@ -37,14 +40,15 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *found)
     return 0;
 }
 
+/* A preloaded library starts before the program does. */
+__attribute__((constructor)) static void find_control_block(void)
+{
+    dl_iterate_phdr(search_object, NULL);
+}
+
 struct control_block *own_control_block(void)
 {
-    static void *block;
-    static bool searched;
-    if (!searched)
-        dl_iterate_phdr(search_object, &block);
-    searched = true;
-    return block;
+    return found;
 }
 
 struct counters own_counters(void)

@@ -4,7 +4,7 @@
 
 #include "base/control.h"
 
-/* NULL if the shim is not loaded. The first call must not race with another. */
+/* NULL if the shim is not loaded. */
 struct control_block *own_control_block(void);
 /* All zero if the shim is not loaded. */
 struct counters own_counters(void);
