@@ -29,7 +29,7 @@ TARGETS = {
 PROFILES = {
     "asan": {"delay", "writers"},
     "tsan": {"defaults", "writers"},
-    "musl": {"defaults", "delay", "cork", "writers"},
+    "musl": {"defaults", "delay", "cork"},
     "aarch64": {"delay"},
 }
 

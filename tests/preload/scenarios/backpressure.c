@@ -26,8 +26,7 @@ SCENARIO(an_edge_follows_every_refused_or_short_write, .ways = "small mixed")
 
     long refusals = 0;
     for (size_t i = 0; link->written < STREAM; i++) {
-        ssize_t size = way("small") ? 100 : 0;
-        size += way("mixed") ? 1 + (ssize_t)(i * i * 37 % LARGE) : 0;
+        ssize_t size = either_way("small", "mixed") ? 100 : 1 + (ssize_t)(i * i * 37 % LARGE);
         ssize_t sent = write(link->fd, upcoming(link), (size_t)size);
         CHECK(sent > 0 || errno == EAGAIN);
         if (sent > 0)
@@ -57,8 +56,7 @@ SCENARIO(a_reader_that_never_reads_stops_the_program_with_nothing_left_in_the_sh
 
 SCENARIO(a_blocking_write_waits_for_a_slow_reader, .ways = "small large")
 {
-    size_t size = way("small") ? 100 : 0;
-    size += way("large") ? STREAM / 2 : 0;
+    size_t size = either_way("small", "large") ? 100 : STREAM / 2;
     struct link *link = link_holding(LINK_NARROW);
     pthread_t reader = start_thread(read_slowly, link);
     while (link->written < STREAM)

@@ -154,7 +154,7 @@ static void hold_and_daemonise(struct link *link)
 /* Inside daemon the parent leaves by an _exit that no hook sees. */
 SCENARIO(daemon_flushes_and_the_daemon_coalesces)
 {
-    skip_unless_children_can_start_threads();
+    prepare_for_writers_in_children();
     struct link *link = link_new(0);
     expect_success(start_owner(hold_and_daemonise, link));
     /* The peer is the daemon's to read until it has gone. */

@@ -26,7 +26,7 @@ static pid_t fork_somehow(void)
 SCENARIO(a_child_neither_repeats_nor_overtakes_held_bytes, .ways = "fork _Fork SYS_clone")
 {
     if (way("fork"))
-        skip_unless_children_can_start_threads();
+        prepare_for_writers_in_children();
     struct link *link = link_holding(0);
     pid_t child = MUST(fork_somehow());
     if (child == 0) {
@@ -99,7 +99,7 @@ SCENARIO(processes_that_take_turns_keep_their_order,
          .ways = "pipe pipe_writev eventfd eventfd_write unix_send unix_sendmsg kill sigqueue "
                  "SYS_tgkill")
 {
-    skip_unless_children_can_start_threads();
+    prepare_for_writers_in_children();
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGUSR1);
@@ -301,7 +301,7 @@ static void write_in_fork_handler(void)
 /* The program's prepare handler runs inside fork, perhaps after the shim has flushed. */
 SCENARIO(writes_of_the_programs_fork_handler_are_not_overtaken)
 {
-    skip_unless_children_can_start_threads();
+    prepare_for_writers_in_children();
     handlers_link = link_holding(0);
     CHECK_THAT(pthread_atfork(write_in_fork_handler, NULL, NULL), ==, 0);
     expect_success(start_child(put_burst, handlers_link));
@@ -311,6 +311,7 @@ SCENARIO(writes_of_the_programs_fork_handler_are_not_overtaken)
 /* What Python's subprocess does between vfork and exec. */
 static int tidy_up_and_exec(void *descriptor)
 {
+    static char *const arguments[] = {"true", NULL};
     int fd = *(int *)descriptor;
     if (way("close") || way("clone"))
         close(fd);
@@ -320,7 +321,7 @@ static int tidy_up_and_exec(void *descriptor)
         dup2(fd, STDIN_FILENO);
     else if (way("close_range"))
         syscall(SYS_close_range, 3, ~0U, 0);
-    execl("/bin/true", "true", NULL);
+    execv("/bin/true", arguments);
     _exit(EXIT_FAILURE);
 }
 

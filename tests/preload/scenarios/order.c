@@ -28,8 +28,7 @@ SCENARIO(held_bytes_go_before_a_large_write, .ways = WRITE_CALLS)
 SCENARIO(a_write_of_the_most_parts_follows_held_bytes, .ways = "small large")
 {
     static struct iovec parts[UIO_MAXIOV];
-    size_t part_size = way("small") ? 1 : 0;
-    part_size += way("large") ? SMALL : 0;
+    size_t part_size = either_way("small", "large") ? 1 : SMALL;
     struct link *link = link_holding(0);
     char *bytes = next_bytes(link, UIO_MAXIOV * part_size);
     for (size_t i = 0; i < UIO_MAXIOV; i++)

@@ -23,7 +23,7 @@ static void write_a_record(int number)
 }
 
 /* Language runtimes install handlers so; the shim's sigaction never sees them. */
-static void install_behind_libc(void (*handler)(int))
+static void install_by_number(void (*handler)(int))
 {
     struct {
         void (*handler)(int);
@@ -34,13 +34,16 @@ static void install_behind_libc(void (*handler)(int))
     on_signal(SIGALRM, handler, SA_RESTART);
     MUST(RAW(rt_sigaction, SIGALRM, NULL, &action, sizeof action.mask));
     action.handler = handler;
-    MUST(RAW(rt_sigaction, SIGALRM, &action, NULL, sizeof action.mask));
+    if (way("SYS_rt_sigaction"))
+        MUST(syscall(SYS_rt_sigaction, SIGALRM, &action, NULL, sizeof action.mask));
+    else
+        MUST(RAW(rt_sigaction, SIGALRM, &action, NULL, sizeof action.mask));
 }
 
 static void install_somehow(void (*handler)(int))
 {
     static char other_stack[128 << 10];
-    if (way("signal") || way("behind_libc"))
+    if (way("signal") || way("SYS_rt_sigaction") || way("behind_libc"))
         skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
     if (way("sigaction")) {
         on_signal(SIGALRM, handler, SA_RESTART);
@@ -53,12 +56,12 @@ static void install_somehow(void (*handler)(int))
     } else if (way("SA_ONSTACK")) {
         MUST(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL));
         on_signal(SIGALRM, handler, SA_RESTART | SA_ONSTACK);
-    } else if (way("behind_libc")) {
-        install_behind_libc(handler);
+    } else if (way("SYS_rt_sigaction") || way("behind_libc")) {
+        install_by_number(handler);
     }
 }
 
-SCENARIO(a_handler_may_write_at_any_moment, .ways = "sigaction signal behind_libc")
+SCENARIO(a_handler_may_write_at_any_moment, .ways = "sigaction signal SYS_rt_sigaction")
 {
     link_of_handler = link_open(0);
     install_somehow(write_a_record);
@@ -76,8 +79,10 @@ static void interrupt_next_send(void)
     inject("alarm=100,limit=1");
 }
 
+/* One installed behind libc may overtake held bytes, but even it must not deadlock. */
 SCENARIO(a_handler_may_write_to_the_socket_whose_flush_it_interrupted,
-         .ways = "sigaction signal SA_NODEFER SA_RESETHAND SA_ONSTACK behind_libc",
+         .ways = "sigaction signal SA_NODEFER SA_RESETHAND SA_ONSTACK SYS_rt_sigaction "
+                 "behind_libc",
          .profiles = "delay", .faults = true)
 {
     link_of_handler = link_open(0);

@@ -36,8 +36,8 @@ SCENARIO(a_flush_that_fails_for_a_while_is_completed, .ways = "short EAGAIN EINT
 SCENARIO(a_stream_is_intact_under_all_faults_at_once, .ways = "blocking nonblocking",
          .profiles = WITH_SHIM, .faults = true)
 {
-    bool blocks = way("blocking");
-    struct link *link = link_holding(way("nonblocking") ? LINK_NONBLOCKING : 0);
+    bool blocks = either_way("blocking", "nonblocking");
+    struct link *link = link_holding(blocks ? 0 : LINK_NONBLOCKING);
     inject("seed=1,short=30,eagain=10,eintr=10,enobufs=10,map=10");
     for (size_t i = 0; i < 400; i++) {
         size_t size = i % 16 ? 1 + i : LARGE;
@@ -73,7 +73,7 @@ SCENARIO(a_tail_stays_ahead_of_later_writes,
          .profiles = "delay", .faults = true)
 {
     if (way("fork"))
-        skip_unless_children_can_start_threads();
+        prepare_for_writers_in_children();
     struct link *link = link_open(0);
     leave_tail(link, "eagain=100,limit=12");
     if (way("large_write"))
@@ -101,6 +101,7 @@ SCENARIO(a_child_that_would_overtake_a_tail_resets_instead, .profiles = "delay",
     leave_tail(link, "eagain=100");
     expect_success(start_child(write_past_the_parents_tail, link));
     expect_reset(link);
+    inject("");
 }
 
 /* As a system-wide tcp_notsent_lowat does: the kernel refuses although its buffer has room. */

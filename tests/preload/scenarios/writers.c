@@ -30,15 +30,13 @@ SCENARIO(the_writer_ends_the_window_whatever_the_program_does, .ways = "parent c
          .profiles = "defaults delay merge cork writers", .settings = "WRITEFOLD_DELAY=5ms")
 {
     if (way("child"))
-        skip_unless_children_can_start_threads();
+        prepare_for_writers_in_children();
     struct link *link = link_open(0);
     hold_and_do_nothing(link);
     AWAIT(FLUSHES(WINDOW) > 0);
     /* The parent's writer is not in the child. */
-    if (way("child"))
+    if (either_way("child", "parent"))
         expect_success(start_child(hold_and_do_nothing, link));
-    else
-        way("parent");
     finish(link);
 }
 
@@ -175,7 +173,7 @@ SCENARIO(a_stalled_socket_holds_up_no_other, .ways = "full refusing",
     expect_delivered(stalled);
 }
 
-/* Each send of the slow socket takes FAULT_STALL_MS, and there is always another to make. */
+/* The slow send lasts only FAULT_STALL_MS, so a busy machine may need several tries. */
 SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers", .faults = true)
 {
     struct link *lively = link_with_all_writers_up();

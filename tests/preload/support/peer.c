@@ -87,12 +87,13 @@ void expect_reset(struct link *link)
 void expect_direct(struct link *link)
 {
     expect_delivered(link);
+    /* It waits for a writer, which counts a batch only after sending it. */
+    flush(link);
     long held_before = TOTAL(HELD_WRITES);
     put_burst(link);
     expect_delivered(link);
-    /* The writer counts a batch after it has sent it, so an earlier one may come in late. */
-    if (!link->was_held)
-        CHECK_THAT(TOTAL(HELD_WRITES), ==, held_before);
+    flush(link);
+    CHECK_THAT(TOTAL(HELD_WRITES), ==, held_before);
 }
 
 void peer_send(struct link *link)

@@ -1,4 +1,4 @@
-/* What the far end of a link does and sees. Only the last two functions call a hook. */
+/* What the far end of a link does and sees. Only the last three functions call a hook. */
 #ifndef PEER_H
 #define PEER_H
 
@@ -15,13 +15,13 @@ void expect_delivered(struct link *link);
 void expect_end(struct link *link);
 /* A part of the text, and then a reset. */
 void expect_reset(struct link *link);
-/* Bursts reach the peer with no help from the program: nothing is held. */
-void expect_direct(struct link *link);
 
 /* Sends one byte, and waits until the program could read it. */
 void peer_send(struct link *link);
 void peer_reset(struct link *link);
 
+/* A burst reaches the peer with no help from the program, and none of it is held. */
+void expect_direct(struct link *link);
 /* The program reads a byte from the peer, so that its next writes are a reply. */
 void take_request(struct link *link);
 /* Closes the program's end, and expects the whole text and its end. */

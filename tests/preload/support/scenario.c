@@ -36,6 +36,12 @@ bool way(const char *name)
     return true;
 }
 
+bool either_way(const char *one, const char *other)
+{
+    CHECK(way(one) || way(other));
+    return way(one);
+}
+
 bool running_on(unsigned platforms)
 {
     unsigned present = getenv("SCENARIO_EMULATED") ? ON_QEMU : 0;

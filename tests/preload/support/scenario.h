@@ -36,6 +36,8 @@ struct scenario {
 void scenario_register(struct scenario *scenario);
 /* A run in which no call matches fails, so a misspelt way cannot pass for a test. */
 bool way(const char *name);
+/* True for the first, false for the second. */
+bool either_way(const char *one, const char *other);
 
 enum platform {
     ON_ASAN = 1,

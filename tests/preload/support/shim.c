@@ -46,9 +46,14 @@ bool shim_is_loaded(void)
     return control;
 }
 
+uint64_t shim_setting(enum setting which)
+{
+    return control->request.settings.number[which];
+}
+
 bool shim_is_in(enum mode mode)
 {
-    return control && control->request.settings.number[SETTING_MODE] == mode;
+    return control && shim_setting(SETTING_MODE) == mode;
 }
 
 struct counters shim_counters(void)

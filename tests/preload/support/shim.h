@@ -11,6 +11,7 @@
 
 void shim_find(void);
 bool shim_is_loaded(void);
+uint64_t shim_setting(enum setting which);
 bool shim_is_in(enum mode mode);
 struct counters shim_counters(void);
 /* As `writefold set` does. */

@@ -1,8 +1,8 @@
 #include "tasks.h"
 
-#include "base/settings.h"
 #include "raw.h"
 #include "scenario.h"
+#include "shim.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -53,8 +53,16 @@ pid_t start_child(link_task *task, struct link *link)
     return child;
 }
 
-void skip_unless_children_can_start_threads(void)
+static void await_writers_started(void)
 {
+    AWAIT(thread_count() == 1 || writer_count() == (int)shim_setting(SETTING_WRITERS));
+}
+
+void prepare_for_writers_in_children(void)
+{
+    /* A thread that is starting may hold a lock of ASan's allocator, which has no fork handler. */
+    if (running_on(ON_ASAN))
+        CHECK_THAT(pthread_atfork(await_writers_started, NULL, NULL), ==, 0);
     skip_on(ON_QEMU | ON_TSAN, "the sanitizer or emulator cannot start threads after such a fork");
 }
 

@@ -15,7 +15,7 @@ void join(pthread_t thread);
 /* Forks; the child runs `task` and calls exit. */
 pid_t start_child(link_task *task, struct link *link);
 /* For a scenario in which a parent that has a writer forks a child that starts its own. */
-void skip_unless_children_can_start_threads(void);
+void prepare_for_writers_in_children(void);
 /* These two wait where no hook sees it. */
 int status_of(pid_t child);
 void expect_success(pid_t child);
