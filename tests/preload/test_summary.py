@@ -4,8 +4,8 @@ from tests.preload.driver import NATIVE, PROFILES
 from tests.preload.summary import BURST, parse_summaries, run_reporting
 
 
-def report_to(path, *arguments, under=(), **variables):
-    settings = {**PROFILES["delay"], "WRITEFOLD_REPORT": path, **variables}
+def report_to(path, *arguments, under=()):
+    settings = {**PROFILES["delay"], "WRITEFOLD_REPORT": path}
     return NATIVE.run(*arguments, settings=settings, under=under)
 
 
@@ -53,7 +53,7 @@ def test_the_pid_can_be_part_of_the_path(tmp_path):
 def test_a_relative_path_does_not_follow_the_program_to_another_folder(tmp_path):
     (tmp_path / "elsewhere").mkdir()
     in_folder = ["env", "--chdir", tmp_path]
-    report_to("summary", "burst_in_another_folder", under=in_folder, SCENARIO_FOLDER="elsewhere")
+    report_to("summary", "burst_in_another_folder", under=in_folder)
     assert parse_summaries((tmp_path / "summary").read_text())
 
 

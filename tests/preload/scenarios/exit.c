@@ -64,7 +64,7 @@ static void hold_and_die(struct link *link)
     else if (way("killpg"))
         killpg(getpgrp(), SIGTERM);
     else if (way("pthread_kill"))
-        pthread_kill(pthread_self(), SIGTERM);
+        pthread_kill(pthread_self(), SIGHUP);
     else if (way("tgkill"))
         GLIBC(tgkill)(getpid(), getpid(), SIGTERM);
     else if (way("sigqueue"))

@@ -1,7 +1,6 @@
 /* What sets each mode apart, and how `auto` learns where holding gains nothing. */
 #include "../support/all.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 SCENARIO(delay_holds_pushed_data_while_the_program_idles, .profiles = "delay")
@@ -55,6 +54,20 @@ SCENARIO(cork_keeps_the_bytes_in_the_kernel, .profiles = "cork")
     CHECK_THAT(TOTAL(SENT_BYTES), ==, link->written);
     CHECK_THAT(GAUGE(QUEUE_MEMORY), ==, 0);
     finish(link);
+}
+
+/* The kernel's timer would send them too, only late. A busy machine may need several tries. */
+SCENARIO(cork_pushes_at_a_flush, .ways = "nodelay nagle", .profiles = "cork")
+{
+    for (long since = now_ms();; CHECK(keep_waiting(since))) {
+        struct link *link = link_open(either_way("nodelay", "nagle") ? 0 : LINK_NAGLE);
+        long started = now_ms();
+        hold(link);
+        MUST(poll(NULL, 0, 0));
+        expect_delivered(link);
+        if (now_ms() - started < CORK_LASTS_MS)
+            return;
+    }
 }
 
 static void write_alone_in_each_turn(struct link *link)

@@ -8,7 +8,6 @@
 enum {
     IOCTL_UNSENT_BYTES = 0x894B, /* SIOCOUTQNSD */
     REPORT_SOFTWARE_TIMESTAMPS = 1 << 4,
-    CORK_LASTS_MS = 150, /* the kernel gives up on a cork after 200 ms */
 };
 
 SCENARIO(a_call_that_looks_at_the_socket_flushes_first,

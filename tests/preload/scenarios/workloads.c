@@ -43,7 +43,7 @@ SCENARIO(family, .profiles = "workload")
 /* Daemons do this, and a relative path for the summary must not follow them. */
 SCENARIO(burst_in_another_folder, .profiles = "workload")
 {
-    MUST(chdir(getenv("SCENARIO_FOLDER")));
+    MUST(chdir("elsewhere"));
     finish(link_holding(0));
 }
 

@@ -19,6 +19,9 @@ enum {
     LONGEST = 256 << 10, /* bytes that one call of upcoming() gives */
 };
 
+/* The kernel gives up on a cork after 200 ms. */
+#define CORK_LASTS_MS 150
+
 /* By default a link is IPv4, accepted, blocking and has TCP_NODELAY. */
 enum link_option {
     LINK_IPV6 = 1,
