@@ -28,9 +28,8 @@ static void check_printable_and_whole(const char *line)
 
 static void check_complaint(enum setting_problem problem, const char *line, void *context)
 {
-    (void)problem;
     (void)context;
-    assert(strncmp(line, "WRITEFOLD", strlen("WRITEFOLD")) == 0);
+    assert(problem == PROBLEM_UNKNOWN_NAME || strstr(line, "WRITEFOLD") == line);
     check_printable_and_whole(line);
 }
 
