@@ -2,8 +2,8 @@
 #include "../support/all.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -255,4 +255,31 @@ SCENARIO(the_writer_outlives_a_program_that_overwrites_all_unknown_descriptors,
     }
     hold(link);
     expect_delivered(link);
+}
+
+static struct link *private_link;
+static int private_listener;
+
+static void reuse_the_number_in_a_table_of_its_own(struct link *link)
+{
+    MUST(unshare(CLONE_FILES));
+    MUST(close(link->fd));
+    link_accept(private_link, private_listener);
+    CHECK_THAT(private_link->fd, ==, link->fd);
+    put_burst(private_link);
+}
+
+/* From then on one number means different sockets to different threads. */
+SCENARIO(a_thread_with_its_own_descriptor_table_mixes_no_streams)
+{
+    skip_on(ON_TSAN | ON_QEMU, "the sanitizer or emulator assumes one table for all threads");
+    private_link = link_new(0);
+    private_listener = listen_on(0, 0);
+    struct link *link = link_new(0);
+    link_accept(link, private_listener);
+    hold(link);
+    join(start_thread(reuse_the_number_in_a_table_of_its_own, link));
+    put_burst(link);
+    finish(link);
+    expect_end(private_link);
 }

@@ -96,6 +96,19 @@ SCENARIO(a_socket_goes_direct_after_lone_writes_and_holds_again_at_a_run,
     CHECK(GAUGE(SOCKETS_DIRECT) == 0 && GAUGE(SOCKETS_HOLDING) == 0);
 }
 
+/* Connections that carry one write each are gone before they could learn. */
+SCENARIO(a_new_socket_starts_from_what_the_last_one_learnt, .profiles = "patient")
+{
+    for (int i = 0; i < 2 * BURST; i++) {
+        struct link *link = link_open(0);
+        put(link, SMALL);
+        finish(link);
+    }
+    CHECK_THAT(TOTAL(HELD_WRITES), >, 0);
+    CHECK_THAT(TOTAL(HELD_WRITES), <, BURST);
+    finish(link_holding(0));
+}
+
 SCENARIO(requests_with_one_write_each_are_no_run, .profiles = "patient")
 {
     struct link *link = link_open(0);

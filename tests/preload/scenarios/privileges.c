@@ -35,7 +35,7 @@ static struct capabilities all_permitted_in_effect(void)
     return own;
 }
 
-/* None of these changes anything, and only some need root; their results are beside the point. */
+/* Some of these need root, but a refusal does not matter here. */
 static int change_credentials_somehow(void)
 {
     uid_t user = getuid();
@@ -67,6 +67,10 @@ static int change_credentials_somehow(void)
         return initgroups("root", group);
     if (way("capset"))
         return capset(own.header, own.sets);
+    if (way("PR_SET_KEEPCAPS"))
+        return prctl(PR_SET_KEEPCAPS, 0, 0, 0, 0);
+    if (way("PR_SET_NO_NEW_PRIVS"))
+        return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     if (way("SYS_capset"))
         return (int)syscall(SYS_capset, own.header, own.sets);
     return way("SYS_setresuid") ? (int)syscall(SYS_setresuid, user, user, user) : -1;
@@ -75,7 +79,8 @@ static int change_credentials_somehow(void)
 /* A writer that stayed would keep the privileges that the program gave up. */
 SCENARIO(writers_are_gone_before_credentials_change,
          .ways = "setuid seteuid setreuid setresuid setfsuid setgid setegid setregid setresgid "
-                 "setfsgid setgroups initgroups capset SYS_capset SYS_setresuid",
+                 "setfsgid setgroups initgroups capset SYS_capset SYS_setresuid "
+                 "PR_SET_KEEPCAPS PR_SET_NO_NEW_PRIVS",
          .profiles = WITH_SHIM)
 {
     struct link *link = link_holding(0);

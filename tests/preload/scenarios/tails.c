@@ -88,6 +88,16 @@ SCENARIO(a_tail_stays_ahead_of_later_writes,
     finish(link);
 }
 
+/* The socket is writable all along, so no edge would follow an EAGAIN. */
+SCENARIO(a_write_behind_a_tail_is_not_refused_by_a_writable_socket, .profiles = "delay",
+         .faults = true)
+{
+    struct link *link = link_open(LINK_NONBLOCKING);
+    leave_tail(link, "eagain=100,limit=5");
+    put(link, SMALL);
+    finish(link);
+}
+
 static void write_past_the_parents_tail(struct link *link)
 {
     inject("");
@@ -194,10 +204,11 @@ SCENARIO(a_tail_refused_throughout_a_close_resets_and_is_counted, .ways = "close
 {
     struct link *link = link_open(0);
     inject("eagain=100");
-    hold(link);
+    /* Only one: a second could find a tail already, and block behind it. */
+    put(link, SMALL);
     end_somehow(link);
     expect_reset(link);
-    CHECK_THAT(DROPPED(TIMEOUT), ==, link->written - link->received);
+    CHECK_THAT(DROPPED(TIMEOUT), ==, SMALL);
 }
 
 enum {
@@ -228,6 +239,8 @@ SCENARIO(tails_refused_throughout_an_exit_reset_after_one_wait_for_all, .ways = 
 SCENARIO(forcing_a_tail_does_not_shrink_the_send_buffer, .profiles = "delay", .faults = true)
 {
     struct link *link = link_holding(0);
+    /* Where the cap is high, only root can get a buffer above it. */
+    raw_set_option(link->fd, SOL_SOCKET, SO_SNDBUFFORCE, 256 << 20);
     int before = get_option(link->fd, SOL_SOCKET, SO_SNDBUF);
     hold(link);
     inject("eagain=100,limit=1");

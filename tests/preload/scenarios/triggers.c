@@ -1,7 +1,8 @@
 /* What makes held bytes leave. Under the long window nothing else can have sent them. */
 #include "../support/all.h"
 
-#include <stdlib.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -123,6 +124,36 @@ SCENARIO(every_read_call_makes_the_next_writes_a_reply, .ways = READ_CALLS, .pro
     hold(link);
     MUST(poll(NULL, 0, 0));
     expect_delivered(link);
+}
+
+/* A program that spins on its sockets has no other end of a turn. */
+SCENARIO(a_reply_leaves_when_a_read_finds_no_further_request, .profiles = "patient delay cork")
+{
+    struct link *link = link_open(LINK_NONBLOCKING);
+    take_request(link);
+    hold(link);
+    CHECK_FAILS(read(link->fd, &(char){0}, 1), EAGAIN);
+    expect_delivered(link);
+    CHECK_THAT(FLUSHES(REPLY), ==, 1);
+}
+
+/* Nagle would keep it until the peer's delayed ACK of the large part, 40 ms later. */
+SCENARIO(the_end_of_a_split_reply_is_pushed, .profiles = "patient delay")
+{
+    bool came_at_once = false;
+    for (long since = now_ms(); !came_at_once; CHECK(keep_waiting(since))) {
+        struct link *link = link_open(LINK_NAGLE);
+        take_request(link);
+        MUST(raw_set_option(link->peer, IPPROTO_TCP, TCP_QUICKACK, 0));
+        put(link, LARGE);
+        put(link, SMALL);
+        MUST(poll(NULL, 0, 0));
+        int arrived = 0;
+        MUST(RAW(ioctl, link->peer, FIONREAD, &arrived));
+        came_at_once = arrived == LARGE + SMALL;
+        finish(link);
+    }
+    CHECK_THAT(FLUSHES(REPLY), >, 0);
 }
 
 static int other_listener;

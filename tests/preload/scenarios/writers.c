@@ -100,21 +100,27 @@ static struct link *link_with_all_writers_up(void)
     return link;
 }
 
-SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers")
+/* The first write finds all writers parked; the second, all but one that is stuck in its send. */
+SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true)
 {
     enum {
-        ROUNDS = 20
+        ROUNDS = 4
     };
-    struct link *link = link_with_all_writers_up();
+    struct link *first = link_with_all_writers_up();
+    struct link *second = link_open(0);
     long before = TOTAL(WRITER_WAKEUPS);
     for (int round = 0; round < ROUNDS; round++) {
-        put(link, SMALL);
-        expect_delivered(link);
-        raw_sleep_ms(2);
+        inject("stall=100,limit=1");
+        put(first, SMALL);
+        AWAIT(injected() == 1);
+        put(second, SMALL);
+        expect_delivered(first);
+        expect_delivered(second);
+        sleeps_when_settled();
     }
-    /* Waking all would give WRITERS for each round. */
-    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, >, 0);
-    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, <, 2 * ROUNDS);
+    /* Waking all would give at least WRITERS for each round. */
+    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, >=, ROUNDS);
+    CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, <, ROUNDS * WRITERS);
 }
 
 /* While the first writer sleeps in its send, a second would repeat its bytes or pass them. */
@@ -163,7 +169,7 @@ SCENARIO(a_stalled_socket_holds_up_no_other, .ways = "full refusing",
         char plan[32];
         snprintf(plan, sizeof plan, "eagain=100,fd=%d", stalled->fd);
         inject(plan);
-        hold(stalled);
+        put(stalled, SMALL);
         AWAIT(TOTAL(TAILS) > 0);
     }
     struct link *lively = link_open(0);
