@@ -21,10 +21,15 @@ static void note_broken_pipe(int number)
 static struct link *link_reset_while_holding(void)
 {
     on_signal(SIGPIPE, note_broken_pipe, 0);
-    struct link *link = link_holding(0);
-    peer_reset(link);
-    flush(link);
-    return link;
+    for (long since = now_ms();; CHECK(keep_waiting(since))) {
+        struct link *link = link_holding(0);
+        peer_reset(link);
+        flush(link);
+        if (!shim_is_loaded() || shim_is_in(MODE_CORK) || DROPPED(ERROR) > 0)
+            return link;
+        /* The writer was quicker than the reset. */
+        MUST(close(link->fd));
+    }
 }
 
 static void expect_error_is_spent(struct link *link)
