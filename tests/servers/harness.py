@@ -192,6 +192,7 @@ class Server:
             wait_until(lambda: living_parents().keys().isdisjoint(family), "the server to end")
         except BaseException:
             _kill_all(family)
+            self._process.wait()
             raise
         return self._process.wait()
 

@@ -1,32 +1,22 @@
 """Servers whose sockets meet other processes: Python's children and Node's cluster workers."""
 
-import sys
 from contextlib import ExitStack
 
 import pytest
 
 from tests.servers.harness import wait_until
+from tests.servers.lines import line_server, run_of_lines, spawn_under_load
 from tests.servers.load import Load
-from tests.servers.programs.spawning_server import WAYS
-from tests.servers.variant import RUN
+from tests.servers.programs.line_server import WAYS
 from tests.servers.wire import Client
 
 
-def run_of_lines(client, name="line"):
-    client.send(f"run {name} {RUN}\n".encode())
-    client.expect("".join(f"{name} {number}\n" for number in range(RUN)).encode())
-
-
 @pytest.mark.parametrize("kind", ["threads", "forks"])
-def test_python_server_keeps_coalescing_after_it_spawns(variant, programs, port, kind):
-    command = [sys.executable, programs / "spawning_server.py", port, kind]
-    with variant.serve(command, port), Client(port) as client, Client(port) as bystander:
+def test_python_server_keeps_coalescing_after_it_spawns(variant, port, kind):
+    with line_server(variant, port, kind), Client(port) as client, Client(port) as bystander:
         variant.assert_coalesces(client, run_of_lines)
         for way in WAYS:
-            with Load(lambda number: run_of_lines(bystander, number)):
-                for _ in range(3):
-                    client.send(f"spawn {way}\n".encode())
-                    client.expect(b"before\nchild\nafter\n")
+            spawn_under_load(client, bystander, [way] * 3)
             variant.assert_coalesces(client, run_of_lines)
             variant.assert_coalesces(bystander, run_of_lines)
 

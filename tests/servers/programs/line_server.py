@@ -1,9 +1,9 @@
-"""A line server that starts other processes while it has connections open.
+"""A blocking line server. Usage: line_server.py PORT threads|forks
 
-Usage: spawning_server.py PORT threads|forks
-
-"run NAME COUNT" is answered by COUNT writes. "spawn WAY" is answered by a line from the server,
-one from a new process and another from the server, all on the same socket.
+run NAME COUNT   is answered by COUNT writes
+slow NAME COUNT  likewise, with some work before each
+spawn WAY        by a line from the server, one from a new process and another from the server
+park             by one line, after which the connection's thread sleeps on a lock for good
 """
 
 import os
@@ -12,9 +12,12 @@ import socket
 import socketserver
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable
 
 CHILD_LINE = b"child\n"
+SECONDS_OF_WORK = 50e-6
 
 
 def relay_output(connection: socket.socket) -> None:
@@ -50,25 +53,37 @@ WAYS: dict[str, Callable[[socket.socket], None]] = {
 }
 
 
+def work() -> None:
+    end = time.perf_counter() + SECONDS_OF_WORK
+    while time.perf_counter() < end:
+        pass
+
+
 class Handler(socketserver.StreamRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self) -> None:
         for line in self.rfile:
             match line.decode().split():
-                case ["run", name, count]:
+                case ["run" | "slow" as verb, name, count]:
                     for number in range(int(count)):
+                        if verb == "slow":
+                            work()
                         self.connection.sendall(f"{name} {number}\n".encode())
                 case ["spawn", way]:
                     self.connection.sendall(b"before\n")
                     WAYS[way](self.connection)
                     self.connection.sendall(b"after\n")
+                case ["park"]:
+                    self.connection.sendall(b"parked\n")
+                    threading.Event().wait()
 
 
 def main() -> None:
     kinds = {"threads": socketserver.ThreadingTCPServer, "forks": socketserver.ForkingTCPServer}
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with kinds[sys.argv[2]](("127.0.0.1", int(sys.argv[1])), Handler) as server:
+        server.daemon_threads = True
         server.serve_forever()
 
 
