@@ -33,14 +33,15 @@
     X(EXIT, "exit", "The process ended or called exec")                                   \
     X(RETRY, "retry", "A tail that the kernel had refused left")
 
-#define DEMOTIONS(X)                                                       \
-    X(ALIAS, "alias", "The socket got a second descriptor")                \
-    X(PASSED, "passed", "The socket was sent to another process")          \
-    X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")         \
-    X(AIO, "aio", "POSIX AIO writes to it inside libc")                    \
-    X(OPTION, "option", "A socket option that makes single sends visible") \
-    X(ERROR, "error", "The connection failed")                             \
-    X(SECCOMP, "seccomp", "The program installed a seccomp filter")        \
+#define DEMOTIONS(X)                                                           \
+    X(ALIAS, "alias", "The socket got a second descriptor")                    \
+    X(PASSED, "passed", "The socket was sent to another process")              \
+    X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")             \
+    X(AIO, "aio", "POSIX AIO writes to it inside libc")                        \
+    X(OPTION, "option", "A socket option that makes single sends visible")     \
+    X(ERROR, "error", "The connection failed")                                 \
+    X(SECCOMP, "seccomp", "The program installed a seccomp filter")            \
+    X(DEEPBIND, "deepbind", "The program loaded a library with RTLD_DEEPBIND") \
     X(PROCESS, "process", "The program did something else that the shim cannot follow")
 
 #define DROPS(X)                                                         \

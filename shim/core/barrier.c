@@ -1,7 +1,6 @@
 #include "core/barrier.h"
 
 #include "base/clock.h"
-#include "core/inspect.h"
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
@@ -61,8 +60,8 @@ void barrier_finish_all(enum trigger trigger)
         tails = false;
         for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
             if (flush_insistently(socket, trigger, 0)) {
-                if (socket->nagle && socket_is_tcp(socket))
-                    inspect_push(socket->fd, true);
+                if (socket->nagle)
+                    flush_push(socket);
             } else if (last_pass) {
                 flush_abandon(socket);
             } else {

@@ -65,7 +65,12 @@ int descriptor_opened_pair(const int *ends, int result)
     return result;
 }
 
-static void adopt(int fd, enum socket_kind kind, bool is_shared)
+enum {
+    IS_SHARED = 1,
+    HAS_PLAIN_OPTIONS = 2,
+};
+
+static void adopt(int fd, enum socket_kind kind, int traits)
 {
     descriptor_opened(fd);
     if (fd < 0 || !PEEK(is_tracking) || thread_is_busy())
@@ -76,7 +81,8 @@ static void adopt(int fd, enum socket_kind kind, bool is_shared)
     /* Two threads may both find a listener unknown. */
     if (PEEK(socket->kind) == SOCKET_UNKNOWN)
         socket_adopt(socket, fd, kind);
-    if (is_shared)
+    socket->has_plain_options = traits & HAS_PLAIN_OPTIONS;
+    if (traits & IS_SHARED)
         socket_mark_shared(socket);
     /* libc writes to these by itself. */
     if (fd <= STDERR_FILENO)
@@ -88,7 +94,7 @@ int descriptor_made_socket(int fd, int domain, int type, int protocol)
 {
     if ((domain == AF_INET || domain == AF_INET6) && (!protocol || protocol == IPPROTO_TCP) &&
         (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM)
-        adopt(fd, SOCKET_TCP, false);
+        adopt(fd, SOCKET_TCP, HAS_PLAIN_OPTIONS);
     else
         descriptor_opened(fd);
     return fd;
@@ -100,11 +106,14 @@ int descriptor_accepted(int fd, int listener)
         return fd;
     struct socket *known = table_slot(listener);
     if (!known || PEEK(known->kind) == SOCKET_UNKNOWN)
-        adopt(listener, inspect_is_tcp(listener) ? SOCKET_DEMOTED : SOCKET_OTHER_LISTENER, false);
-    if (table_tcp_socket(listener))
-        adopt(fd, SOCKET_TCP, false);
-    else
-        descriptor_opened(fd);
+        adopt(listener, inspect_is_tcp(listener) ? SOCKET_DEMOTED : SOCKET_OTHER_LISTENER, 0);
+    known = table_tcp_socket(listener);
+    if (!known || !thread_enter_socket(known))
+        return descriptor_opened(fd);
+    /* A connection inherits its listener's options. */
+    int traits = known->has_plain_options ? HAS_PLAIN_OPTIONS : 0;
+    thread_leave_socket(known);
+    adopt(fd, SOCKET_TCP, traits);
     return fd;
 }
 
@@ -118,7 +127,7 @@ int descriptor_duplicated(int fd, int original)
         return descriptor_opened(fd);
     int owed = socket->error;
     thread_leave_socket(socket);
-    adopt(fd, SOCKET_DEMOTED, false);
+    adopt(fd, SOCKET_DEMOTED, 0);
     /* Better reported under both names than a clean end under one. */
     if (owed && table_tcp_socket(fd))
         descriptor_note_error(table_slot(fd), owed, true);
@@ -153,7 +162,7 @@ void descriptor_received(int fd)
     if (!PEEK(is_tracking) || !inspect_is_tcp(fd))
         return;
     /* Adopted first, so that two threads which receive the same socket find each other. */
-    adopt(fd, SOCKET_TCP, true);
+    adopt(fd, SOCKET_TCP, IS_SHARED);
     if (hand_over_aliases(fd))
         descriptor_hand_over(fd, DEMOTION_ALIAS);
 }
@@ -176,6 +185,7 @@ void descriptor_hand_over(int fd, enum demotion reason)
         flush_drop(socket, DROP_ERROR);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
     socket_demote(socket, reason);
+    socket->has_plain_options = false;
     thread_leave_socket(socket);
 }
 
@@ -194,8 +204,8 @@ static void flush_last(struct socket *socket)
     bool was_holding = PEEK(socket->holding);
     flush_or_abandon(socket, TRIGGER_CLOSE, PATIENCE_AT_CLOSE);
     /* With unread input, close resets the connection and discards what Nagle kept back. */
-    if (was_holding && socket->nagle && socket_is_tcp(socket))
-        inspect_push(socket->fd, true);
+    if (was_holding && socket->nagle)
+        flush_push(socket);
 }
 
 void descriptor_closing(int fd)

@@ -21,6 +21,7 @@ struct attempt {
     uint32_t bytes;
     uint32_t writes;
     size_t sent;
+    bool precedes_file;
     int error;
 };
 
@@ -79,6 +80,16 @@ void flush_fail(struct socket *socket, int error)
     socket->error = (int16_t)error;
     socket->has_failed = true;
     socket_demote(socket, DEMOTION_ERROR);
+}
+
+void flush_push(struct socket *socket)
+{
+    if (!socket_is_tcp(socket))
+        return;
+    /* Another process may have changed it. */
+    if (socket_is_shared(socket))
+        socket->nagle = inspect_has_nagle(socket->fd);
+    inspect_push(socket->fd, socket->nagle);
 }
 
 static bool is_transient(int error)
@@ -153,10 +164,10 @@ static bool ends_split_reply(const struct socket *socket, enum trigger trigger)
 static int conclude(struct socket *socket, enum trigger trigger, const struct attempt *attempt)
 {
     if (ends_split_reply(socket, trigger))
-        inspect_push(socket->fd, true);
+        flush_push(socket);
     if (!socket->stalled)
         record_flush(socket, trigger, attempt->bytes + socket->corked_bytes, attempt->writes,
-                     attempt->sent > attempt->bytes);
+                     attempt->sent > attempt->bytes || attempt->precedes_file);
     else if (attempt->sent >= attempt->bytes)
         COUNT(flushes[TRIGGER_RETRY], 1);
 
@@ -208,7 +219,7 @@ int flush_socket(struct socket *socket, enum trigger trigger)
     if (!PEEK(socket->holding) || drop_if_impostor(socket))
         return 0;
     if (socket->corked_bytes) {
-        inspect_push(socket->fd, socket->nagle);
+        flush_push(socket);
         record_flush(socket, trigger, socket->corked_bytes, socket->queue.writes, false);
         end_batch(socket);
         return 0;
@@ -269,9 +280,20 @@ size_t flush_with(struct socket *socket, enum trigger trigger, const struct iove
         }
     }
     if (socket->corked_bytes && !attempt.sent)
-        inspect_push(socket->fd, socket->nagle);
+        flush_push(socket);
     conclude(socket, trigger, &attempt);
     return excess(attempt.sent, attempt.bytes);
+}
+
+int flush_ahead_of_file(struct socket *socket)
+{
+    if (drop_if_impostor(socket))
+        return 0;
+    struct attempt attempt = attempt_for(socket);
+    struct iovec held = queue_bytes(&socket->queue);
+    attempt.precedes_file = true;
+    send_parts(socket->fd, &held, held.iov_len ? 1 : 0, MSG_MORE, &attempt);
+    return conclude(socket, TRIGGER_LARGE, &attempt);
 }
 
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count)

@@ -39,6 +39,11 @@ void flush_in_background(struct socket *socket, enum trigger trigger);
 size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
                   size_t count, int flags);
 
+/* Like flush_socket(), but the kernel keeps the bytes for the packet of the send that follows. */
+int flush_ahead_of_file(struct socket *socket);
+/* Sends what Nagle or MSG_MORE keeps back in the kernel. */
+void flush_push(struct socket *socket);
+
 /* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
 

@@ -7,8 +7,6 @@
 #include "core/writer.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 /* Asked only of a socket that is about to hold, so one that never does costs no system call. */
 static bool admit(struct socket *socket)
@@ -25,12 +23,12 @@ static bool admit(struct socket *socket)
     socket->excluded = !config_admits_ports(fd);
     if (socket->excluded)
         return false;
-    if (inspect_has_demoting_option(fd)) {
+    if (!socket->has_plain_options && inspect_has_demoting_option(fd)) {
         socket_demote(socket, DEMOTION_OPTION);
         return false;
     }
-    socket->nagle = !kernel_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 0);
-    socket->program_corks = kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+    socket->nagle = inspect_has_nagle(fd);
+    socket->program_corks = inspect_is_corked(fd);
     return true;
 }
 
@@ -46,6 +44,7 @@ static void tell_policy(struct outgoing *write)
     write->seen = (struct policy_write){
         .mode = config_mode(),
         .small = write->parts && write->size <= config_get(SETTING_SMALL),
+        .can_merge = write->parts || write->is_file,
         .after_read = after_read,
         .reply = socket->reply_turn == this_thread.turn,
         .wake = this_thread.wake,
@@ -58,7 +57,7 @@ static void tell_policy(struct outgoing *write)
 
     /* If this thread ends its turn soon, the socket was wrongly taken for late. */
     if (write->seen.reply && policy_is_late(policy) &&
-        policy->reply_writes + socket->queue.writes == 1) {
+        policy->reply_writes + socket->queue.writes >= 1) {
         socket->replied_at = (uint32_t)(clock_now() / MICROSECOND);
         write->joins_replies = true;
     }
@@ -163,6 +162,10 @@ static void go_direct(struct outgoing *write, enum trigger trigger)
     if (!PEEK(socket->holding)) {
         if (write->seen.small || !socket->gauge)
             socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
+    } else if (write->is_file && write->size && !socket->holds_more && !socket->program_corks) {
+        write->refusal = flush_ahead_of_file(socket);
+        write->must_push = true;
+        return;
     } else if (can_ride && !write->taken && (socket->corked_bytes || !write->seen.small)) {
         write->taken = flush_with(socket, trigger, write->parts, write->count, write->flags);
         write->refusal = EAGAIN;

@@ -15,9 +15,11 @@ struct outgoing {
     size_t count;
     size_t size;
     int flags;
+    bool is_file; /* sendfile, whose bytes can share a packet with those before */
 
-    size_t taken; /* bytes that are held or have left */
-    int refusal;  /* why the kernel left a tail ahead of it */
+    size_t taken;   /* bytes that are held or have left */
+    int refusal;    /* why the kernel left a tail ahead of it */
+    bool must_push; /* if it sends nothing: held bytes wait for it in the kernel */
     bool has_no_writer;
     bool begins_batch;
     bool joins_replies;

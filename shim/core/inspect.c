@@ -119,6 +119,16 @@ uint32_t inspect_room(int fd)
     return (uint32_t)(free_send_buffer(fd) * segment / cost);
 }
 
+bool inspect_has_nagle(int fd)
+{
+    return !kernel_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 0);
+}
+
+bool inspect_is_corked(int fd)
+{
+    return kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+}
+
 bool inspect_is_nonblocking(int fd)
 {
     long flags = KERNEL(SYS_fcntl, fd, F_GETFL);

@@ -16,6 +16,8 @@ uint64_t inspect_identity(int fd);
 void inspect_ports(int fd, uint16_t *local, uint16_t *remote);
 /* Bytes that a send is sure to be allowed, short of memory pressure. */
 uint32_t inspect_room(int fd);
+bool inspect_has_nagle(int fd);
+bool inspect_is_corked(int fd);
 bool inspect_is_nonblocking(int fd);
 bool inspect_is_readable(int fd);
 /* The one call here that sleeps, for at most `timeout`. */

@@ -24,44 +24,56 @@ static void flush_first(int fd)
     }
 }
 
-static bool is(struct option option, int level, int name)
+static bool is(struct option *option, int level, int name)
 {
-    return option.level == level && option.name == name;
+    return option->level == level && option->name == name;
 }
 
-void options_before_set(struct option option, const void *value, socklen_t size)
+/* A push turns TCP_NODELAY on for a moment, which the program must neither see nor race with. */
+static void exclude_pushes(struct option *option)
 {
-    if (table_tcp_socket(option.fd) &&
-        inspect_option_demotes(option.level, option.name, value, size))
-        descriptor_hand_over(option.fd, DEMOTION_OPTION);
+    struct socket *socket = table_tcp_socket(option->fd);
+    if (socket && is(option, IPPROTO_TCP, TCP_NODELAY) && thread_enter_socket(socket))
+        option->locked = socket;
+}
+
+void options_before_set(struct option *option, const void *value, socklen_t size)
+{
+    if (table_tcp_socket(option->fd) &&
+        inspect_option_demotes(option->level, option->name, value, size))
+        descriptor_hand_over(option->fd, DEMOTION_OPTION);
     else
-        flush_first(option.fd);
+        flush_first(option->fd);
+    exclude_pushes(option);
 }
 
-int options_after_set(struct option option, int result)
+int options_after_set(struct option *option, int result)
 {
-    struct socket *socket = table_tcp_socket(option.fd);
-    if (result || !socket || !thread_enter_socket(socket))
+    struct socket *socket = option->locked ? option->locked : table_tcp_socket(option->fd);
+    if (!option->locked && (!socket || !thread_enter_socket(socket)))
         return result;
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
         socket->room = socket->append_end = 0;
     else if (socket->admitted && is(option, IPPROTO_TCP, TCP_NODELAY))
-        socket->nagle = !kernel_int_option(option.fd, option.level, option.name, 0);
+        socket->nagle = inspect_has_nagle(option->fd);
     else if (socket->admitted && is(option, IPPROTO_TCP, TCP_CORK))
-        socket->program_corks = kernel_int_option(option.fd, option.level, option.name, 0);
+        socket->program_corks = inspect_is_corked(option->fd);
     thread_leave_socket(socket);
     return result;
 }
 
-void options_before_get(struct option option)
+void options_before_get(struct option *option)
 {
     if (is(option, IPPROTO_TCP, TCP_INFO) || is(option, SOL_SOCKET, SO_MEMINFO))
-        flush_first(option.fd);
+        flush_first(option->fd);
+    exclude_pushes(option);
 }
 
-int options_after_get(struct option option, void *value, const socklen_t *size, int result)
+int options_after_get(struct option *option, void *value, const socklen_t *size, int result)
 {
-    struct socket *socket = table_tcp_socket(option.fd);
+    if (option->locked)
+        thread_leave_socket(option->locked);
+    struct socket *socket = table_tcp_socket(option->fd);
     int error;
     if (result || !socket || !is(option, SOL_SOCKET, SO_ERROR) || *size < sizeof error)
         return result;

@@ -7,16 +7,19 @@
 
 #include <sys/socket.h>
 
+struct socket;
+
 struct option {
     int fd;
     int level;
     int name;
+    struct socket *locked; /* from before the real call until after it */
 };
 
-void options_before_set(struct option option, const void *value, socklen_t size);
-int options_after_set(struct option option, int result);
-void options_before_get(struct option option);
-int options_after_get(struct option option, void *value, const socklen_t *size, int result);
+void options_before_set(struct option *option, const void *value, socklen_t size);
+int options_after_set(struct option *option, int result);
+void options_before_get(struct option *option);
+int options_after_get(struct option *option, void *value, const socklen_t *size, int result);
 
 void options_before_ioctl(int fd, unsigned long request);
 void options_before_fcntl(int fd, int command);

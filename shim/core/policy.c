@@ -30,7 +30,8 @@ void policy_note_write(struct policy *policy, const struct policy_write *write)
         policy->follows_small = false;
         return;
     }
-    bool is_run = !write->after_read && policy->follows_small && policy->wake == write->wake;
+    bool is_run = write->can_merge && !write->after_read && policy->follows_small &&
+                  policy->wake == write->wake;
     if (is_run && run_is_worth_holding(policy, write))
         policy->lone_flushes = 0;
     policy->wake = write->wake;
@@ -107,7 +108,7 @@ void policy_note_flush(struct policy *policy, uint32_t writes, bool reply, enum 
         policy_note_turn_end(policy);
     else if (trigger == TRIGGER_WINDOW)
         note_waiting_reply(policy);
-    else if (!policy->reply_waited)
+    else if (!policy->reply_waited || trigger == TRIGGER_REPLY || trigger == TRIGGER_IDLE)
         policy->late_replies = 0;
 }
 

@@ -37,6 +37,7 @@ struct policy {
 struct policy_write {
     enum mode mode;
     bool small;
+    bool can_merge;  /* with bytes held before it */
     bool after_read; /* the first write since the socket was read */
     bool reply;      /* that write, or a later one in the same turn */
     uint32_t wake;   /* changes whenever the thread sleeps */

@@ -243,10 +243,15 @@ ssize_t send_end(struct send_call *call, ssize_t result)
         COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
         thread_leave();
     }
+    struct socket *socket = call->write.socket;
+    if (result <= 0 && call->write.must_push && thread_enter_socket(socket)) {
+        flush_push(socket);
+        thread_leave_socket(socket);
+    }
     if (result > 0)
-        PROBE_CAPTURE(call->write.socket->fd, result, false);
+        PROBE_CAPTURE(socket->fd, result, false);
     else if (result < 0)
-        descriptor_note_error(call->write.socket, errno, false);
+        descriptor_note_error(socket, errno, false);
     return result;
 }
 

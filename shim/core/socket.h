@@ -66,8 +66,9 @@ struct socket {
     bool orphaned; /* the parent kept a tail of it at fork */
     bool has_written;
     bool has_failed;
-    uint8_t gauge;         /* 1 + the gauge that counts it, or 0 */
-    uint8_t gauge_lineage; /* the process in which it was counted */
+    bool has_plain_options; /* known to have none that demotes, without asking */
+    uint8_t gauge;          /* 1 + the gauge that counts it, or 0 */
+    uint8_t gauge_lineage;  /* the process in which it was counted */
     _Atomic uint8_t blocking;
     uint16_t generation; /* changes when the number is closed */
     int16_t error;       /* that a flush consumed, and the program is still owed */

@@ -1,4 +1,5 @@
 /* Loading and unloading. Before the one and after the other, every call passes through. */
+#include "base/clock.h"
 #include "base/real.h"
 #include "core/config.h"
 #include "core/descriptor.h"
@@ -24,6 +25,7 @@ __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
     real_bind_all();
+    clock_start();
     signals_set_process();
     config_start(environ);
     inspect_start();

@@ -13,7 +13,7 @@ __attribute__((used)) void *loader_before_dlopen(const char *path, int flags);
 void *loader_before_dlopen(const char *path, int flags)
 {
     if (path && (flags & RTLD_DEEPBIND))
-        process_retire(DEMOTION_PROCESS);
+        process_retire(DEMOTION_DEEPBIND);
     return real_address(&real_dlopen);
 }
 

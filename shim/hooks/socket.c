@@ -38,16 +38,16 @@ HOOK(int, shutdown, int fd, int how)
 
 HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t size)
 {
-    struct option option = {fd, level, name};
-    options_before_set(option, value, size);
-    return options_after_set(option, REAL(setsockopt)(fd, level, name, value, size));
+    struct option option = {.fd = fd, .level = level, .name = name};
+    options_before_set(&option, value, size);
+    return options_after_set(&option, REAL(setsockopt)(fd, level, name, value, size));
 }
 
 HOOK(int, getsockopt, int fd, int level, int name, void *value, socklen_t *size)
 {
-    struct option option = {fd, level, name};
-    options_before_get(option);
-    return options_after_get(option, value, size, REAL(getsockopt)(fd, level, name, value, size));
+    struct option option = {.fd = fd, .level = level, .name = name};
+    options_before_get(&option);
+    return options_after_get(&option, value, size, REAL(getsockopt)(fd, level, name, value, size));
 }
 
 HOOK(int, ioctl, int fd, unsigned long request, ...)

@@ -145,7 +145,7 @@ static bool dispatch_descriptor(const struct call *call, long *result)
 {
     const long *with = call->with;
     int fd = (int)with[0];
-    struct option option = {fd, (int)with[1], (int)with[2]};
+    struct option option = {.fd = fd, .level = (int)with[1], .name = (int)with[2]};
     switch (call->number) {
     case SYS_socket:
         *result = descriptor_made_socket((int)pass(call), fd, (int)with[1], (int)with[2]);
@@ -170,12 +170,13 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         *result = options_after_fcntl(fd, (int)with[1], (int)pass(call));
         return true;
     case SYS_setsockopt:
-        options_before_set(option, (const void *)with[3], (socklen_t)with[4]);
-        *result = options_after_set(option, (int)pass(call));
+        options_before_set(&option, (const void *)with[3], (socklen_t)with[4]);
+        *result = options_after_set(&option, (int)pass(call));
         return true;
     case SYS_getsockopt:
-        options_before_get(option);
-        *result = options_after_get(option, (void *)with[3], (socklen_t *)with[4], (int)pass(call));
+        options_before_get(&option);
+        *result =
+            options_after_get(&option, (void *)with[3], (socklen_t *)with[4], (int)pass(call));
         return true;
 #ifdef SYS_open
     case SYS_open:

@@ -119,6 +119,7 @@ GLIBC_ALIAS(sendmmsg, __sendmmsg);
 HOOK(ssize_t, sendfile, int fd, int source, off_t *offset, size_t size)
 {
     struct send_call call = send_unholdable(fd, size, 0);
+    call.write.is_file = true;
     return SEND(&call, REAL(sendfile)(fd, source, offset, size));
 }
 GLIBC_ALIAS(sendfile, sendfile64);

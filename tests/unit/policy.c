@@ -12,8 +12,12 @@ static bool nagle;
 static int start_afresh(__attribute__((unused)) void **state)
 {
     memset(&policy, 0, sizeof policy);
-    next = (struct policy_write){
-        .mode = MODE_AUTO, .small = true, .wake = 1, .delay = MILLISECOND, .now = SECOND};
+    next = (struct policy_write){.mode = MODE_AUTO,
+                                 .small = true,
+                                 .can_merge = true,
+                                 .wake = 1,
+                                 .delay = MILLISECOND,
+                                 .now = SECOND};
     nagle = false;
     return 0;
 }
@@ -111,6 +115,23 @@ TEST(a_write_after_a_large_one_is_no_run)
     limit_after(MICROSECOND);
     next.small = true;
     assert_false(holds_after(MICROSECOND));
+}
+
+TEST(a_write_that_cannot_merge_is_no_run)
+{
+    become_lone();
+    next.can_merge = false;
+    assert_false(holds_after(MICROSECOND));
+}
+
+TEST(a_reply_that_outlasts_the_window_but_ends_its_turn_is_not_late)
+{
+    for (int i = 0; i < 10; i++) {
+        socket_is_read();
+        assert_true(holds_after(10 * MILLISECOND));
+        flush(30, TRIGGER_WINDOW);
+        flush(30, TRIGGER_REPLY);
+    }
 }
 
 TEST(slow_runs_that_never_merge_are_tried_ever_more_rarely)
@@ -212,6 +233,9 @@ int main(int count, char **words)
         cmocka_unit_test_setup(a_read_between_writes_is_no_run, start_afresh),
         cmocka_unit_test_setup(a_write_after_a_large_one_is_no_run, start_afresh),
         cmocka_unit_test_setup(slow_runs_that_never_merge_are_tried_ever_more_rarely, start_afresh),
+        cmocka_unit_test_setup(a_write_that_cannot_merge_is_no_run, start_afresh),
+        cmocka_unit_test_setup(a_reply_that_outlasts_the_window_but_ends_its_turn_is_not_late,
+                               start_afresh),
         cmocka_unit_test_setup(merge_and_delay_hold_lone_writes, start_afresh),
         cmocka_unit_test_setup(replies_that_keep_waiting_for_the_window_go_direct, start_afresh),
         cmocka_unit_test_setup(under_nagle_a_late_reply_leaves_at_its_last_write, start_afresh),
