@@ -11,6 +11,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* ThreadSanitizer does not see the first two, and takes the number's next use for a race. */
+#ifdef __SANITIZE_THREAD__
+#define FIRST_WAY_TO_CLOSE 2
+#else
+#define FIRST_WAY_TO_CLOSE 0
+#endif
+
 static int close_by_stdio(int fd)
 {
     FILE *stream = fdopen(fd, "w");
@@ -28,7 +35,7 @@ static int close_by_dup2(int fd)
 
 static int close_somehow(struct actor *actor, int fd)
 {
-    switch (roll_below(&actor->dice, 8)) {
+    switch (roll_between(&actor->dice, FIRST_WAY_TO_CLOSE, 7)) {
     case 0:
         return (int)syscall(SYS_close, fd);
     case 1:
