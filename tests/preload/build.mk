@@ -17,10 +17,11 @@ test-programs: $(BUILD)/preload/scenarios $(BUILD)/preload/libneighbour.so
 # Optimised or fortified, a call that a scenario names could turn into another.
 $(call objects,$(SCENARIO_SOURCES)): override CFLAGS += -O0 -U_FORTIFY_SOURCE
 
-$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES))
+$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) \
+		| $(BUILD)/preload/libplugin.so
 	@mkdir -p $(@D)
-	$(LINK) -pthread $^ -o $@ -ldl -lrt
+	$(LINK) -pthread -Wl,--enable-new-dtags,-rpath,'$$ORIGIN' $^ -o $@ -ldl -lrt
 
-$(BUILD)/preload/libneighbour.so: tests/preload/neighbour/neighbour.c
+$(BUILD)/preload/lib%.so: tests/preload/libraries/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@

@@ -135,8 +135,7 @@ SCENARIO(connections_of_any_listener_coalesce, .ways = "inherited duplicated")
         listener = MUST(RAW(dup, listener));
     else if (way("duplicated"))
         listener = MUST(dup(listener));
-    struct link *link = link_new(0);
-    link_accept(link, listener);
+    struct link *link = link_from(listener);
     hold(link);
     finish(link);
 }

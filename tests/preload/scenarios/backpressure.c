@@ -2,6 +2,7 @@
 #include "../support/all.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -52,6 +53,20 @@ SCENARIO(a_reader_that_never_reads_stops_the_program_with_nothing_left_in_the_sh
     } else {
         finish(link);
     }
+}
+
+/* Its packets are so small that their bookkeeping takes most of the send buffer. */
+SCENARIO(a_peer_with_a_tiny_window_leaves_no_tail)
+{
+    struct link *link = link_new(0);
+    MUST(raw_set_option(link->peer, SOL_SOCKET, SO_RCVBUF, 1));
+    MUST(raw_set_option(link->peer, IPPROTO_TCP, TCP_MAXSEG, 536));
+    link_connect(link);
+    set_option(link->fd, SOL_SOCKET, SO_SNDBUF, 50000);
+    hold(link);
+    fill(link);
+    CHECK_THAT(TOTAL(TAILS), ==, 0);
+    finish(link);
 }
 
 SCENARIO(a_blocking_write_waits_for_a_slow_reader, .ways = "small large")

@@ -376,3 +376,40 @@ SCENARIO(a_vfork_child_leaves_the_parents_signal_handlers_alone)
     CHECK(parent_was_signalled);
     finish(link);
 }
+
+/* The shim defers a signal by blocking it, and a child would keep that mask across exec. */
+SCENARIO(a_vfork_child_starts_with_no_signal_blocked, .profiles = "delay")
+{
+    skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "it needs many quick vforks");
+    struct link *link = link_holding(0);
+    on_signal(SIGALRM, ignore, SA_RESTART);
+    set_alarm(50);
+    for (int i = 0; i < 1000; i++) {
+        pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): under test
+        if (child == 0) {
+            uint64_t blocked = 0; // NOLINT(clang-analyzer-unix.Vfork)
+            RAW(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+            raw_exit(blocked != 0);
+        }
+        expect_success(child);
+    }
+    set_alarm(0);
+    finish(link);
+}
+
+/* Its close takes the socket from the parent too, and none of the parent's hooks runs. */
+SCENARIO(a_child_that_shares_the_descriptor_table_loses_nothing)
+{
+    skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "the sanitizer or emulator cannot follow such a clone");
+    MUST(pipe(gate.pipe));
+    struct link *link = link_holding(0);
+    pid_t child = MUST(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0));
+    if (child == 0) {
+        MUST(RAW(read, gate.pipe[0], &(char){0}, 1));
+        _exit(close(link->fd));
+    }
+    put_burst(link);
+    MUST(RAW(write, gate.pipe[1], "x", 1));
+    expect_success(child);
+    expect_end(link);
+}

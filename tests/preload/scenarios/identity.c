@@ -120,8 +120,7 @@ SCENARIO(a_close_waits_for_a_send_that_the_writer_has_begun, .ways = CLOSE_CALLS
 {
     struct link *next = link_new(0);
     int listener = listen_on(0, 0);
-    struct link *old = link_new(0);
-    link_accept(old, listener);
+    struct link *old = link_from(listener);
     inject("stall=100,limit=1");
     put_burst(old);
     AWAIT(injected() == 1);
@@ -158,8 +157,7 @@ SCENARIO(after_an_unseen_close_a_hook_that_reuses_the_number_starts_afresh,
 {
     struct link *next = link_new(0);
     int listener = listen_on(0, 0);
-    struct link *old = link_new(0);
-    link_accept(old, listener);
+    struct link *old = link_from(listener);
     hold(old);
     if (way("dup"))
         link_accept(next, listener);
@@ -275,8 +273,7 @@ SCENARIO(a_thread_with_its_own_descriptor_table_mixes_no_streams)
     skip_on(ON_TSAN | ON_QEMU, "the sanitizer or emulator assumes one table for all threads");
     private_link = link_new(0);
     private_listener = listen_on(0, 0);
-    struct link *link = link_new(0);
-    link_accept(link, private_listener);
+    struct link *link = link_from(private_listener);
     hold(link);
     join(start_thread(reuse_the_number_in_a_table_of_its_own, link));
     put_burst(link);

@@ -1,6 +1,8 @@
 /* What sets each mode apart, and how `auto` learns where holding gains nothing. */
 #include "../support/all.h"
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 SCENARIO(delay_holds_pushed_data_while_the_program_idles, .profiles = "delay")
@@ -94,6 +96,54 @@ SCENARIO(a_socket_goes_direct_after_lone_writes_and_holds_again_at_a_run,
     }
     finish(link);
     CHECK(GAUGE(SOCKETS_DIRECT) == 0 && GAUGE(SOCKETS_HOLDING) == 0);
+}
+
+enum {
+    STALE_EVENTS = 300
+};
+
+/* epoll checks each of these again, only to find that it is no longer ready. */
+static void make_stale(const int *events)
+{
+    uint64_t count = 1;
+    for (int i = 0; i < STALE_EVENTS; i++) {
+        MUST(RAW(write, events[i], &count, sizeof count));
+        MUST(RAW(read, events[i], &count, sizeof count));
+    }
+}
+
+static int watch_new_event(int poller, unsigned count)
+{
+    int event = MUST(eventfd(count, 0));
+    MUST(epoll_ctl(poller, EPOLL_CTL_ADD, event, &(struct epoll_event){.events = EPOLLIN}));
+    return event;
+}
+
+/* In a saturated server these take as long as a short sleep. */
+SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait read",
+         .profiles = "patient")
+{
+    static char input[1 << 20];
+    static int events[STALE_EVENTS];
+    int zeros = MUST(open("/dev/zero", O_RDONLY | O_NONBLOCK));
+    int poller = MUST(epoll_create1(0));
+    for (int i = 0; i < STALE_EVENTS; i++)
+        events[i] = watch_new_event(poller, 0);
+    watch_new_event(poller, 1);
+
+    struct link *link = link_open(0);
+    write_alone_in_each_turn(link);
+    CHECK_THAT(GAUGE(SOCKETS_DIRECT), ==, 1);
+    for (int turn = 0; turn < BURST; turn++) {
+        put(link, SMALL);
+        make_stale(events);
+        if (either_way("epoll_wait", "read"))
+            CHECK_THAT(epoll_wait(poller, &(struct epoll_event){0}, 1, PATIENCE_MS), ==, 1);
+        else
+            MUST(read(zeros, input, sizeof input));
+    }
+    CHECK_THAT(undelivered(link), >=, BURST / 2 * SMALL);
+    finish(link);
 }
 
 /* Connections that carry one write each are gone before they could learn. */

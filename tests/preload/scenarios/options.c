@@ -73,13 +73,15 @@ static void set_revealing_option(int fd)
         result = setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){16384}, sizeof(int));
     else if (way("SO_LINGER"))
         result = setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
-    if (result != 0 && (errno == ENOENT || errno == ENOPROTOOPT))
-        skip("this kernel or emulator lacks the option");
+    else if (way("TCP_REPAIR") && !setsockopt(fd, IPPROTO_TCP, TCP_REPAIR, &(int){1}, sizeof(int)))
+        result = setsockopt(fd, IPPROTO_TCP, TCP_REPAIR, &(int){0}, sizeof(int));
+    if (result != 0 && (errno == ENOENT || errno == ENOPROTOOPT || errno == EPERM))
+        skip("this kernel, emulator or user lacks the option");
     MUST(result);
 }
 
 SCENARIO(an_option_that_shows_single_sends_demotes,
-         .ways = "kTLS SO_ZEROCOPY SO_TIMESTAMPING TCP_NOTSENT_LOWAT SO_LINGER")
+         .ways = "kTLS SO_ZEROCOPY SO_TIMESTAMPING TCP_NOTSENT_LOWAT SO_LINGER TCP_REPAIR")
 {
     struct link *link = link_holding(0);
     set_revealing_option(link->fd);
@@ -93,8 +95,7 @@ SCENARIO(an_option_inherited_from_the_listener_demotes, .ways = "TCP_NOTSENT_LOW
 {
     int listener = listen_on(0, 0);
     set_revealing_option(listener);
-    struct link *link = link_new(0);
-    link_accept(link, listener);
+    struct link *link = link_from(listener);
     expect_direct(link);
     finish(link);
 }

@@ -2,7 +2,7 @@
 #include "../support/all.h"
 
 #include <aio.h>
-#include <netinet/tcp.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -208,4 +208,25 @@ SCENARIO(perror_does_not_overtake)
     CHECK(written);
     MUST(RAW(recvfrom, link->peer, memset(text, 0, sizeof text), sizeof text - 1, MSG_WAITALL));
     CHECK(strcmp(text, "one two three") == 0);
+}
+
+/* Only the caller's RUNPATH finds the module, so the shim's dlopen must not become the caller. */
+SCENARIO(a_loaded_module_does_not_overtake, .ways = "RTLD_DEEPBIND RTLD_LOCAL")
+{
+    enum {
+        DEEP_BINDING = 8
+    }; /* musl has no such name, and ignores the flag */
+    skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding, and hide the caller");
+    bool binds_deeply = either_way("RTLD_DEEPBIND", "RTLD_LOCAL");
+    struct link *link = link_holding(0);
+    void *module = dlopen("libplugin.so", RTLD_NOW | (binds_deeply ? DEEP_BINDING : 0));
+    CHECK(module);
+    __typeof__(write) *plugin_write = dlsym(module, "plugin_write");
+    for (int round = 0; round < 2; round++) {
+        CHECK_THAT(plugin_write(link->fd, next_bytes(link, SMALL), SMALL), ==, SMALL);
+        put_burst(link);
+    }
+    if (!binds_deeply)
+        hold(link);
+    finish(link);
 }

@@ -203,6 +203,19 @@ SCENARIO(a_signal_during_the_flush_still_interrupts_the_wait,
     finish(link);
 }
 
+/* The signal comes as its first part leaves with the held bytes; the rest would block for ever. */
+SCENARIO(a_signal_ends_a_large_blocking_write_that_rode_along, .profiles = "delay", .faults = true)
+{
+    skip_on(ON_TSAN, "ThreadSanitizer delays a signal until a call that it knows");
+    struct link *link = link_holding(LINK_NARROW);
+    on_signal(SIGALRM, count_signal, SA_RESTART);
+    interrupt_next_send();
+    ssize_t sent = write(link->fd, upcoming(link), LONGEST);
+    CHECK(sent > 0 && sent < LONGEST);
+    advance(link, (size_t)sent);
+    finish(link);
+}
+
 /* With the signal blocked in the program's only thread, the kernel would pick the writer. */
 SCENARIO(the_writer_takes_none_of_the_programs_signals)
 {

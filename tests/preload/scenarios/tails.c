@@ -2,6 +2,7 @@
 #include "../support/all.h"
 
 #include <netinet/tcp.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -101,17 +102,62 @@ SCENARIO(a_write_behind_a_tail_is_not_refused_by_a_writable_socket, .profiles = 
 static void write_past_the_parents_tail(struct link *link)
 {
     inject("");
-    (void)send(link->fd, next_bytes(link, SMALL), SMALL, MSG_NOSIGNAL);
+    int fd = either_way("write", "dup") ? link->fd : MUST(dup(link->fd));
+    (void)send(fd, next_bytes(link, SMALL), SMALL, MSG_NOSIGNAL);
 }
 
 /* The tail stays the parent's, and the child cannot wait for it. */
-SCENARIO(a_child_that_would_overtake_a_tail_resets_instead, .profiles = "delay", .faults = true)
+SCENARIO(a_child_that_would_overtake_a_tail_resets_instead, .ways = "write dup",
+         .profiles = "delay", .faults = true)
 {
     struct link *link = link_open(0);
     leave_tail(link, "eagain=100");
     expect_success(start_child(write_past_the_parents_tail, link));
     expect_reset(link);
+    /* The fork waited in vain; this socket must not make the program wait again. */
+    expect_demotion(DEMOTION_PROCESS);
     inject("");
+}
+
+static _Atomic pid_t waiting_thread;
+static atomic_bool is_parked;
+
+static void park(int number)
+{
+    (void)number;
+    is_parked = true;
+    AWAIT(!is_parked);
+}
+
+static void write_behind_the_tail(struct link *link)
+{
+    waiting_thread = (pid_t)raw_thread_id();
+    CHECK_THAT(send(link->fd, "secret", 6, MSG_NOSIGNAL), ==, -1);
+}
+
+/* A handler parks the waiting thread, so that it looks again only after the reuse. */
+SCENARIO(a_write_that_waited_for_a_tail_does_not_reach_the_numbers_next_owner, .profiles = "delay",
+         .faults = true)
+{
+    skip_on(ON_TSAN,
+            "ThreadSanitizer reports the close of a descriptor in use, which is the point");
+    struct link *next = link_new(0);
+    int listener = listen_on(0, 0);
+    struct link *old = link_from(listener);
+    leave_tail(old, "eagain=100");
+    on_signal(SIGUSR1, park, SA_RESTART);
+    pthread_t thread = start_thread(write_behind_the_tail, old);
+    AWAIT(waiting_thread && times_asleep(waiting_thread) > 20);
+    MUST(RAW(tkill, waiting_thread, SIGUSR1));
+    AWAIT(is_parked);
+
+    MUST(close(old->fd));
+    inject("");
+    link_accept(next, listener);
+    CHECK_THAT(next->fd, ==, old->fd);
+    is_parked = false;
+    join(thread);
+    finish(next);
 }
 
 /* As a system-wide tcp_notsent_lowat does: the kernel refuses although its buffer has room. */
@@ -134,6 +180,23 @@ SCENARIO(a_real_tail_leaves_when_the_peer_reads, .profiles = "delay")
     expect_delivered(link);
     AWAIT(FLUSHES(RETRY) > 0);
     finish(link);
+}
+
+static void change_user(int number)
+{
+    (void)number;
+    MUST(seteuid(geteuid()));
+}
+
+/* The change stops the writer, and a handler cannot start another. */
+SCENARIO(a_tail_is_not_left_without_a_writer, .profiles = "delay")
+{
+    struct link *link = link_open(LINK_NARROW | LINK_NONBLOCKING);
+    leave_real_tail(link);
+    on_signal(SIGUSR1, change_user, 0);
+    MUST(RAW(kill, getpid(), SIGUSR1));
+    MUST(usleep(1));
+    expect_delivered(link);
 }
 
 /* The retry must not use up the one edge that the program is waiting for. */

@@ -74,7 +74,7 @@ static long sleeps_when_settled(void)
         pid_t writers[WRITERS_MAX];
         long sleeps = 0;
         for (int i = find_writers(writers) - 1; i >= 0; i--)
-            sleeps += (long)thread_status(writers[i], "\nvoluntary_ctxt_switches:", 10);
+            sleeps += times_asleep(writers[i]);
         if (sleeps == before)
             return sleeps;
         before = sleeps;

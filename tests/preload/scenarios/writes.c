@@ -1,9 +1,9 @@
 /* Which writes are held, and which are none of the shim's business. */
 #include "../support/all.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 /* The measure that all other scenarios rely on. */
@@ -63,6 +63,32 @@ SCENARIO(a_large_write_rides_along_in_the_same_send, .ways = WRITE_CALLS, .profi
     CHECK_THAT(FLUSHES(LARGE), ==, 1);
     CHECK_THAT(TOTAL(HELD_WRITES), ==, BURST);
     CHECK_THAT(segments(link), <=, 1);
+}
+
+SCENARIO(a_header_and_its_file_share_a_packet, .ways = "sendfile", .profiles = "patient delay")
+{
+    struct link *link = link_holding(0);
+    CHECK_THAT(write_somehow(link->fd, next_bytes(link, 700), 700), ==, 700);
+    expect_delivered(link);
+    CHECK_THAT(segments(link), <=, 1);
+}
+
+/* The header waits in the kernel for the file. A busy machine may need several tries. */
+SCENARIO(a_header_is_pushed_when_its_file_sends_nothing, .ways = "empty_file bad_file",
+         .profiles = "patient delay cork")
+{
+    int file = either_way("empty_file", "bad_file") ? MUST(RAW(memfd_create, "empty", 0)) : -1;
+    for (long since = now_ms();; CHECK(keep_waiting(since))) {
+        long started = now_ms();
+        struct link *link = link_holding(0);
+        if (file < 0)
+            CHECK_FAILS(sendfile(link->fd, file, NULL, SMALL), EBADF);
+        else
+            CHECK_THAT(sendfile(link->fd, file, NULL, SMALL), ==, 0);
+        expect_delivered(link);
+        if (now_ms() - started < CORK_LASTS_MS)
+            return;
+    }
 }
 
 SCENARIO(the_largest_small_write_is_held_and_one_byte_more_is_not, .profiles = "delay",

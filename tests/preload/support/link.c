@@ -101,6 +101,13 @@ void link_accept(struct link *link, int listener)
     apply_options(link);
 }
 
+struct link *link_from(int listener)
+{
+    struct link *link = link_new(0);
+    link_accept(link, listener);
+    return link;
+}
+
 void link_dial(struct link *link, int listener)
 {
     struct sockaddr_in6 address;

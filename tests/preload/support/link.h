@@ -49,6 +49,7 @@ int listen_on(unsigned options, in_port_t port);
 void link_connect(struct link *link);
 void peer_dial(struct link *link, int listener);
 void link_accept(struct link *link, int listener);
+struct link *link_from(int listener);
 /* Connects the link's existing socket to a new peer. */
 void link_dial(struct link *link, int listener);
 

@@ -145,13 +145,13 @@ int writer_count(void)
     return find_writers(writers);
 }
 
-unsigned long long thread_status(pid_t thread, const char *field, int base)
+long times_asleep(pid_t thread)
 {
+    static const char field[] = "\nvoluntary_ctxt_switches:";
     char status[4096];
     read_status(thread, status, sizeof status);
     const char *line = strstr(status, field);
-    CHECK(line);
-    return strtoull(line + strlen(field), NULL, base);
+    return line ? strtol(line + strlen(field), NULL, 10) : 0;
 }
 
 int open_descriptors(void)

@@ -31,8 +31,7 @@ int thread_count(void);
 /* The ids of the shim's threads, as far as they have named themselves; room for WRITERS_MAX. */
 int find_writers(pid_t *writers);
 int writer_count(void);
-/* A numeric field of a thread's status file, such as "SigBlk:". */
-unsigned long long thread_status(pid_t thread, const char *field, int base);
+long times_asleep(pid_t thread);
 int open_descriptors(void);
 
 #endif
