@@ -5,7 +5,6 @@ import os
 import signal
 import ssl
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 
@@ -91,15 +90,6 @@ class Site:
             folder=self.folder, generation=generation,
         ))
 
-    @contextmanager
-    def serve(self):
-        command = ["nginx", "-p", self.folder, "-c", "nginx.conf", "-e", "error.log"]
-        with self.variant.serve(command, self.port, pid_file=self.folder / "nginx.pid") as server:
-            wait_until(lambda: len(server.pids()) == 3, "both workers")
-            yield server
-        log = (self.folder / "error.log").read_text()
-        assert not any(f"[{level}]" in log for level in ("error", "crit", "alert", "emerg")), log
-
     def connect(self, secure):
         return Client(self.tls_port, self.tls) if secure else Client(self.port)
 
@@ -139,9 +129,13 @@ def site(variant, port, certificate):
 
 
 @pytest.fixture
-def nginx(site):
-    with site.serve() as server:
+def nginx(site, variant, folder, port):
+    command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
+    with variant.serve(command, port, pid_file=folder / "nginx.pid") as server:
+        wait_until(lambda: len(server.pids()) == 3, "both workers")
         yield server
+    log = (folder / "error.log").read_text()
+    assert not any(f"[{level}]" in log for level in ("error", "crit", "alert", "emerg")), log
 
 
 @pytest.mark.parametrize("secure", [False, True], ids=["http", "tls"])
@@ -158,14 +152,15 @@ def test_small_replies_and_files_keep_their_order_in_a_pipeline(nginx, site, var
         variant.assert_coalesces(client, pipelined_echoes)
 
 
-@pytest.mark.parametrize("variant", ["default", "cork"], indirect=True)
-def test_head_before_sendfile_is_not_held_in_vain(site, variant):
-    """Two writes in a row look like a run, but the second cannot join the first."""
-    requests = 300
-    with site.serve(), site.connect(secure=False) as client:
-        for _ in range(requests):
-            fetch(client, "/files/700", FILES["/files/700"])
-    assert variant.counters()["held_writes"] < requests / 10
+def test_head_shares_a_segment_with_the_file_that_sendfile_sends(nginx, site, variant):
+    def small_file(client):
+        fetch(client, "/files/700", FILES["/files/700"])
+
+    with site.connect(secure=False) as client:
+        # Time enough for the socket to go direct, if the shim took the head for a lone write.
+        for _ in range(50):
+            small_file(client)
+        variant.assert_coalesces(client, small_file, most=1)
 
 
 def test_reloads_under_load(nginx, site):
