@@ -1,6 +1,7 @@
 """nginx as a daemon with a master and two workers, which drop root."""
 
 import grp
+import json
 import os
 import signal
 import ssl
@@ -161,6 +162,16 @@ def test_head_shares_a_segment_with_the_file_that_sendfile_sends(nginx, site, va
         for _ in range(50):
             small_file(client)
         variant.assert_coalesces(client, small_file, most=1)
+
+
+@pytest.mark.parametrize("variant", ["default"], indirect=True)
+def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, writefold):
+    requests = 300
+    with site.connect(secure=False) as client:
+        for _ in range(requests):
+            fetch(client, "/corked/700", FILES["/files/700"])
+    counters = json.loads(subprocess.check_output([writefold, "stat", "--json", str(nginx.pid)]))
+    assert 0 < counters["held_writes"] < requests / 10
 
 
 def test_reloads_under_load(nginx, site):
