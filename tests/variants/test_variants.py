@@ -32,12 +32,17 @@ PROFILES = {
     "musl": {"defaults", "delay", "cork"},
     "aarch64": {"delay"},
 }
+# These sleep through the shim's 2 s of patience, so only one variant repeats them.
+SLOW = {
+    "a_child_that_would_overtake_a_tail_resets_instead",
+    "tails_refused_throughout_an_exit_reset_after_one_wait_for_all",
+}
 
 
 def cases_for(variant):
     by_scenario = {}
     for case in all_cases():
-        if case.profile != "plain":
+        if case.profile != "plain" and (variant == "asan" or case.name not in SLOW):
             by_scenario.setdefault((case.name, case.way), []).append(case)
     for cases in by_scenario.values():
         yield from [case for case in cases if case.profile in PROFILES[variant]] or cases[:1]

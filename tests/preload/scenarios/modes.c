@@ -1,7 +1,6 @@
 /* What sets each mode apart, and how `auto` learns where holding gains nothing. */
 #include "../support/all.h"
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -99,7 +98,8 @@ SCENARIO(a_socket_goes_direct_after_lone_writes_and_holds_again_at_a_run,
 }
 
 enum {
-    STALE_EVENTS = 300
+    STALE_EVENTS = 900,
+    PAGES_READ = 256,
 };
 
 /* epoll checks each of these again, only to find that it is no longer ready. */
@@ -119,13 +119,25 @@ static int watch_new_event(int poller, unsigned count)
     return event;
 }
 
+/* Each byte costs a page fault. */
+static void read_into_new_pages(struct link *source)
+{
+    struct iovec parts[PAGES_READ];
+    size_t page = (size_t)getpagesize();
+    char *pages = shared_memory(PAGES_READ * page);
+    for (size_t i = 0; i < PAGES_READ; i++)
+        parts[i] = (struct iovec){pages + i * page, 1};
+    MUST(RAW(write, source->peer, upcoming(source), PAGES_READ));
+    AWAIT(raw_poll(source->fd, POLLIN));
+    CHECK_THAT(readv(source->fd, parts, PAGES_READ), ==, PAGES_READ);
+}
+
 /* In a saturated server these take as long as a short sleep. */
 SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait read",
          .profiles = "patient")
 {
-    static char input[1 << 20];
     static int events[STALE_EVENTS];
-    int zeros = MUST(open("/dev/zero", O_RDONLY | O_NONBLOCK));
+    struct link *source = link_open(LINK_NONBLOCKING);
     int poller = MUST(epoll_create1(0));
     for (int i = 0; i < STALE_EVENTS; i++)
         events[i] = watch_new_event(poller, 0);
@@ -140,7 +152,7 @@ SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait
         if (either_way("epoll_wait", "read"))
             CHECK_THAT(epoll_wait(poller, &(struct epoll_event){0}, 1, PATIENCE_MS), ==, 1);
         else
-            MUST(read(zeros, input, sizeof input));
+            read_into_new_pages(source);
     }
     CHECK_THAT(undelivered(link), >=, BURST / 2 * SMALL);
     finish(link);

@@ -1,4 +1,7 @@
-/* System calls that no hook can see: a test that looks at a socket must not flush it. */
+/*
+ * System calls that no hook can see: a test that looks at a socket must not flush it. They are not
+ * the shim's own, so that a test shares no such code with what it checks.
+ */
 #ifndef RAW_H
 #define RAW_H
 
