@@ -41,10 +41,13 @@ static void tell_policy(struct outgoing *write)
         POKE(socket->was_read, false);
         socket->reply_turn = this_thread.turn;
     }
+    /* A program that corks has its file share a packet already. */
+    bool is_corked = socket->program_corks || socket->wrote_more;
+    socket->wrote_more = write->flags & MSG_MORE;
     write->seen = (struct policy_write){
         .mode = config_mode(),
         .small = write->parts && write->size <= config_get(SETTING_SMALL),
-        .can_merge = write->parts || write->is_file,
+        .can_merge = write->parts || (write->is_file && !is_corked),
         .after_read = after_read,
         .reply = socket->reply_turn == this_thread.turn,
         .wake = this_thread.wake,

@@ -47,7 +47,14 @@ void options_before_set(struct option *option, const void *value, socklen_t size
     exclude_pushes(option);
 }
 
-int options_after_set(struct option *option, int result)
+static bool is_on(const void *value)
+{
+    int number;
+    memcpy(&number, value, sizeof number);
+    return number;
+}
+
+int options_after_set(struct option *option, const void *value, int result)
 {
     struct socket *socket = option->locked ? option->locked : table_tcp_socket(option->fd);
     if (!option->locked && (!socket || !thread_enter_socket(socket)))
@@ -56,8 +63,8 @@ int options_after_set(struct option *option, int result)
         socket->room = socket->append_end = 0;
     else if (socket->admitted && is(option, IPPROTO_TCP, TCP_NODELAY))
         socket->nagle = inspect_has_nagle(option->fd);
-    else if (socket->admitted && is(option, IPPROTO_TCP, TCP_CORK))
-        socket->program_corks = inspect_is_corked(option->fd);
+    else if (!result && is(option, IPPROTO_TCP, TCP_CORK))
+        socket->program_corks = is_on(value);
     thread_leave_socket(socket);
     return result;
 }

@@ -17,7 +17,7 @@ struct option {
 };
 
 void options_before_set(struct option *option, const void *value, socklen_t size);
-int options_after_set(struct option *option, int result);
+int options_after_set(struct option *option, const void *value, int result);
 void options_before_get(struct option *option);
 int options_after_get(struct option *option, void *value, const socklen_t *size, int result);
 

@@ -35,7 +35,7 @@ void socket_adopt(struct socket *socket, int fd, enum socket_kind kind)
     socket->share_epoch = atomic_load(&share_epoch);
     socket->room = socket->reply_turn = socket->admitted = 0;
     socket->excluded = socket->orphaned = socket->has_written = socket->has_failed = false;
-    socket->nagle = socket->program_corks = false;
+    socket->nagle = socket->program_corks = socket->wrote_more = false;
     socket->error = 0;
     POKE(socket->was_read, false);
     POKE(socket->blocking, BLOCKING_UNKNOWN);

@@ -66,6 +66,7 @@ struct socket {
     bool orphaned; /* the parent kept a tail of it at fork */
     bool has_written;
     bool has_failed;
+    bool wrote_more;        /* its last write, held or not, had MSG_MORE */
     bool has_plain_options; /* known to have none that demotes, without asking */
     uint8_t gauge;          /* 1 + the gauge that counts it, or 0 */
     uint8_t gauge_lineage;  /* the process in which it was counted */

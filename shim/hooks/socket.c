@@ -40,7 +40,7 @@ HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t 
 {
     struct option option = {.fd = fd, .level = level, .name = name};
     options_before_set(&option, value, size);
-    return options_after_set(&option, REAL(setsockopt)(fd, level, name, value, size));
+    return options_after_set(&option, value, REAL(setsockopt)(fd, level, name, value, size));
 }
 
 HOOK(int, getsockopt, int fd, int level, int name, void *value, socklen_t *size)

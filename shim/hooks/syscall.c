@@ -171,7 +171,7 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         return true;
     case SYS_setsockopt:
         options_before_set(&option, (const void *)with[3], (socklen_t)with[4]);
-        *result = options_after_set(&option, (int)pass(call));
+        *result = options_after_set(&option, (const void *)with[3], (int)pass(call));
         return true;
     case SYS_getsockopt:
         options_before_get(&option);
