@@ -137,6 +137,7 @@ SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait
          .profiles = "patient")
 {
     static int events[STALE_EVENTS];
+    struct epoll_event ready[2]; /* with room for only one, epoll would stop at the first */
     struct link *source = link_open(LINK_NONBLOCKING);
     int poller = MUST(epoll_create1(0));
     for (int i = 0; i < STALE_EVENTS; i++)
@@ -150,7 +151,7 @@ SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait
         put(link, SMALL);
         make_stale(events);
         if (either_way("epoll_wait", "read"))
-            CHECK_THAT(epoll_wait(poller, &(struct epoll_event){0}, 1, PATIENCE_MS), ==, 1);
+            CHECK_THAT(epoll_wait(poller, ready, 2, PATIENCE_MS), ==, 1);
         else
             read_into_new_pages(source);
     }
