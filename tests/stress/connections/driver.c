@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define PATIENCE (30 * SECOND)
+#define SETTLING_MICROSECONDS 300000
 #define MEMORY_SAMPLE_PERIOD (100 * MILLISECOND)
 
 static struct board *board;
@@ -58,7 +59,7 @@ static void fetch_counters(void)
 }
 
 /* Returns the most anonymous memory that the server was seen to have. */
-static uint64_t apply_load(uint64_t duration, uint64_t churn_per_second)
+static uint64_t apply_load(uint64_t duration, uint64_t churn_per_second, bool watch_memory)
 {
     struct dice dice = {~board->seed};
     uint64_t start = clock_now();
@@ -69,7 +70,7 @@ static uint64_t apply_load(uint64_t duration, uint64_t churn_per_second)
         clients_read();
         for (; churned < elapsed * churn_per_second / SECOND; churned++)
             clients_churn(&dice);
-        if (samples < elapsed / MEMORY_SAMPLE_PERIOD) {
+        if (watch_memory && samples < elapsed / MEMORY_SAMPLE_PERIOD) {
             samples++;
             peak = larger(peak, watch_anonymous_bytes(server));
         }
@@ -126,7 +127,7 @@ int main(int argc, char **argv)
         {"messages", .number = &messages}, /* a second, to all clients together */
         {"churn", .number = &churn},       /* clients replaced a second */
         {"load-ms", .number = &load_ms},
-        {"rest-ms", .number = &rest_ms}, /* 0: the idle server is not watched */
+        {"rest-ms", .number = &rest_ms}, /* 0: nothing is watched, which would add to the latency */
     };
     parse_flags(argc, argv, flags, COUNT_OF(flags));
     if (!connections)
@@ -153,11 +154,14 @@ int main(int argc, char **argv)
 
     clients_open(board, stall);
     read_until(clients_are_served, "the first messages do not arrive");
-    uint64_t memory_peak = apply_load(load_ms * MILLISECOND, churn);
-    printf("stalled=%" PRIu64 " memory_growth_peak=%" PRId64 "\n", clients_stalled(),
-           (int64_t)(memory_peak - memory_at_start));
-    if (rest_ms)
+    /* The first floods are still filling the stalled sockets, which is no part of the load. */
+    usleep(SETTLING_MICROSECONDS);
+    uint64_t memory_peak = apply_load(load_ms * MILLISECOND, churn, rest_ms);
+    printf("stalled=%" PRIu64 "\n", clients_stalled());
+    if (rest_ms) {
+        printf("memory_growth_peak=%" PRIu64 "\n", excess(memory_peak, memory_at_start));
         watch_rest(rest_ms, memory_at_start);
+    }
     clients_dismiss_all();
     read_until(clients_are_gone, "connections do not end");
     fetch_counters();
