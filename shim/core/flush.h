@@ -16,10 +16,10 @@ enum {
 };
 
 struct holdings {
-    struct ready_list stalled;
     /* Counted before a socket changes lists, so that it is never missed in between. */
-    _Atomic uint32_t stalled_sockets;
     _Alignas(64) _Atomic uint32_t shared_sockets;
+    _Atomic uint32_t stalled_sockets;
+    struct ready_list stalled;
 };
 
 extern struct holdings holdings;
