@@ -98,25 +98,26 @@ void inspect_ports(int fd, uint16_t *local, uint16_t *remote)
     *remote = port_from(SYS_getpeername, fd);
 }
 
-static uint64_t free_send_buffer(int fd)
+/* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */
+static uint64_t payload_of(int fd, uint64_t buffer)
+{
+    uint64_t segment = (uint64_t)kernel_int_option(fd, IPPROTO_TCP, TCP_MAXSEG, 0);
+    return buffer * segment / (segment + larger(segment, PACKET_BOOKKEEPING));
+}
+
+uint32_t inspect_room(int fd)
 {
     uint32_t memory[MEMINFO_QUEUED + 1] = {0};
     if (kernel_get_option(fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof memory) == sizeof memory)
-        return excess(memory[MEMINFO_SEND_BUFFER], memory[MEMINFO_QUEUED]);
+        return (uint32_t)payload_of(fd,
+                                    excess(memory[MEMINFO_SEND_BUFFER], memory[MEMINFO_QUEUED]));
 
+    /* Emulators and sandboxes tell only the payload that is queued, so the margin is wider. */
     int queued = 0;
     if (KERNEL(SYS_ioctl, fd, IOCTL_UNACKNOWLEDGED_BYTES, &queued) < 0)
         return 0;
-    int buffer = kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
-    return excess((uint64_t)buffer / 2, (uint64_t)queued);
-}
-
-/* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */
-uint32_t inspect_room(int fd)
-{
-    uint64_t segment = (uint64_t)kernel_int_option(fd, IPPROTO_TCP, TCP_MAXSEG, 0);
-    uint64_t cost = segment + larger(segment, PACKET_BOOKKEEPING);
-    return (uint32_t)(free_send_buffer(fd) * segment / cost);
+    uint64_t buffer = (uint64_t)kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
+    return (uint32_t)excess(payload_of(fd, buffer), (uint64_t)queued) / 2;
 }
 
 bool inspect_has_nagle(int fd)

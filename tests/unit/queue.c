@@ -67,7 +67,8 @@ static bool agrees(const struct model *model)
     struct iovec held = queue_bytes(&model->queue);
     if (!model->length)
         return !held.iov_len && !model->queue.block.data;
-    return held.iov_len == model->length && !memcmp(held.iov_base, model->bytes, model->length);
+    return held.iov_base && held.iov_len == model->length &&
+           !memcmp(held.iov_base, model->bytes, model->length);
 }
 
 /* Returns how many appends were refused. */
