@@ -53,19 +53,6 @@ pid_t start_child(link_task *task, struct link *link)
     return child;
 }
 
-static void await_writers_started(void)
-{
-    AWAIT(thread_count() == 1 || writer_count() == (int)shim_setting(SETTING_WRITERS));
-}
-
-void prepare_for_writers_in_children(void)
-{
-    /* A thread that is starting may hold a lock of ASan's allocator, which has no fork handler. */
-    if (running_on(ON_ASAN))
-        CHECK_THAT(pthread_atfork(await_writers_started, NULL, NULL), ==, 0);
-    skip_on(ON_QEMU | ON_TSAN, "the sanitizer or emulator cannot start threads after such a fork");
-}
-
 int status_of(pid_t child)
 {
     int status = 0;
@@ -152,6 +139,34 @@ long times_asleep(pid_t thread)
     read_status(thread, status, sizeof status);
     const char *line = strstr(status, field);
     return line ? strtol(line + strlen(field), NULL, 10) : 0;
+}
+
+static bool all_writers_sleep(void)
+{
+    pid_t writers[WRITERS_MAX];
+    int count = find_writers(writers);
+    for (int i = 0; i < count; i++) {
+        char status[128];
+        read_status(writers[i], status, sizeof status);
+        if (!strstr(status, "State:\tS"))
+            return false;
+    }
+    return count == (int)shim_setting(SETTING_WRITERS);
+}
+
+/* Twice, since one may wake another while they are being looked at. */
+static void await_writers_started(void)
+{
+    for (int look = 0; look < 2; look++)
+        AWAIT(thread_count() == 1 || all_writers_sleep());
+}
+
+void prepare_for_writers_in_children(void)
+{
+    /* A thread that is starting may hold a lock of ASan's allocator, which has no fork handler. */
+    if (running_on(ON_ASAN))
+        CHECK_THAT(pthread_atfork(await_writers_started, NULL, NULL), ==, 0);
+    skip_on(ON_QEMU | ON_TSAN, "the sanitizer or emulator cannot start threads after such a fork");
 }
 
 int open_descriptors(void)
