@@ -123,9 +123,9 @@ static void judge(struct verdict *verdict, const struct trace_counts *counts)
     if (best->writes_per_send >= AUTO_WORTH || stalls) {
         verdict->settings = best->settings;
         CONCLUDE(verdict, "helps",
-                 "The shim will help, with its default settings: about %.1f writes would leave in "
-                 "each send%s.",
-                 best->writes_per_send,
+                 "The shim will help, with its default settings: about %.0f%% of its send calls "
+                 "would merge away%s.",
+                 100 * best->merged_share,
                  stalls ? ", and split replies would no longer wait for Nagle's algorithm" : "");
         return;
     }
@@ -133,9 +133,9 @@ static void judge(struct verdict *verdict, const struct trace_counts *counts)
         if (best->writes_per_send >= DELAY_WORTH) {
             verdict->settings = best->settings;
             CONCLUDE(verdict, "helps",
-                     "The shim will help only if pushed data may wait: with %s about %.1f writes "
-                     "would leave in each send.",
-                     best->settings, best->writes_per_send);
+                     "The shim will help only if pushed data may wait: with %s about %.0f%% of its "
+                     "send calls would merge away.",
+                     best->settings, 100 * best->merged_share);
             return;
         }
     }

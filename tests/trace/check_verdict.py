@@ -1,7 +1,7 @@
 """Sets the verdict's predictions beside what the shim then does to real servers.
 
 From the top of the repository, as root: python3 -m tests.trace.check_verdict
-It needs Debian's redis-server. It fails if a prediction for `auto` is off by more than a factor.
+It needs Debian's redis-server. It fails if `auto` merges a share far from the predicted one.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tests.servers.harness import HOST, Command
 from tests.trace.rig import WRITEFOLD, ask_writefold, beside, fanout_load, serving
 
-TOLERATED_FACTOR = 2.5
+TOLERATED_SHARE = 0.15
 WARM_UP = 1.0
 LONGEST_LOAD = 300
 
@@ -72,7 +72,7 @@ def check(workload: Workload, seconds: float) -> bool:
         answer += " with `delay`"
     cells = [workload.title, answer, *(f"{guess:.1f} / {real:.1f}" for guess, real in pairs)]
     print("|", " | ".join(cells), "|", flush=True)
-    return bool(pairs and max(pairs[0]) <= TOLERATED_FACTOR * min(pairs[0]))
+    return bool(pairs and abs(1 / pairs[0][0] - 1 / pairs[0][1]) <= TOLERATED_SHARE)
 
 
 def main() -> None:
@@ -88,7 +88,7 @@ def main() -> None:
     chosen = [workload for workload in WORKLOADS if arguments.only in (None, workload.server)]
     missed = [workload.title for workload in chosen if not check(workload, arguments.seconds)]
     if missed:
-        raise SystemExit(f"Off by more than {TOLERATED_FACTOR} times: {'; '.join(missed)}")
+        raise SystemExit(f"Off by more than {TOLERATED_SHARE:.0%} of the calls: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":
