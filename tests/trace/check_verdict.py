@@ -88,7 +88,7 @@ def main() -> None:
     chosen = [workload for workload in WORKLOADS if arguments.only in (None, workload.server)]
     missed = [workload.title for workload in chosen if not check(workload, arguments.seconds)]
     if missed:
-        raise SystemExit(f"Off by more than {TOLERATED_SHARE:.0%} of the calls: {'; '.join(missed)}")
+        raise SystemExit(f"Off by over {TOLERATED_SHARE:.0%} of the calls: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":
