@@ -4,10 +4,12 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.servers.harness import as_unprivileged, plain_environment
+from tests.servers.harness import as_unprivileged, plain_environment, server_folder
+from tests.servers.variant import Variant
 
 # The rest of test_socket is about other transports, and some of it hangs without them.
 SOCKET_CLASSES = """
@@ -55,20 +57,34 @@ def in_empty_network():
     return prefix
 
 
-@pytest.mark.parametrize("group", GROUPS)
-@pytest.mark.parametrize("variant", VARIANTS, indirect=True)
-def test_cpython_passes(variant, folder, in_empty_network, group):
+def run_group(group, variant_name, library, in_empty_network):
     names, fewest = GROUPS[group]
-    settings = [f"{name}={value}" for name, value in variant.environment.items()]
-    # The CGI tests, which fork while they have sockets, skip themselves for root.
-    command = as_unprivileged(["env", *settings, sys.executable, "-m", "unittest", "-v", *names])
-    result = subprocess.run(
-        [*in_empty_network, *map(str, command)],
-        cwd=folder, env=plain_environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT, text=True, timeout=150,
-    )
-    print(result.stdout)
-    assert result.returncode == 0
-    ran, skipped = re.search(VERDICT, result.stdout).groups()
-    assert int(ran) - int(skipped or 0) >= fewest
-    variant.assert_held_and_delivered(peers_reset=True)
+    with server_folder() as folder:
+        variant = Variant(variant_name, library, folder)
+        settings = [f"{name}={value}" for name, value in variant.environment.items()]
+        # The CGI tests, which fork while they have sockets, skip themselves for root.
+        command = as_unprivileged(["env", *settings, sys.executable, "-m", "unittest", *names])
+        result = subprocess.run(
+            [*in_empty_network, *map(str, command)],
+            cwd=folder, env=plain_environment(), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, text=True, timeout=150,
+        )
+        if result.returncode:
+            pytest.fail(f"{group} ended with {result.returncode}:\n{result.stdout}")
+        ran, skipped = re.search(VERDICT, result.stdout).groups()
+        assert int(ran) - int(skipped or 0) >= fewest
+        variant.assert_held_and_delivered(peers_reset=True)
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
+def runs(request, library, in_empty_network):
+    """The groups run side by side, since they sleep for most of their time."""
+    with ThreadPoolExecutor(3) as pool:
+        return {group: pool.submit(run_group, group, request.param, library, in_empty_network)
+                for group in GROUPS}
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("group", GROUPS)
+def test_cpython_passes(runs, group):
+    runs[group].result()
