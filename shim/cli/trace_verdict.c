@@ -9,8 +9,6 @@
 /* Writes a send from which `auto` is worth having, and `delay` worth the latency that it adds. */
 #define AUTO_WORTH 1.3
 #define DELAY_WORTH 2.0
-/* As in shim/core/policy.c. */
-#define WINDOW_PER_ROUND_COST 4
 
 static const uint64_t delay_windows[PREDICTIONS - 1] = {MILLISECOND, 5 * MILLISECOND,
                                                         25 * MILLISECOND};
@@ -72,7 +70,8 @@ static double auto_window(const struct trace_counts *counts, const struct settin
     /* On average, a thread that takes N sockets in turn is back at one after N writes. */
     double sockets = gaps > 0 ? strides / gaps : 0;
     double round_cost = sockets * sending_share_of_cpu(&counts->cpu) * cpu_per_call(counts);
-    return clamp(WINDOW_PER_ROUND_COST * round_cost, (double)defaults->number[SETTING_DELAY],
+    /* Gaps that a shorter window would not bridge come from a thread that stays busy. */
+    return clamp(WINDOW_MOST_ROUNDS * round_cost, (double)defaults->number[SETTING_DELAY],
                  (double)settings_max_delay(defaults));
 }
 

@@ -17,6 +17,9 @@ struct lane {
     _Alignas(64) struct ready_list lists[LANE_LISTS];
     struct arena arena;
     _Atomic uint32_t threads;
+    /* Between these two times its thread kept polling and holding, and never went idle. */
+    _Atomic uint64_t busy_since;
+    _Atomic uint64_t polled_at;
 };
 
 extern struct lane lanes[LANES];

@@ -2,11 +2,6 @@
 
 #include "base/numbers.h"
 
-/* Flushing then takes at most a fifth of a saturated thread's time. */
-enum {
-    WINDOW_PER_ROUND_COST = 4
-};
-
 /*
  * Writes less than a window apart are sure to merge. Slower runs merge only if the thread really
  * stayed awake, which a futex sleep hides, so each failure doubles the wait for the next try.
@@ -131,7 +126,10 @@ struct policy policy_from_lesson(uint32_t lesson)
                            .lone_flushes = (uint8_t)lesson};
 }
 
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t sockets, uint64_t send_cost)
+/* A thread that has long found work waiting is behind, and catches up sooner by flushing less. */
+uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for)
 {
-    return larger(delay, smaller(max_delay, WINDOW_PER_ROUND_COST * sockets * send_cost));
+    uint64_t window = larger(WINDOW_LEAST_ROUNDS * round_cost,
+                             smaller(WINDOW_MOST_ROUNDS * round_cost, busy_for / 2));
+    return larger(delay, smaller(max_delay, window));
 }

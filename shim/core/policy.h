@@ -74,7 +74,8 @@ void policy_note_turn_end(struct policy *policy);
 uint32_t policy_lesson(const struct policy *policy);
 struct policy policy_from_lesson(uint32_t lesson);
 
-/* The window of a busy thread that holds `sockets`, each costing `send_cost` to flush. */
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t sockets, uint64_t send_cost);
+/* `round_cost` is the time to flush all that the thread holds; its polls have found work for
+ * `busy_for`. */
+uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for);
 
 #endif

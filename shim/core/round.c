@@ -34,10 +34,11 @@ uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum t
     return flushed;
 }
 
-void round_flush_lane(struct lane *lane, enum trigger trigger)
+void round_go_idle(struct lane *lane)
 {
+    POKE(lane->polled_at, 0);
     for (struct ready_list *list = lane->lists; list < lane->lists + LANE_LISTS; list++)
-        round_flush_list(list, atomic_load(&list->tickets), trigger);
+        round_flush_list(list, atomic_load(&list->tickets), TRIGGER_IDLE);
 }
 
 void round_open(struct lane *lane)
@@ -59,7 +60,12 @@ void round_catch_up(struct lane *lane, uint64_t now)
     uint64_t oldest = lane_oldest(lane);
     if (oldest == FOREVER)
         return;
-    if (now >= oldest + round_window(lane))
+    uint64_t window = round_window(lane);
+    /* With nothing held, it may have slept without going idle here. */
+    if (oldest > PEEK(lane->polled_at) + window)
+        POKE(lane->busy_since, oldest);
+    POKE(lane->polled_at, now);
+    if (now >= oldest + window)
         round_open(lane);
     round_flush_due(lane);
 }
@@ -69,5 +75,6 @@ uint64_t round_window(struct lane *lane)
     uint64_t delay = config_get(SETTING_DELAY);
     if (config_mode() == MODE_DELAY)
         return delay;
-    return policy_window(delay, config_get(SETTING_MAX_DELAY), lane_length(lane), PEEK(send_cost));
+    return policy_window(delay, config_get(SETTING_MAX_DELAY), lane_length(lane) * PEEK(send_cost),
+                         excess(PEEK(lane->polled_at), PEEK(lane->busy_since)));
 }

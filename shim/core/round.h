@@ -6,7 +6,8 @@
 
 /* Flushes the unclaimed sockets with a ticket below `ticket_limit`; returns how many. */
 uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum trigger trigger);
-void round_flush_lane(struct lane *lane, enum trigger trigger);
+/* Flushes all that the lane holds, because its thread is about to sleep. */
+void round_go_idle(struct lane *lane);
 
 /* Declares the window ended for all that the lane holds now, so that any thread may flush it. */
 void round_open(struct lane *lane);

@@ -68,7 +68,7 @@ static void go_idle(void)
 {
     if (turn_has_business() && thread_enter()) {
         if (flushes_when_idle())
-            round_flush_lane(this_thread.lane, TRIGGER_IDLE);
+            round_go_idle(this_thread.lane);
         thread_leave();
     }
     note_sleep();

@@ -218,9 +218,20 @@ TEST(the_window_follows_the_cost_of_a_round_between_its_bounds)
 {
     uint64_t most = 25 * MILLISECOND;
     uint64_t cost = 5 * MICROSECOND;
-    assert_int_equal(policy_window(MILLISECOND, most, 1, cost), MILLISECOND);
-    assert_in_range(policy_window(MILLISECOND, most, 200, cost), 4 * 200 * cost, most - 1);
-    assert_int_equal(policy_window(MILLISECOND, most, 2400, cost), most);
+    assert_int_equal(policy_window(MILLISECOND, most, cost, 0), MILLISECOND);
+    assert_int_equal(policy_window(MILLISECOND, most, 200 * cost, 0), 4 * MILLISECOND);
+    assert_int_equal(policy_window(MILLISECOND, most, 2400 * cost, 0), most);
+}
+
+TEST(the_window_grows_while_the_thread_stays_busy)
+{
+    uint64_t most = 25 * MILLISECOND;
+    uint64_t cost = 500 * MICROSECOND;
+    assert_int_equal(policy_window(MILLISECOND, most, cost, 3 * MILLISECOND), 2 * MILLISECOND);
+    assert_int_equal(policy_window(MILLISECOND, most, cost, 20 * MILLISECOND), 10 * MILLISECOND);
+    assert_int_equal(policy_window(MILLISECOND, most, cost, SECOND), 16 * MILLISECOND);
+    assert_int_equal(policy_window(MILLISECOND, most, 2 * cost, SECOND), most);
+    assert_int_equal(policy_window(MILLISECOND, most, 5 * MICROSECOND, SECOND), MILLISECOND);
 }
 
 int main(int count, char **words)
@@ -246,6 +257,7 @@ int main(int count, char **words)
         cmocka_unit_test_setup(a_new_socket_starts_from_the_last_lesson, start_afresh),
         cmocka_unit_test_setup(the_window_follows_the_cost_of_a_round_between_its_bounds,
                                start_afresh),
+        cmocka_unit_test_setup(the_window_grows_while_the_thread_stays_busy, start_afresh),
     };
     if (count > 1)
         cmocka_set_test_filter(words[1]);

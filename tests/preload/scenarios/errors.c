@@ -277,3 +277,20 @@ SCENARIO(errno_is_untouched_on_success)
     CHECK_KEEPS_ERRNO(flush(link));
     CHECK_KEEPS_ERRNO(MUST(close(link->fd)));
 }
+
+static void hold_and_write_to_a_failed_socket(struct link *link)
+{
+    struct link *failed = link_reset_while_holding();
+    CHECK_FAILS(write(failed->fd, "x", 1), ECONNRESET);
+    on_signal(SIGPIPE, SIG_DFL, 0);
+    hold(link);
+    (void)!write(failed->fd, "x", 1);
+}
+
+SCENARIO(other_sockets_are_flushed_before_a_sigpipe_that_the_shim_sees_coming,
+         .profiles = "plain patient delay")
+{
+    struct link *link = link_new(0);
+    CHECK_THAT(status_of(start_owner(hold_and_write_to_a_failed_socket, link)), ==, SIGPIPE);
+    expect_end(link);
+}

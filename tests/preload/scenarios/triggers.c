@@ -1,6 +1,7 @@
 /* What makes held bytes leave. Under the long window nothing else can have sent them. */
 #include "../support/all.h"
 
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <time.h>
@@ -102,6 +103,36 @@ SCENARIO(a_poll_that_returns_at_once_keeps_holding, .ways = POLL_CALLS, .profile
     finish(link);
     CHECK_THAT(TOTAL(SENDS), ==, 1);
     CHECK_THAT(FLUSHES(CLOSE), ==, 1);
+}
+
+/* With a fixed window, the last poll would flush all but the socket that the writer has taken. */
+SCENARIO(the_window_stretches_while_a_thread_with_many_sockets_stays_busy, .profiles = "defaults",
+         .settings = "WRITEFOLD_BATCH_WRITES=0")
+{
+    enum {
+        LINKS = 200,
+        WINDOWS = 8,
+    };
+    int busy = always_readable();
+    struct link *links[LINKS];
+    for (int i = 0; i < LINKS; i++)
+        links[i] = link_open(0);
+    int outlasted = 0;
+    for (long since = now_ms(); outlasted < 2; CHECK(now_ms() - since < PATIENCE_MS)) {
+        size_t earlier = links[0]->written;
+        for (long until = LONG_MAX, now = 0; now < until;) {
+            for (int i = 0; i < LINKS; i++)
+                put(links[i], SMALL);
+            now = now_ms();
+            until = until < now + WINDOWS ? until : now + WINDOWS;
+            CHECK_THAT(poll_somehow(busy, PATIENCE_MS), ==, 1);
+        }
+        outlasted = 0;
+        for (int i = 0; i < LINKS; i++)
+            outlasted += links[i]->written - undelivered(links[i]) <= earlier;
+    }
+    for (int i = 0; i < LINKS; i++)
+        finish(links[i]);
 }
 
 SCENARIO(a_reply_leaves_at_the_end_of_the_turn_however_busy_the_loop_is, .ways = POLL_CALLS,

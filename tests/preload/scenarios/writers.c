@@ -197,3 +197,30 @@ SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers
         expect_delivered(slow);
     }
 }
+
+/* On one core, a saturated thread would otherwise keep the writer from ending its window. */
+SCENARIO(a_busy_thread_ends_its_own_window_when_the_writer_cannot, .profiles = "defaults",
+         .faults = true)
+{
+    int busy[2];
+    MUST(pipe(busy));
+    MUST(write(busy[1], "x", 1));
+    bool overtook = false;
+    for (long since = now_ms(); !overtook; CHECK(keep_waiting(since))) {
+        struct link *lively = link_holding(0);
+        struct link *slow = link_holding(0);
+        expect_delivered(lively);
+        expect_delivered(slow);
+        char plan[32];
+        snprintf(plan, sizeof plan, "stall=100,fd=%d", slow->fd);
+        inject(plan);
+        put(slow, SMALL);
+        AWAIT(injected() > 0 || !undelivered(slow));
+        hold(lively);
+        AWAIT(poll_somehow(busy[0], PATIENCE_MS) == 1 && !undelivered(lively));
+        overtook = undelivered(slow) > 0;
+        inject("");
+        finish(slow);
+        finish(lively);
+    }
+}
