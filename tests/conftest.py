@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("tests.servers.variant", "tests.servers.wire")
+
 ROOT = Path(__file__).resolve().parent.parent
 
 

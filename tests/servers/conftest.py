@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.servers.variant", "tests.servers.wire")
-
-from tests.servers.harness import free_port, server_folder  # noqa: E402
-from tests.servers.variant import SETTINGS, Variant  # noqa: E402
+from tests.servers.harness import free_port, server_folder
+from tests.servers.variant import SETTINGS, Variant
 
 
 @pytest.fixture
