@@ -206,7 +206,9 @@ static bool drop_if_impostor(struct socket *socket)
 
 static struct attempt attempt_for(const struct socket *socket)
 {
-    return (struct attempt){.bytes = queue_length(&socket->queue), .writes = socket->queue.writes};
+    const struct queue *queue = &socket->queue;
+    memory_prefetch_next(queue->block, queue->capacity, queue->end);
+    return (struct attempt){.bytes = queue_length(queue), .writes = queue->writes};
 }
 
 static int more_flag(const struct socket *socket)

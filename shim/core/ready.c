@@ -53,8 +53,11 @@ static struct socket *find(struct ready_list *list, uint64_t ticket_limit, bool 
         socket = socket->next;
     if (socket && socket->ticket >= ticket_limit)
         socket = NULL;
-    if (socket && claim)
+    if (socket && claim) {
         socket->claimed = true;
+        for (size_t at = 0; socket->next && at < sizeof *socket; at += _Alignof(struct socket))
+            __builtin_prefetch((char *)socket->next + at);
+    }
     lock_release(&list->lock);
     return socket;
 }
