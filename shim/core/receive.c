@@ -31,6 +31,24 @@ static bool would_sleep(const struct receive_call *call)
     return !inspect_is_readable(call->fd) && is_blocking(call->fd);
 }
 
+/*
+ * With its replies gone, asking only teaches the policy. A pool's worker reads only what has
+ * arrived, so it would pay a system call a request and never hear yes.
+ */
+static bool ends_turn_of_replies(const struct receive_call *call)
+{
+    if (!this_thread.reply_count)
+        return false;
+    if (this_thread.reads_to_skip) {
+        this_thread.reads_to_skip--;
+        return false;
+    }
+    if (would_sleep(call))
+        return true;
+    this_thread.reads_to_skip = UINT8_MAX;
+    return false;
+}
+
 static void flush_one(struct socket *socket, enum trigger trigger)
 {
     if (!socket || !PEEK(socket->holding) || !thread_enter())
@@ -47,13 +65,15 @@ bool receive_prepare(struct receive_call *call)
     if (thread_is_busy())
         return true;
     struct socket *socket = table_slot(call->fd);
-    bool holds = (socket && PEEK(socket->holding)) || this_thread.reply_count ||
-                 (this_thread.lane && lane_length(this_thread.lane));
-    /* A read that sends an acknowledgement can take as long as a short sleep. */
-    if (!holds && (!table_tcp_socket(call->fd) || is_blocking(call->fd)))
-        call->started = turn_start_timing();
-    if (!holds || !would_sleep(call))
+    bool holds =
+        (socket && PEEK(socket->holding)) || (this_thread.lane && lane_length(this_thread.lane));
+    if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {
+        /* A read that sends an acknowledgement can take as long as a short sleep. */
+        if (!holds && this_thread.times_waits &&
+            (!table_tcp_socket(call->fd) || is_blocking(call->fd)))
+            call->started = turn_start_timing();
         return true;
+    }
     turn_sleep();
     /* In every mode: what it waits for is likely the answer to these bytes. */
     flush_one(socket, TRIGGER_IDLE);

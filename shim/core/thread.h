@@ -28,6 +28,7 @@ struct thread {
     bool times_waits; /* a socket's policy wants to know whether the next wait sleeps */
     bool is_writer;
     bool owns_lane;
+    uint8_t reads_to_skip; /* before it asks again whether one ends the turn */
     uint32_t reply_count;
     int replies[THREAD_REPLIES]; /* descriptors that it has replied on in this turn */
 };
