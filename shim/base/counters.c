@@ -4,7 +4,7 @@
 
 #define AS_INFO(id, name, help) {name, help},
 
-struct counters counter_lanes[LANES];
+struct counters counter_lanes[COUNTER_LANES];
 
 const struct counter_info total_table[TOTAL_COUNT] = {TOTALS(AS_INFO)};
 const struct counter_info gauge_table[GAUGE_COUNT] = {GAUGES(AS_INFO)};
@@ -21,7 +21,6 @@ static void add_each(uint64_t *sum, const uint64_t *part, size_t count)
 void counters_add(struct counters *sum, const struct counters *part)
 {
     add_each(sum->totals, part->totals, TOTAL_COUNT);
-    add_each(&sum->totals[TOTAL_WRITES], &part->owners_writes, 1);
     add_each(sum->gauges, part->gauges, GAUGE_COUNT);
     add_each(sum->flushes, part->flushes, TRIGGER_COUNT);
     add_each(sum->demotions, part->demotions, DEMOTION_COUNT);

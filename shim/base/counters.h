@@ -66,12 +66,16 @@ enum drop { DROPS(AS_DROP) DROP_COUNT };
 /* Bucket i counts flushes whose oldest write waited under 2^i microseconds; the last, any. */
 #define HOLD_BUCKETS 26
 
-/* Threads count in separate lanes, so that they share no cache line. */
+/*
+ * Threads count in separate lanes, so that they share no cache line. The owner of lane i counts in
+ * number i, with no atomic add, and threads that have to share it in LANES + i.
+ */
 #define LANES 64
+#define COUNTER_LANES 128
+_Static_assert(COUNTER_LANES == 2 * LANES, "one for each owner, and one for those who share");
 
 struct counters {
     _Alignas(64) uint64_t totals[TOTAL_COUNT];
-    uint64_t owners_writes; /* more of TOTAL_WRITES, that one thread counts with no atomic add */
     uint64_t gauges[GAUGE_COUNT];
     uint64_t flushes[TRIGGER_COUNT];
     uint64_t demotions[DEMOTION_COUNT];
@@ -86,7 +90,7 @@ struct counter_info {
 };
 
 /* This process's own. */
-extern struct counters counter_lanes[LANES];
+extern struct counters counter_lanes[COUNTER_LANES];
 
 extern const struct counter_info total_table[TOTAL_COUNT];
 extern const struct counter_info gauge_table[GAUGE_COUNT];

@@ -207,7 +207,7 @@ enum channel_status channel_read(struct channel *channel)
 
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
 {
-    struct counters lanes[LANES];
+    struct counters lanes[COUNTER_LANES];
     *sum = (struct counters){0};
     /* A child shows its parent's counters until its fork handler has run, or its exec. */
     if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
@@ -216,7 +216,7 @@ enum channel_status channel_read_counters(struct channel *channel, struct counte
         read_memory(channel, lanes, sizeof lanes, channel->block.counters_address);
     if (status != CHANNEL_OK)
         return status;
-    for (size_t lane = 0; lane < LANES; lane++)
+    for (size_t lane = 0; lane < COUNTER_LANES; lane++)
         counters_add(sum, &lanes[lane]);
     /* The lanes are not read at one instant, so a gauge can come out just below zero. */
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {

@@ -47,7 +47,7 @@ static inline bool hold_append(struct socket *socket, const struct iovec *parts,
                 socket->queue.writes < socket->append_writes && !PEEK(socket->was_read);
     if (LIKELY(fits)) {
         queue_append(&socket->queue, parts, count);
-        thread_count_write();
+        COUNT(totals[TOTAL_WRITES], 1);
         PROBE_CAPTURE(socket->fd, size, true);
     }
     lock_release(&socket->lock);

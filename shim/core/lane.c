@@ -52,4 +52,5 @@ void lanes_reset_in_child(void)
     unsigned used = atomic_exchange(&lane_end, 0);
     memset(lanes, 0, used * sizeof *lanes);
     memset(counter_lanes, 0, used * sizeof *counter_lanes);
+    memset(counter_lanes + LANES, 0, used * sizeof *counter_lanes);
 }

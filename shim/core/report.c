@@ -113,7 +113,7 @@ void report_write(void)
     if (!config_report_path()[0] || atomic_exchange(&is_written, true))
         return;
     memset(&sum, 0, sizeof sum);
-    for (int i = 0; i < LANES; i++)
+    for (int i = 0; i < COUNTER_LANES; i++)
         counters_add(&sum, &counter_lanes[i]);
     if (is_child && !sum.totals[TOTAL_WRITES])
         return;

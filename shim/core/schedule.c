@@ -23,7 +23,8 @@ static uint64_t all_listings(void)
 
 static uint64_t total_of(unsigned lane, enum total which)
 {
-    return __atomic_load_n(&counter_lanes[lane].totals[which], __ATOMIC_RELAXED);
+    return __atomic_load_n(&counter_lanes[lane].totals[which], __ATOMIC_RELAXED) +
+           __atomic_load_n(&counter_lanes[LANES + lane].totals[which], __ATOMIC_RELAXED);
 }
 
 bool schedule_has_news(const struct schedule *schedule)
@@ -43,8 +44,7 @@ static uint64_t due_time(struct schedule *schedule, unsigned index, uint64_t now
     if (config_mode() == MODE_MERGE)
         return now;
 
-    uint64_t writes = total_of(index, TOTAL_WRITES) +
-                      __atomic_load_n(&counter_lanes[index].owners_writes, __ATOMIC_RELAXED);
+    uint64_t writes = total_of(index, TOTAL_WRITES);
     if (writes != schedule->progress[index].writes) {
         schedule->progress[index].writes = writes;
         schedule->progress[index].at = now;

@@ -182,7 +182,7 @@ static enum step take_step(struct send_call *call)
     if (step == STEP_START_WRITER)
         write->has_no_writer = !writer_start();
     if (step == STEP_TAKEN)
-        thread_count_write();
+        COUNT(totals[TOTAL_WRITES], 1);
     return step;
 }
 
@@ -238,7 +238,7 @@ ssize_t send_end(struct send_call *call, ssize_t result)
         return result;
     land(call);
     if (thread_enter()) {
-        thread_count_write();
+        COUNT(totals[TOTAL_WRITES], 1);
         COUNT(totals[TOTAL_SENDS], 1);
         COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
         thread_leave();

@@ -11,12 +11,34 @@
 #include "core/hold.h"
 
 struct send_call {
-    struct outgoing write; /* the hook sets socket, parts, count, size and flags */
+    struct outgoing write;
     ssize_t result;
     uint64_t in_flight;
     bool has_waited;
     uint16_t generation; /* of the socket that it waited for */
 };
+
+/* Field by field: clearing all at once takes a string instruction, which costs as much as a hold.
+ */
+static inline void send_prepare(struct send_call *call, struct socket *socket,
+                                const struct iovec *parts, size_t count, size_t size, int flags)
+{
+    struct outgoing *write = &call->write;
+    write->socket = socket;
+    write->parts = parts;
+    write->count = count;
+    write->size = size;
+    write->flags = flags;
+    write->taken = 0;
+    write->refusal = 0;
+    write->is_file = write->must_push = write->has_no_writer = false;
+    write->begins_batch = write->joins_replies = write->is_known_to_policy = false;
+    write->seen = (struct policy_write){0};
+    call->result = 0;
+    call->in_flight = 0;
+    call->has_waited = false;
+    call->generation = 0;
+}
 
 /* For a call whose size is not known before it returns. */
 #define SEND_ANY_SIZE SIZE_MAX

@@ -19,13 +19,19 @@ static pthread_key_t exit_key;
 static void (*exit_handler)(bool is_last);
 static _Atomic uint32_t program_threads;
 
+static void count_in_lane(bool as_owner)
+{
+    this_thread.owns_lane = as_owner;
+    this_thread.counters = &counter_lanes[(this_thread.lane - lanes) + (as_owner ? 0 : LANES)];
+}
+
 static void thread_exits(void *unused)
 {
     (void)unused;
     if (!this_thread.is_writer)
         exit_handler(atomic_fetch_sub(&program_threads, 1) == 1);
     /* The thread keeps its pointer: later destructors may still write, sharing the lane. */
-    this_thread.owns_lane = false;
+    count_in_lane(false);
     lane_leave(this_thread.lane);
 }
 
@@ -53,8 +59,9 @@ void thread_prepare(void)
         fork_reset_in_child();
     if (this_thread.lane)
         return;
-    this_thread.lane = lane_join(&this_thread.owns_lane);
-    this_thread.counters = &counter_lanes[this_thread.lane - lanes];
+    bool is_owner;
+    this_thread.lane = lane_join(&is_owner);
+    count_in_lane(is_owner);
     /* Far apart, so that one thread's turn is not mistaken for another's. */
     this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
     atomic_fetch_add(&program_threads, !this_thread.is_writer);

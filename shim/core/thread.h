@@ -38,18 +38,16 @@ extern _Thread_local struct thread this_thread;
 /* Points at true, in a page that the kernel wipes for the child of any kind of fork. */
 extern bool *process_is_original;
 
-/* Adds to a field of struct counters; only between enter and leave. */
-#define COUNT(field, amount) \
-    __atomic_fetch_add(&this_thread.counters->field, (uint64_t)(amount), __ATOMIC_RELAXED)
-
-static inline void thread_count_write(void)
+static inline void thread_count(uint64_t *counter, uint64_t amount)
 {
-    uint64_t *own = &this_thread.counters->owners_writes;
     if (LIKELY(this_thread.owns_lane))
-        __atomic_store_n(own, *own + 1, __ATOMIC_RELAXED);
+        __atomic_store_n(counter, *counter + amount, __ATOMIC_RELAXED);
     else
-        COUNT(totals[TOTAL_WRITES], 1);
+        __atomic_fetch_add(counter, amount, __ATOMIC_RELAXED);
 }
+
+/* Adds to a field of struct counters; only between enter and leave. */
+#define COUNT(field, amount) thread_count(&this_thread.counters->field, (uint64_t)(amount))
 
 /* Call on the main thread. `on_exit` runs on each of the program's that ends after entering. */
 void thread_start(void (*on_exit)(bool is_last));

@@ -29,11 +29,9 @@ static inline struct socket *socket_for_write(int fd)
     if (!((flags_) & ~(MSG_NOSIGNAL | MSG_DONTWAIT)) &&                                       \
         hold_append(socket_, parts_, count_, size_))                                          \
         return (ssize_t)(size_);                                                              \
-    struct send_call call = {.write = {.socket = (socket_),                                   \
-                                       .parts = (flags_) & ~HOLDABLE_FLAGS ? NULL : (parts_), \
-                                       .count = (count_),                                     \
-                                       .size = (size_),                                       \
-                                       .flags = (flags_)}};                                   \
+    struct send_call call;                                                                    \
+    send_prepare(&call, socket_, (flags_) & ~HOLDABLE_FLAGS ? NULL : (parts_), count_, size_, \
+                 flags_);                                                                     \
     return SEND(&call, real_call)
 
 APART ssize_t write_socket(int fd, const void *data, size_t size, struct socket *socket);

@@ -60,3 +60,23 @@ SCENARIO(client_on_stderr, .profiles = "workload")
     expect_success(start_owner(serve_on_descriptor_two, link));
     expect_end(link);
 }
+
+/* Servers that leave nothing to merge. A pool's worker reads only what has arrived. */
+SCENARIO(requests, .ways = "event_loop pool_worker split_replies large_replies",
+         .profiles = "workload")
+{
+    struct link *link = link_open(0);
+    bool polls = way("event_loop") || way("large_replies");
+    for (int request = 0; request < 2000; request++) {
+        take_request(link);
+        put(link, way("large_replies") ? LARGE : SMALL);
+        if (way("split_replies"))
+            put(link, SMALL);
+        if (polls)
+            MUST(poll(NULL, 0, 0));
+        else
+            way("pool_worker");
+        AWAIT(!undelivered(link));
+    }
+    finish(link);
+}

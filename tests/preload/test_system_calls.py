@@ -1,0 +1,20 @@
+"""What the shim asks of the kernel where it can gain nothing."""
+
+import pytest
+
+from tests.preload.driver import NATIVE
+
+REQUESTS = 2000
+
+
+def count_calls(way, preload, folder):
+    log = folder / "calls"
+    NATIVE.run("requests", way, preload=preload, under=["strace", "--follow-forks", "-o", log])
+    return sum("resumed>" not in line for line in log.read_text().splitlines())
+
+
+@pytest.mark.parametrize("way", ["event_loop", "pool_worker", "split_replies", "large_replies"])
+def test_a_request_that_goes_direct_costs_no_further_call(way, library, tmp_path):
+    added = count_calls(way, [library], tmp_path) - count_calls(way, [], tmp_path)
+    # Starting up and learning take some, which shows that the shim was at work.
+    assert 0 < added < REQUESTS / 4
