@@ -87,7 +87,7 @@ def load_busy(sample: Sample) -> float:
 def writes_a_send(sample: Sample) -> float | None:
     """Without the shim each write is a send call, so this is also the drop in send calls."""
     sends = sample.counters.get("sends")
-    return sample.counters["writes"] / sends if sends else None
+    return sample.counters.get("writes", 0) / sends if sends else None
 
 
 def cores_of_others(samples: list[Sample]) -> float:

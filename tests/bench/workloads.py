@@ -52,7 +52,7 @@ MICRO = "micro"
 GAIN = Schedule(rounds=9, seconds=0.75, warmup=1)
 PIPELINED = Schedule(rounds=9, seconds=0.3, warmup=0.2)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
-CLOSE_CALL = Schedule(rounds=90, seconds=0.08, warmup=0.05, starts=6, sparse=7)
+CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
 CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
 STEPS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 2.5)
 
