@@ -44,9 +44,13 @@ static void tell_policy(struct outgoing *write)
     /* A program that corks has its file share a packet already. */
     bool is_corked = socket->program_corks || socket->wrote_more;
     socket->wrote_more = write->flags & MSG_MORE;
+    bool is_small = write->parts && write->size <= config_get(SETTING_SMALL);
+    /* Once a process has had a second thread, glibc takes its slower ways for good. */
+    if (!socket->has_written && after_read && is_small && !writer_has_run())
+        policy_await_run(policy);
     write->seen = (struct policy_write){
         .mode = config_mode(),
-        .small = write->parts && write->size <= config_get(SETTING_SMALL),
+        .small = is_small,
         .can_merge = write->parts || (write->is_file && !is_corked),
         .after_read = after_read,
         .reply = socket->reply_turn == this_thread.turn,

@@ -50,6 +50,11 @@ static inline bool policy_is_lone(const struct policy *policy)
     return policy->lone_flushes >= POLICY_LONE_FLUSHES;
 }
 
+static inline void policy_await_run(struct policy *policy)
+{
+    policy->lone_flushes = POLICY_LONE_FLUSHES;
+}
+
 static inline bool policy_is_late(const struct policy *policy)
 {
     return policy->expected_writes;

@@ -24,6 +24,7 @@ static struct {
     _Alignas(64) _Atomic uint32_t state;
     _Atomic bool parked; /* it would sleep through a new window */
     _Atomic bool must_stop;
+    _Atomic bool has_run;
     _Atomic uint32_t bell;
     _Atomic long tid;
     struct lock start_lock;
@@ -36,6 +37,11 @@ static struct {
 bool writer_is_running(void)
 {
     return atomic_load(&lead.state) == STATE_RUNNING;
+}
+
+bool writer_has_run(void)
+{
+    return PEEK(lead.has_run);
 }
 
 void writer_wake(void)
@@ -134,6 +140,7 @@ static void start_lead(void)
     if (crew_start_thread(run_lead, NULL)) {
         /* Only now: a write held for a thread that failed to start would have no bound. */
         atomic_store(&lead.state, STATE_RUNNING);
+        POKE(lead.has_run, true);
         kernel_futex_wake(&lead.state, 1);
         log_line(LOG_LEVEL_DEBUG, "the writer has started", "");
     } else {

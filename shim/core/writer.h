@@ -14,6 +14,7 @@
 #include <stdbool.h>
 
 bool writer_is_running(void);
+bool writer_has_run(void);
 /* Between enter and leave, with no lock held. False if there can be no writer now. */
 bool writer_start(void);
 /* A socket has begun to hold. */

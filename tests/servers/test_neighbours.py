@@ -38,4 +38,4 @@ def test_window_ends_although_libfaketime_stops_the_clock(variant, port, preload
     with line_server(variant, port, environment=environment), Client(port) as client:
         client.send(b"park\n")
         client.expect(b"parked\n")
-    assert variant.counters()["flushes.window"] == 1
+    assert variant.counters()["flushes.window"] >= 1

@@ -170,6 +170,9 @@ def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, writef
     with site.connect(secure=False) as client:
         for _ in range(requests):
             fetch(client, "/corked/700", FILES["/files/700"])
+        # One that it does not cork, to show that the shim is there to hold it.
+        fetch(client, "/files/700", FILES["/files/700"])
+        fetch(client, "/files/700", FILES["/files/700"])
     counters = json.loads(subprocess.check_output([writefold, "stat", "--json", str(nginx.pid)]))
     assert 0 < counters["held_writes"] < requests / 10
 

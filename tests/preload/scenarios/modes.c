@@ -186,6 +186,22 @@ SCENARIO(requests_with_one_write_each_are_no_run, .profiles = "patient")
     CHECK_THAT(TOTAL(HELD_WRITES), ==, held);
 }
 
+SCENARIO(a_server_whose_replies_are_whole_never_gets_a_writer, .profiles = "patient cork")
+{
+    int threads = thread_count();
+    struct link *link = link_open(0);
+    for (int request = 0; request < BURST; request++) {
+        take_request(link);
+        put(link, SMALL);
+        expect_delivered(link);
+    }
+    CHECK_THAT(thread_count(), ==, threads);
+    take_request(link);
+    put_burst(link);
+    finish(link);
+    CHECK_THAT(TOTAL(HELD_WRITES), ==, BURST - 1);
+}
+
 /* A saturated server comes back to a socket only after several windows. */
 SCENARIO(slow_runs_of_a_thread_that_never_sleeps_are_held, .profiles = "defaults")
 {

@@ -3,7 +3,7 @@
 run NAME COUNT   is answered by COUNT writes
 slow NAME COUNT  likewise, with some work before each
 spawn WAY        by a line from the server, one from a new process and another from the server
-park             by one line, after which the connection's thread sleeps on a lock for good
+park             by a line in two writes, after which its thread sleeps on a lock for good
 """
 
 import os
@@ -75,7 +75,8 @@ class Handler(socketserver.StreamRequestHandler):
                     WAYS[way](self.connection)
                     self.connection.sendall(b"after\n")
                 case ["park"]:
-                    self.connection.sendall(b"parked\n")
+                    self.connection.sendall(b"par")
+                    self.connection.sendall(b"ked\n")
                     threading.Event().wait()
 
 
