@@ -9,18 +9,36 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from tests.trace.rig import WRITEFOLD, beside, fanout_load, next_json, serving
 
 # Every run follows a pause of about this length and a short warm-up, traced or not.
 TRACER_START_SECONDS = 0.15
-# The name of each row, whether the relay has the shim, and the options of the trace.
-CASES: list[tuple[str, bool, Sequence[str] | None]] = [
-    ("trace", False, []),
-    ("no trace at all, to show the noise", False, None),
-    ("trace, under the shim", True, []),
-    ("trace --writes, under the shim", True, ["--writes"]),
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    load: Sequence[str]
+    rate: int = 0  # ticks a second; 0 saturates
+    with_shim: bool = False
+    options: Sequence[str] | None = ()  # of the trace; None for no trace
+    share_of_pairs: float = 1
+
+
+# The first is the load of the relay in docs/benchmarks.md.
+STEADY = ("--viewers=2400", "--burst=2")
+SATURATED = ("--backlog=16",)
+CASES = [
+    Case("2,400 viewers at a set rate", STEADY, rate=5),
+    Case("the same under the shim", STEADY, rate=5, with_shim=True, share_of_pairs=0.5),
+    Case("200 viewers, saturated", SATURATED),
+    Case("the same with no trace at all, to show the noise", SATURATED, options=None,
+         share_of_pairs=0.5),
+    Case("the same under the shim, with `--writes`", SATURATED, with_shim=True,
+         options=["--writes"], share_of_pairs=0.25),
 ]
 
 
@@ -35,17 +53,15 @@ def tracing(pid: int, options: Sequence[str] | None) -> Iterator[None]:
         yield
 
 
-def measure(
-    with_shim: bool, options: Sequence[str] | None, pairs: int, seconds: float
-) -> Iterator[tuple[float, float]]:
+def measure(case: Case, pairs: int, seconds: float) -> Iterator[tuple[float, float]]:
     """For each pair, traced over untraced: the CPU of a delivery, and deliveries a second."""
-    saturating = ["--size=1200", "--backlog=16", "--warmup=0.5", "--runs", "--json"]
-    with serving("relay", with_shim) as relay:
-        with beside(*fanout_load("relay", relay), "--pid", relay.pid, *saturating) as load:
+    settings = [*case.load, "--size=1200", "--warmup=0.5", "--runs", "--json"]
+    with serving("relay", case.with_shim) as relay:
+        with beside(*fanout_load("relay", relay), "--pid", relay.pid, *settings) as load:
 
             def run(trace_options: Sequence[str] | None) -> Any:
                 with tracing(relay.pid, trace_options):
-                    print(f"0.01 0\n{seconds} 0", file=load.stdin, flush=True)
+                    print(f"0.01 {case.rate}\n{seconds} {case.rate}", file=load.stdin, flush=True)
                     next_json(load)
                     return next_json(load)
 
@@ -53,9 +69,9 @@ def measure(
                 if sys.stderr.isatty():
                     print(f"pair {pair + 1} of {pairs}", end="\r", file=sys.stderr)
                 if pair % 2:
-                    traced, plain = run(options), run(None)
+                    traced, plain = run(case.options), run(None)
                 else:
-                    plain, traced = run(None), run(options)
+                    plain, traced = run(None), run(case.options)
                 yield cost(traced) / cost(plain), traced["per_second"] / plain["per_second"]
 
 
@@ -70,7 +86,7 @@ def summary(ratios: Sequence[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=80, help="a quarter for all but row 1 (80)")
+    parser.add_argument("--pairs", type=int, default=80, help="fewer for the lesser rows (80)")
     parser.add_argument("--seconds", type=float, default=0.2, help="of one run (0.2)")
     arguments = parser.parse_args()
     if arguments.pairs < 8 or not 0 < arguments.seconds <= 2:
@@ -78,10 +94,10 @@ def main() -> None:
 
     print("| Traced over untraced: median (quartiles) | CPU a delivery | Deliveries a second |")
     print("| --- | --- | --- |")
-    for row, (name, with_shim, options) in enumerate(CASES):
-        pairs = arguments.pairs // 4 if row else arguments.pairs
-        costs, rates = zip(*measure(with_shim, options, pairs, arguments.seconds))
-        print(f"| {name} | {summary(costs)} | {summary(rates)} |", flush=True)
+    for case in CASES:
+        pairs = int(arguments.pairs * case.share_of_pairs)
+        costs, rates = zip(*measure(case, pairs, arguments.seconds))
+        print(f"| {case.name} | {summary(costs)} | {summary(rates)} |", flush=True)
 
 
 if __name__ == "__main__":
