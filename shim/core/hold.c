@@ -46,7 +46,8 @@ static void tell_policy(struct outgoing *write)
     socket->wrote_more = write->flags & MSG_MORE;
     bool is_small = write->parts && write->size <= config_get(SETTING_SMALL);
     /* Once a process has had a second thread, glibc takes its slower ways for good. */
-    if (!socket->has_written && after_read && is_small && !writer_has_run())
+    if (!socket->has_written && after_read && is_small && !writer_has_run() &&
+        config_mode() != MODE_DELAY)
         policy_await_run(policy);
     write->seen = (struct policy_write){
         .mode = config_mode(),

@@ -57,7 +57,8 @@ uint32_t policy_write_limit(const struct policy *policy, const struct policy_wri
         if (limit != POLICY_UNLIMITED)
             return limit;
     }
-    return policy_is_lone(policy) && write->mode != MODE_DELAY ? 1 : POLICY_UNLIMITED;
+    bool always_waits = write->mode == MODE_DELAY && !write->reply;
+    return policy_is_lone(policy) && !always_waits ? 1 : POLICY_UNLIMITED;
 }
 
 static void count_reply_writes(struct policy *policy, uint32_t writes)

@@ -59,7 +59,7 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--combine", nargs="*", type=Path, metavar="PATH",
         help="measure nothing; report on these files or folders (the output folder), "
              "where a later result of a workload replaces an earlier one")
-    add("--docs", action="store_true", help="also put the report into docs/benchmarks.md")
+    add("--docs", action="store_true", help="also put the report into docs/figures.md")
     return parser.parse_args(arguments)
 
 

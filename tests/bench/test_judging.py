@@ -141,8 +141,8 @@ def test_the_plot_names_each_variant_as_text():
 
 
 def test_publishing_replaces_only_the_figures_of_the_manual(tmp_path, root):
-    page = tmp_path / "benchmarks.md"
-    original = (root / "docs/benchmarks.md").read_text()
+    page = tmp_path / "figures.md"
+    original = (root / "docs/figures.md").read_text()
     page.write_text(original)
     for records in ([record_of("redis-1", [1], [1])], [curve()]):
         store.write_report(records, tmp_path / "results")

@@ -156,6 +156,15 @@ TEST(merge_and_delay_hold_lone_writes)
     }
 }
 
+TEST(delay_lets_lone_replies_go_direct)
+{
+    become_lone();
+    next.mode = MODE_DELAY;
+    socket_is_read();
+    assert_false(holds_after(10 * MILLISECOND));
+    assert_true(holds_after(MICROSECOND));
+}
+
 TEST(replies_that_keep_waiting_for_the_window_go_direct)
 {
     become_late(2);
@@ -248,6 +257,7 @@ int main(int count, char **words)
         cmocka_unit_test_setup(a_reply_that_outlasts_the_window_but_ends_its_turn_is_not_late,
                                start_afresh),
         cmocka_unit_test_setup(merge_and_delay_hold_lone_writes, start_afresh),
+        cmocka_unit_test_setup(delay_lets_lone_replies_go_direct, start_afresh),
         cmocka_unit_test_setup(replies_that_keep_waiting_for_the_window_go_direct, start_afresh),
         cmocka_unit_test_setup(under_nagle_a_late_reply_leaves_at_its_last_write, start_afresh),
         cmocka_unit_test_setup(a_late_reply_that_has_grown_is_expected_to_stay_so, start_afresh),
