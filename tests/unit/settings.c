@@ -86,8 +86,8 @@ TEST(a_bad_value_is_refused_and_changes_nothing)
 TEST(the_longest_delay_is_raised_to_the_delay)
 {
     struct settings settings = defaults();
-    assert_true(settings_parse(&settings, SETTING_DELAY, "50ms"));
-    assert_int_equal(settings_max_delay(&settings), 50 * MILLISECOND);
+    assert_true(settings_parse(&settings, SETTING_DELAY, "500ms"));
+    assert_int_equal(settings_max_delay(&settings), 500 * MILLISECOND);
 }
 
 static bool admits(const char *filter, uint16_t local, uint16_t remote)
