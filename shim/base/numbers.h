@@ -5,6 +5,8 @@
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* For the usual way through a hook, where a call costs a cold cache line and a cold branch. */
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
 /* For values that publish nothing else: hints, statistics, and fields that a lock also guards. */
 #define PEEK(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)

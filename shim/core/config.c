@@ -34,6 +34,12 @@ static void log_settings(const struct settings *settings)
     log_line(LOG_LEVEL_INFO, "settings in force:", buffer);
 }
 
+/* Odd, so never 0. Sequentially consistent, for the flush of all sockets that follows. */
+static void start_epoch(void)
+{
+    atomic_store(&config.epoch, (PEEK(config.epoch) + 1) | 1);
+}
+
 static void put_in_force(const struct settings *settings)
 {
     for (enum setting which = 0; which < SETTING_NUMBERS; which++) {
@@ -43,8 +49,7 @@ static void put_in_force(const struct settings *settings)
     ports = settings->ports;
     memory_set_limit(settings->number[SETTING_MEMORY]);
     log_set_level((enum log_level)settings->number[SETTING_LOG]);
-    /* Odd, so never 0. Sequentially consistent, for the flush of all sockets that follows. */
-    atomic_store(&config.epoch, (PEEK(config.epoch) + 1) | 1);
+    start_epoch();
     log_settings(settings);
 }
 
@@ -128,5 +133,7 @@ const char *config_report_path(void)
 void config_reset_in_child(void)
 {
     lock_reset(&lock);
+    /* This shuts each bypass, so that the child's gauges get to count the socket. */
+    start_epoch();
     claim_counters();
 }

@@ -11,8 +11,6 @@
 
 enum {
     FLUSH_MOST_PARTS = 32, /* of a write that rides along */
-    /* What a send takes from the send buffer beyond its bytes. */
-    SEND_OVERHEAD = 1024,
 };
 
 struct holdings {

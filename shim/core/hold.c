@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "core/barrier.h"
+#include "core/bypass.h"
 #include "core/inspect.h"
 #include "core/table.h"
 #include "core/writer.h"
@@ -39,7 +40,7 @@ static void tell_policy(struct outgoing *write)
     bool after_read = PEEK(socket->was_read);
     if (after_read) {
         POKE(socket->was_read, false);
-        socket->reply_turn = this_thread.turn;
+        POKE(socket->reply_turn, this_thread.turn);
     }
     /* A program that corks has its file share a packet already. */
     bool is_corked = socket->program_corks || socket->wrote_more;
@@ -54,7 +55,7 @@ static void tell_policy(struct outgoing *write)
         .small = is_small,
         .can_merge = write->parts || (write->is_file && !is_corked),
         .after_read = after_read,
-        .reply = socket->reply_turn == this_thread.turn,
+        .reply = PEEK(socket->reply_turn) == this_thread.turn,
         .wake = this_thread.wake,
         .delay = config_get(SETTING_DELAY),
         .now = policy_needs_time(policy, after_read) ? clock_now() : 0,
@@ -187,19 +188,29 @@ static void go_direct(struct outgoing *write, enum trigger trigger)
 bool hold_write(struct outgoing *write)
 {
     struct socket *socket = write->socket;
+    /* Before the settings, so that no bypass outlives those that opened it. */
+    uint32_t epoch = atomic_load(&config.epoch);
+    bool is_plain = write->parts && !(write->flags & MSG_MORE) && !PEEK(socket->holding);
+    write->bypass_key = 0;
     if (PEEK(socket->kind) != SOCKET_TCP || !config_get(SETTING_ENABLED)) {
+        if (is_plain)
+            write->bypass_key =
+                bypass_key(epoch, PEEK(socket->was_read), write->size <= config_get(SETTING_SMALL));
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         if (socket_is_tcp(socket))
             socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
         return true;
     }
-    if (!write->is_known_to_policy)
+    bool is_first_try = !write->is_known_to_policy;
+    if (is_first_try)
         tell_policy(write);
 
     uint32_t limit = write_limit(write);
     if (limit == 1) {
         bool is_large = write->parts && !write->seen.small;
         go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
+        if (is_plain && is_first_try && policy_is_settled(&socket->policy, &write->seen))
+            write->bypass_key = bypass_key(epoch, write->seen.after_read, write->seen.small);
         return true;
     }
     if (!writer_is_running())

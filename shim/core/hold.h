@@ -17,9 +17,10 @@ struct outgoing {
     int flags;
     bool is_file; /* sendfile, whose bytes can share a packet with those before */
 
-    size_t taken;   /* bytes that are held or have left */
-    int refusal;    /* why the kernel left a tail ahead of it */
-    bool must_push; /* if it sends nothing: held bytes wait for it in the kernel */
+    size_t taken;        /* bytes that are held or have left */
+    int refusal;         /* why the kernel left a tail ahead of it */
+    uint32_t bypass_key; /* if writes like it may take the bypass; else 0 */
+    bool must_push;      /* if it sends nothing: held bytes wait for it in the kernel */
     bool has_no_writer;
     bool begins_batch;
     bool joins_replies;
@@ -34,10 +35,10 @@ struct outgoing {
 bool hold_write(struct outgoing *write);
 
 /* The usual case, with no decision to make: the write joins a batch that has room for it. */
-static inline bool hold_append(struct socket *socket, const struct iovec *parts, size_t count,
-                               size_t size)
+static inline bool hold_append(struct socket *socket, int fd, const struct iovec *parts,
+                               size_t count, size_t size)
 {
-    if (!PEEK(socket->holding) || size - 1 >= config_get(SETTING_SMALL) || config_is_stale())
+    if (size - 1 >= config_get(SETTING_SMALL) || config_is_stale())
         return false;
     pthread_testcancel();
     if (!thread_enter())
@@ -48,7 +49,7 @@ static inline bool hold_append(struct socket *socket, const struct iovec *parts,
     if (LIKELY(fits)) {
         queue_append(&socket->queue, parts, count);
         COUNT(totals[TOTAL_WRITES], 1);
-        PROBE_CAPTURE(socket->fd, size, true);
+        PROBE_CAPTURE(fd, size, true);
     }
     lock_release(&socket->lock);
     thread_leave();

@@ -61,6 +61,12 @@ uint32_t policy_write_limit(const struct policy *policy, const struct policy_wri
     return policy_is_lone(policy) && !always_waits ? 1 : POLICY_UNLIMITED;
 }
 
+bool policy_is_settled(const struct policy *policy, const struct policy_write *write)
+{
+    bool is_lone_reply = write->after_read && policy_is_lone(policy) && write->mode != MODE_MERGE;
+    return !policy_is_late(policy) && (!write->small || is_lone_reply);
+}
+
 static void count_reply_writes(struct policy *policy, uint32_t writes)
 {
     policy->reply_writes =

@@ -64,7 +64,7 @@ bool receive_prepare(struct receive_call *call)
 {
     if (thread_is_busy())
         return true;
-    struct socket *socket = table_slot(call->fd);
+    struct socket *socket = call->slot;
     bool holds =
         (socket && PEEK(socket->holding)) || (this_thread.lane && lane_length(this_thread.lane));
     if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {

@@ -13,6 +13,8 @@ struct receive_call {
     int fd;
     int flags;
     bool wants_bytes; /* so that a result of 0 means the end of the stream */
+    /* The rest is receive_begin()'s own. */
+    struct socket *slot;
     uint64_t started;
 };
 
@@ -20,23 +22,23 @@ bool receive_prepare(struct receive_call *call);
 ssize_t receive_conclude(const struct receive_call *call, struct socket *socket, ssize_t result);
 
 /* False, with errno set, if a signal came while it flushed. */
-static inline bool receive_begin(struct receive_call *call)
+ALWAYS_INLINE bool receive_begin(struct receive_call *call)
 {
-    struct socket *socket = table_slot(call->fd);
-    if (turn_has_business() || (socket && PEEK(socket->holding)))
+    call->slot = table_slot(call->fd);
+    if (UNLIKELY(turn_has_business() || (call->slot && PEEK(call->slot->holding))))
         return receive_prepare(call);
     return true;
 }
 
 /* Returns `result`, or -1 with the error that a flush took from the socket. */
-static inline ssize_t receive_end(const struct receive_call *call, ssize_t result)
+ALWAYS_INLINE ssize_t receive_end(const struct receive_call *call, ssize_t result)
 {
-    if (call->started)
+    if (UNLIKELY(call->started))
         turn_end_timing(call->started, result > 0 ? (uint64_t)result / 1024 : 0);
-    struct socket *socket = table_tcp_socket(call->fd);
-    if (!socket)
+    struct socket *socket = call->slot;
+    if (!socket || !socket_is_tcp(socket))
         return result;
-    if (result <= 0)
+    if (UNLIKELY(result <= 0))
         return receive_conclude(call, socket, result);
     POKE(socket->was_read, true);
     return result;

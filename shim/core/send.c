@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/real.h"
 #include "core/barrier.h"
+#include "core/bypass.h"
 #include "core/descriptor.h"
 #include "core/inspect.h"
 #include "core/signals.h"
@@ -11,7 +12,6 @@
 #include "core/writer.h"
 
 #include <errno.h>
-#include <limits.h>
 
 /* A wait for a tail looks up this often, for cancellation and for the writer's success. */
 #define TAIL_WAIT_SLICE (20 * MILLISECOND)
@@ -36,11 +36,10 @@ struct tail_wait {
 
 REAL_SYMBOL(real_sendmsg, "sendmsg", NULL);
 
-/* Until the call is back, the kernel's figures may not show its bytes. */
 static void take_off(struct send_call *call)
 {
     struct socket *socket = call->write.socket;
-    call->in_flight = smaller(call->write.size - call->write.taken, INT_MAX) + SEND_OVERHEAD;
+    call->in_flight = socket_flight_of(call->write.size - call->write.taken);
     socket->room = (uint32_t)excess(socket->room, call->in_flight);
     socket->append_end = 0;
     atomic_fetch_add(&socket->in_flight, call->in_flight);
@@ -48,11 +47,7 @@ static void take_off(struct send_call *call)
 
 static void land(const struct send_call *call)
 {
-    _Atomic uint64_t *in_flight = &call->write.socket->in_flight;
-    /* Not below zero: the number may have been closed and reused meanwhile. */
-    uint64_t seen = PEEK(*in_flight);
-    while (!atomic_compare_exchange_weak(in_flight, &seen, excess(seen, call->in_flight)))
-        continue;
+    socket_land(call->write.socket, call->in_flight);
 }
 
 static enum step next_step(struct send_call *call)
@@ -95,7 +90,11 @@ static enum step next_step(struct send_call *call)
     take_off(call);
     if (socket->has_failed)
         return STEP_BROKEN_PIPE;
-    return PEEK(socket->kind) == SOCKET_DEMOTED ? STEP_DIRECT_DEMOTED : STEP_DIRECT;
+    if (PEEK(socket->kind) == SOCKET_DEMOTED)
+        return STEP_DIRECT_DEMOTED;
+    if (write->bypass_key)
+        bypass_open(socket, write->bypass_key);
+    return STEP_DIRECT;
 }
 
 static bool may_block(const struct outgoing *write)

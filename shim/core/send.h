@@ -31,6 +31,7 @@ static inline void send_prepare(struct send_call *call, struct socket *socket,
     write->flags = flags;
     write->taken = 0;
     write->refusal = 0;
+    write->bypass_key = 0;
     write->is_file = write->must_push = write->has_no_writer = false;
     write->begins_batch = write->joins_replies = write->is_known_to_policy = false;
     write->seen = (struct policy_write){0};

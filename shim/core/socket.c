@@ -33,11 +33,12 @@ void socket_adopt(struct socket *socket, int fd, enum socket_kind kind)
     socket->queue = (struct queue){0};
     socket->policy = policy_from_lesson(PEEK(latest_lesson));
     socket->share_epoch = atomic_load(&share_epoch);
-    socket->room = socket->reply_turn = socket->admitted = 0;
+    socket->room = socket->admitted = 0;
     socket->excluded = socket->orphaned = socket->has_written = socket->has_failed = false;
     socket->nagle = socket->program_corks = socket->wrote_more = false;
     socket->error = 0;
     POKE(socket->was_read, false);
+    POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);
     POKE(socket->in_flight, 0);
     POKE(socket->kind, kind);

@@ -17,6 +17,12 @@
 #include "core/policy.h"
 #include "core/queue.h"
 
+#include <limits.h>
+
+/* What a send takes from the send buffer beyond its bytes. */
+#define SEND_OVERHEAD 1024
+#define SOCKET_BYPASS_USED 1U
+
 enum socket_kind {
     SOCKET_UNKNOWN,
     SOCKET_OTHER_LISTENER, /* remembered only to save asking at each accept */
@@ -33,19 +39,23 @@ enum blocking {
 struct ready_list;
 
 struct socket {
-    /* All that an append touches is in the first cache line. */
+    /* All that an append or the bypass reads is in the first cache line. */
     _Alignas(64) struct lock lock;
     _Atomic uint8_t kind;
     _Atomic bool holding;  /* it has bytes to flush, and is on a ready list */
     _Atomic bool was_read; /* since its last write */
     bool lent;
-    uint32_t append_end;    /* appends below this offset need no decision */
-    uint32_t append_writes; /* nor do those below this count */
+    uint32_t append_end;     /* appends below this offset need no decision */
+    uint32_t append_writes;  /* nor do those below this count */
+    _Atomic uint32_t bypass; /* see bypass.h */
     struct queue queue;
+    _Atomic uint64_t in_flight; /* bytes of direct writes now in the kernel's hands */
+
     int fd;
-    uint32_t room;       /* bytes that the kernel is sure to take, the held ones included */
-    uint32_t reply_turn; /* the turn in which its last reply began */
-    uint32_t admitted;   /* the settings' epoch in which it was last inspected; 0 for none */
+    uint32_t room;               /* bytes that the kernel is sure to take, the held ones included */
+    _Atomic uint32_t reply_turn; /* the turn in which its last reply began */
+    _Atomic uint32_t bypass_wake; /* the policy's `wake`, while the bypass is open */
+    uint32_t admitted; /* the settings' epoch in which it was last inspected; 0 for none */
 
     /* Guarded by the ready list's lock; `list` changes under both. */
     struct ready_list *list;
@@ -79,10 +89,17 @@ struct socket {
     struct policy policy;
     uint32_t replied_at; /* microseconds, wrapping */
     struct lock send_lock;
-    _Atomic uint64_t in_flight; /* bytes of direct writes now in the kernel's hands */
 };
 
 _Static_assert(sizeof(struct socket) <= 192, "an idle socket may cost 256 bytes in all");
+
+static inline void socket_shut_bypass(struct socket *socket)
+{
+    if (atomic_exchange(&socket->bypass, 0) & SOCKET_BYPASS_USED) {
+        socket->policy.wake = PEEK(socket->bypass_wake);
+        socket->room = socket->append_end = 0;
+    }
+}
 
 static inline void socket_lock(struct socket *socket)
 {
@@ -93,6 +110,8 @@ static inline void socket_lock(struct socket *socket)
         lock_take(&socket->lock);
         lock_release(&socket->send_lock);
     }
+    if (UNLIKELY(PEEK(socket->bypass)))
+        socket_shut_bypass(socket);
 }
 
 static inline void socket_unlock(struct socket *socket)
@@ -103,6 +122,21 @@ static inline void socket_unlock(struct socket *socket)
 static inline bool socket_is_tcp(struct socket *socket)
 {
     return PEEK(socket->kind) >= SOCKET_TCP;
+}
+
+/* What a direct write adds to `in_flight`: until it is back, the kernel's figures may not show it.
+ */
+static inline uint64_t socket_flight_of(size_t size)
+{
+    return smaller(size, INT_MAX) + SEND_OVERHEAD;
+}
+
+static inline void socket_land(struct socket *socket, uint64_t flight)
+{
+    /* Not below zero: the number may have been closed and reused meanwhile. */
+    uint64_t seen = PEEK(socket->in_flight);
+    while (UNLIKELY(!atomic_compare_exchange_weak(&socket->in_flight, &seen, excess(seen, flight))))
+        continue;
 }
 
 /* The rest need the lock, and a socket that holds nothing unless they say otherwise. */

@@ -38,7 +38,7 @@ extern _Thread_local struct thread this_thread;
 /* Points at true, in a page that the kernel wipes for the child of any kind of fork. */
 extern bool *process_is_original;
 
-static inline void thread_count(uint64_t *counter, uint64_t amount)
+ALWAYS_INLINE void thread_count(uint64_t *counter, uint64_t amount)
 {
     if (LIKELY(this_thread.owns_lane))
         __atomic_store_n(counter, *counter + amount, __ATOMIC_RELAXED);

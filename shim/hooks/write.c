@@ -1,5 +1,6 @@
 /* The calls that write. */
 #include "core/barrier.h"
+#include "core/bypass.h"
 #include "core/message.h"
 #include "core/receive.h"
 #include "core/send.h"
@@ -26,9 +27,14 @@ static inline struct socket *socket_for_write(int fd)
 
 /* Holds the write if it can; else `real_call` is made, after whatever must go first. */
 #define WRITE(socket_, parts_, count_, size_, flags_, real_call)                              \
-    if (!((flags_) & ~(MSG_NOSIGNAL | MSG_DONTWAIT)) &&                                       \
-        hold_append(socket_, parts_, count_, size_))                                          \
-        return (ssize_t)(size_);                                                              \
+    if (LIKELY(!((flags_) & ~(MSG_NOSIGNAL | MSG_DONTWAIT)))) {                               \
+        if (PEEK((socket_)->holding)) {                                                       \
+            if (hold_append(socket_, fd, parts_, count_, size_))                              \
+                return (ssize_t)(size_);                                                      \
+        } else if (bypass_begin(socket_, size_)) {                                            \
+            return bypass_end(socket_, fd, size_, real_call);                                 \
+        }                                                                                     \
+    }                                                                                         \
     struct send_call call;                                                                    \
     send_prepare(&call, socket_, (flags_) & ~HOLDABLE_FLAGS ? NULL : (parts_), count_, size_, \
                  flags_);                                                                     \

@@ -165,6 +165,33 @@ TEST(delay_lets_lone_replies_go_direct)
     assert_true(holds_after(MICROSECOND));
 }
 
+static bool is_settled_by(bool small, bool after_read)
+{
+    next.small = small;
+    next.after_read = next.reply = after_read;
+    struct policy_write write = next;
+    return limit_after(0) && policy_is_settled(&policy, &write);
+}
+
+TEST(only_large_writes_and_lone_replies_are_settled)
+{
+    assert_false(is_settled_by(true, true));
+    assert_true(is_settled_by(false, false));
+    next.small = true;
+    become_lone();
+    thread_sleeps();
+    assert_false(is_settled_by(true, false));
+    assert_true(is_settled_by(true, true));
+    next.mode = MODE_MERGE;
+    assert_false(is_settled_by(true, true));
+}
+
+TEST(a_late_socket_is_never_settled)
+{
+    become_late(2);
+    assert_false(is_settled_by(false, true));
+}
+
 TEST(replies_that_keep_waiting_for_the_window_go_direct)
 {
     become_late(2);
@@ -258,6 +285,8 @@ int main(int count, char **words)
                                start_afresh),
         cmocka_unit_test_setup(merge_and_delay_hold_lone_writes, start_afresh),
         cmocka_unit_test_setup(delay_lets_lone_replies_go_direct, start_afresh),
+        cmocka_unit_test_setup(only_large_writes_and_lone_replies_are_settled, start_afresh),
+        cmocka_unit_test_setup(a_late_socket_is_never_settled, start_afresh),
         cmocka_unit_test_setup(replies_that_keep_waiting_for_the_window_go_direct, start_afresh),
         cmocka_unit_test_setup(under_nagle_a_late_reply_leaves_at_its_last_write, start_afresh),
         cmocka_unit_test_setup(a_late_reply_that_has_grown_is_expected_to_stay_so, start_afresh),

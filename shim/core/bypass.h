@@ -1,0 +1,72 @@
+/*
+ * The short way for a server that cannot gain. When a write goes direct and one like it would
+ * teach the policy nothing, the socket's bypass opens for that kind of write. Those then take no
+ * lock and touch few cache lines, which are what they cost: the kernel's work evicts them each
+ * time.
+ *
+ *     bypass_begin(socket, size) ? bypass_end(socket, fd, size, the real call) : the long way
+ *
+ * Taking the socket's lock shuts the bypass, and so does a change of the settings. A write counts
+ * itself in flight before it looks, so whoever shuts the bypass to hold bytes leaves room for it.
+ */
+#ifndef WRITEFOLD_BYPASS_H
+#define WRITEFOLD_BYPASS_H
+
+#include "base/probes.h"
+#include "core/config.h"
+#include "core/descriptor.h"
+#include "core/thread.h"
+
+#include <errno.h>
+
+/* What a write must match. Never 0, since an epoch is odd. */
+static inline uint32_t bypass_key(uint32_t epoch, bool after_read, bool small)
+{
+    return epoch << 3 | (uint32_t)after_read << 2 | (uint32_t)small << 1 | SOCKET_BYPASS_USED;
+}
+
+/* Needs the lock, and a socket that holds nothing and is owed no error. */
+static inline void bypass_open(struct socket *socket, uint32_t key)
+{
+    POKE(socket->bypass, key & ~SOCKET_BYPASS_USED);
+}
+
+ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
+{
+    bool after_read = PEEK(socket->was_read);
+    uint32_t key = bypass_key(PEEK(config.epoch), after_read, size <= config_get(SETTING_SMALL));
+    if (UNLIKELY((PEEK(socket->bypass) | SOCKET_BYPASS_USED) != key || !size || config_is_stale() ||
+                 thread_is_busy() || !this_thread.counters))
+        return false;
+
+    atomic_fetch_add(&socket->in_flight, socket_flight_of(size));
+    if (UNLIKELY((atomic_fetch_or(&socket->bypass, SOCKET_BYPASS_USED) | SOCKET_BYPASS_USED) !=
+                 key)) {
+        socket_land(socket, socket_flight_of(size));
+        return false;
+    }
+    if (after_read) {
+        POKE(socket->was_read, false);
+        POKE(socket->reply_turn, this_thread.turn);
+    }
+    POKE(socket->bypass_wake, this_thread.wake);
+    return true;
+}
+
+/* Returns `result`, and keeps errno. */
+ALWAYS_INLINE ssize_t bypass_end(struct socket *socket, int fd, size_t size, ssize_t result)
+{
+    socket_land(socket, socket_flight_of(size));
+    thread_set_busy(true);
+    COUNT(totals[TOTAL_WRITES], 1);
+    COUNT(totals[TOTAL_SENDS], 1);
+    COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
+    thread_leave();
+    if (LIKELY(result > 0))
+        PROBE_CAPTURE(fd, result, false);
+    else if (result < 0)
+        descriptor_note_error(socket, errno, false);
+    return result;
+}
+
+#endif
