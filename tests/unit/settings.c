@@ -15,7 +15,7 @@ static struct settings defaults(void)
 
 TEST(the_defaults_are_the_documented_ones)
 {
-    const uint64_t expected[SETTING_NUMBERS] = {1,   MODE_AUTO, 1000000, 25000000,      4096, 65536,
+    const uint64_t expected[SETTING_NUMBERS] = {1,   MODE_AUTO, 1000000, 100000000,     4096, 65536,
                                                 256, 64 << 20,  1,       LOG_LEVEL_WARN};
     struct settings settings = defaults();
     assert_memory_equal(settings.number, expected, sizeof expected);
