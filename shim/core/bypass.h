@@ -1,5 +1,5 @@
 /*
- * The short way for a server that cannot gain. When a write goes direct and one like it would
+ * The short way for a server that cannot gain. When writes go direct and more like them would
  * teach the policy nothing, the socket's bypass opens for that kind of write. Those then take no
  * lock and touch few cache lines, which are what they cost: the kernel's work evicts them each
  * time.
@@ -18,6 +18,10 @@
 #include "core/thread.h"
 
 #include <errno.h>
+#include <pthread.h>
+
+/* Not sooner: the first hold after the bypass has to ask the kernel for its room again. */
+#define BYPASS_AFTER_WRITES 6
 
 /* What a write must match. Never 0, since an epoch is odd. */
 static inline uint32_t bypass_key(uint32_t epoch, bool after_read, bool small)
@@ -34,11 +38,17 @@ static inline void bypass_open(struct socket *socket, uint32_t key)
 ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
 {
     bool after_read = PEEK(socket->was_read);
-    uint32_t key = bypass_key(PEEK(config.epoch), after_read, size <= config_get(SETTING_SMALL));
+    bool is_small = size <= config_get(SETTING_SMALL);
+    /* Switched off, all writes are of one kind. */
+    bool is_on = config_get(SETTING_ENABLED);
+    uint32_t key = bypass_key(PEEK(config.epoch), is_on & after_read, is_on & is_small);
     if (UNLIKELY((PEEK(socket->bypass) | SOCKET_BYPASS_USED) != key || !size || config_is_stale() ||
                  thread_is_busy() || !this_thread.counters))
         return false;
 
+    /* A cancelled write stays in flight for good, and a large one would leave no room. */
+    if (UNLIKELY(!is_small))
+        pthread_testcancel();
     atomic_fetch_add(&socket->in_flight, socket_flight_of(size));
     if (UNLIKELY((atomic_fetch_or(&socket->bypass, SOCKET_BYPASS_USED) | SOCKET_BYPASS_USED) !=
                  key)) {

@@ -191,11 +191,12 @@ bool hold_write(struct outgoing *write)
     /* Before the settings, so that no bypass outlives those that opened it. */
     uint32_t epoch = atomic_load(&config.epoch);
     bool is_plain = write->parts && !(write->flags & MSG_MORE) && !PEEK(socket->holding);
+    uint8_t settled_writes = socket->settled_writes;
+    socket->settled_writes = 0;
     write->bypass_key = 0;
     if (PEEK(socket->kind) != SOCKET_TCP || !config_get(SETTING_ENABLED)) {
         if (is_plain)
-            write->bypass_key =
-                bypass_key(epoch, PEEK(socket->was_read), write->size <= config_get(SETTING_SMALL));
+            write->bypass_key = bypass_key(epoch, false, false);
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         if (socket_is_tcp(socket))
             socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
@@ -210,6 +211,8 @@ bool hold_write(struct outgoing *write)
         bool is_large = write->parts && !write->seen.small;
         go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
         if (is_plain && is_first_try && policy_is_settled(&socket->policy, &write->seen))
+            socket->settled_writes = (uint8_t)smaller(settled_writes + 1, BYPASS_AFTER_WRITES);
+        if (socket->settled_writes == BYPASS_AFTER_WRITES)
             write->bypass_key = bypass_key(epoch, write->seen.after_read, write->seen.small);
         return true;
     }

@@ -70,7 +70,7 @@ void policy_note_write(struct policy *policy, const struct policy_write *write);
 /* The number of writes at which the batch leaves; 1 means that nothing is held. */
 uint32_t policy_write_limit(const struct policy *policy, const struct policy_write *write,
                             bool nagle);
-/* Whether further writes like this one would go direct too, and change nothing but `wake`. */
+/* Whether further writes like this one would go direct too, and teach it nothing new. */
 bool policy_is_settled(const struct policy *policy, const struct policy_write *write);
 void policy_note_direct(struct policy *policy, bool reply);
 void policy_note_flush(struct policy *policy, uint32_t writes, bool reply, enum trigger trigger);

@@ -37,6 +37,7 @@ void socket_adopt(struct socket *socket, int fd, enum socket_kind kind)
     socket->excluded = socket->orphaned = socket->has_written = socket->has_failed = false;
     socket->nagle = socket->program_corks = socket->wrote_more = false;
     socket->error = 0;
+    socket->settled_writes = 0;
     POKE(socket->was_read, false);
     POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);

@@ -65,6 +65,7 @@ struct socket {
     uint64_t held_since;
     bool claimed;
 
+    uint8_t settled_writes; /* in a row: see policy_is_settled() */
     bool holds_reply;
     bool holds_more;   /* the last held write had MSG_MORE */
     bool holds_shared; /* it was shared when its batch began */

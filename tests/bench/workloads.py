@@ -50,7 +50,7 @@ class Workload:
 MICRO = "micro"
 
 GAIN = Schedule(rounds=9, seconds=0.75, warmup=1)
-PIPELINED = Schedule(rounds=9, seconds=0.3, warmup=0.2)
+PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
 CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
 CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
@@ -81,7 +81,7 @@ def _split_reply(name: str, title: str, program: Program) -> Workload:
 
 WORKLOADS = (
     Workload("relay", "Relay, 2,400 viewers, 2 frames of 1,200 bytes 5 times a second",
-             servers.RELAY, MEDIA, Schedule(12, 0.8, warmup=0.4, sparse=4),
+             servers.RELAY, MEDIA, Schedule(24, 0.8, warmup=0.4, starts=2, sparse=7),
              (targets.SEND_CALLS, targets.PACKETS, targets.SMALL_PACKETS,
               cpu_divided(2.04, "byte"), targets.NEAR_HAND_BATCHING)),
     Workload("relay-veth", "The same relay load across a veth pair", servers.RELAY, MEDIA,

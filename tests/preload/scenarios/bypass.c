@@ -3,9 +3,11 @@
 
 #include <unistd.h>
 
+#define REPEATS (2L * BURST)
+
 static void answer_requests(struct link *link, size_t size)
 {
-    for (int request = 0; request < BURST; request++) {
+    for (int request = 0; request < REPEATS; request++) {
         take_request(link);
         put(link, size);
         expect_delivered(link);
@@ -25,7 +27,7 @@ SCENARIO(each_repeated_write_is_counted, .ways = "small large", .profiles = "pat
 {
     struct link *link = link_open(0);
     answer_requests(link, either_way("small", "large") ? SMALL : LARGE);
-    CHECK(TOTAL(WRITES) == BURST && TOTAL(SENDS) == BURST);
+    CHECK(TOTAL(WRITES) == REPEATS && TOTAL(SENDS) == REPEATS);
     CHECK_THAT(TOTAL(SENT_BYTES), ==, link->written);
     hold(link);
     finish(link);
@@ -57,7 +59,7 @@ SCENARIO(large_writes_use_up_the_room_for_held_ones, .profiles = "patient delay"
 {
     struct link *link = link_holding(LINK_NONBLOCKING);
     flush(link);
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < REPEATS; i++)
         put(link, LARGE);
     for (ssize_t sent; (sent = write(link->fd, upcoming(link), LONGEST)) > 0;)
         advance(link, (size_t)sent);
@@ -79,14 +81,14 @@ SCENARIO(new_settings_reach_a_socket_that_goes_direct, .ways = "merge on", .prof
     shim_set(SETTING_ENABLED, "1");
     put(other, LARGE);
     answer_requests(link, SMALL);
-    AWAIT(TOTAL(HELD_WRITES) == BURST);
+    AWAIT(TOTAL(HELD_WRITES) == REPEATS);
     finish(link);
 }
 
 SCENARIO(a_reset_is_reported_to_a_repeated_write_as_by_the_kernel, .profiles = "plain patient cork")
 {
     struct link *link = link_holding(0);
-    for (int i = 0; i < BURST; i++)
+    for (int i = 0; i < REPEATS; i++)
         put(link, LARGE);
     expect_delivered(link);
     peer_reset(link);
@@ -95,13 +97,33 @@ SCENARIO(a_reset_is_reported_to_a_repeated_write_as_by_the_kernel, .profiles = "
     CHECK_FAILS(send(link->fd, upcoming(link), SMALL, MSG_NOSIGNAL), EPIPE);
 }
 
+static void repeat_and_be_cancelled(struct link *link)
+{
+    put(link, LARGE);
+    pthread_cancel(pthread_self());
+    MUST(write(link->fd, upcoming(link), LONGEST));
+    FAIL("the write was no cancellation point");
+}
+
+SCENARIO(cancelled_writes_leave_the_room_as_it_was, .profiles = "patient")
+{
+    struct link *link = link_open(0);
+    for (int i = 0; i < 4 * REPEATS; i++) {
+        join(start_thread(repeat_and_be_cancelled, link));
+        expect_delivered(link);
+    }
+    CHECK_THAT(link->written, ==, 4 * REPEATS * LARGE);
+    hold(link);
+    finish(link);
+}
+
 SCENARIO(a_forked_child_counts_the_socket_that_it_answers_on, .profiles = "patient")
 {
     struct link *link = link_bypassing(0);
     pid_t child = MUST(fork());
     if (!child) {
         answer_requests(link, SMALL);
-        CHECK(TOTAL(WRITES) == BURST && GAUGE(SOCKETS_DIRECT) == 1);
+        CHECK(TOTAL(WRITES) == REPEATS && GAUGE(SOCKETS_DIRECT) == 1);
         _exit(0);
     }
     expect_success(child);
