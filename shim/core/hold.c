@@ -206,7 +206,7 @@ bool hold_write(struct outgoing *write)
     if (is_first_try)
         tell_policy(write);
 
-    uint32_t limit = write_limit(write);
+    uint32_t limit = write->parts ? write_limit(write) : 1;
     if (limit == 1) {
         bool is_large = write->parts && !write->seen.small;
         go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
