@@ -101,7 +101,12 @@ def test_subscriber_receives_every_message_in_order(variant, port):
     with redis(variant, port), Client(port) as publisher, Client(port) as subscriber:
         subscriber.send(request(b"SUBSCRIBE", b"news"))
         subscriber.expect(b"*3\r\n" + bulk(b"subscribe") + bulk(b"news") + b":1\r\n")
-        for message in messages:
+        for message in messages[:100]:
             publisher.send(request(b"PUBLISH", b"news", message))
             publisher.expect(b":1\r\n")
+        # Redis reads 16 KiB a turn, so it writes these one by one with no sleep between: a run.
+        unheard = request(b"PUBLISH", b"void", bytes(16 * 1024))
+        publisher.send(b"".join(request(b"PUBLISH", b"news", message) + unheard
+                                for message in messages[100:]))
+        publisher.expect(b":1\r\n:0\r\n" * len(messages[100:]))
         subscriber.expect(b"".join(request(b"message", b"news", text) for text in messages))
