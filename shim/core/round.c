@@ -34,9 +34,10 @@ uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum t
     return flushed;
 }
 
-void round_go_idle(struct lane *lane)
+void round_go_idle(struct lane *lane, bool sleeps)
 {
-    POKE(lane->polled_at, 0);
+    if (sleeps)
+        POKE(lane->polled_at, 0);
     for (struct ready_list *list = lane->lists; list < lane->lists + LANE_LISTS; list++)
         round_flush_list(list, atomic_load(&list->tickets), TRIGGER_IDLE);
 }

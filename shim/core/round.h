@@ -6,8 +6,9 @@
 
 /* Flushes the unclaimed sockets with a ticket below `ticket_limit`; returns how many. */
 uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum trigger trigger);
-/* Flushes all that the lane holds, because its thread is about to sleep. */
-void round_go_idle(struct lane *lane);
+/* Flushes all that the lane holds, because its thread has no input. Only a sleep ends its busy
+ * time: asyncio and its like poll between batches of work that they have queued themselves. */
+void round_go_idle(struct lane *lane, bool sleeps);
 
 /* Declares the window ended for all that the lane holds now, so that any thread may flush it. */
 void round_open(struct lane *lane);

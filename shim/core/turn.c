@@ -64,11 +64,11 @@ static void note_sleep(void)
     this_thread.times_waits = false;
 }
 
-static void go_idle(void)
+static void go_idle(bool sleeps)
 {
     if (turn_has_business() && thread_enter()) {
         if (flushes_when_idle())
-            round_go_idle(this_thread.lane);
+            round_go_idle(this_thread.lane, sleeps);
         thread_leave();
     }
     note_sleep();
@@ -84,7 +84,7 @@ void turn_sleep(void)
     } else {
         this_thread.turn++;
     }
-    go_idle();
+    go_idle(true);
 }
 
 uint64_t turn_start_timing(void)
@@ -143,7 +143,7 @@ static bool begin_wait(struct wait *wait)
         return true;
     }
     if (wait->asked && (has_more || !this_thread.times_waits))
-        go_idle();
+        go_idle(true);
     else if (wait->asked)
         barrier_before_signalling();
     return call_for_real(wait);
@@ -157,11 +157,11 @@ bool turn_wait(struct wait *wait)
     case STAGE_PROBED:
         if (wait->result)
             return false;
-        go_idle();
+        go_idle(true);
         return call_for_real(wait);
     default:
         if (!wait->asked && !wait->result)
-            go_idle();
+            go_idle(false);
         else if (wait->asked && wait->result >= 0)
             turn_end_timing(wait->started, wait->watched + (uint64_t)wait->result);
         return false;

@@ -7,3 +7,5 @@ test-programs: $(UNIT_PROGRAMS)
 $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_MODULES))
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -pthread -lcmocka
+
+$(BUILD)/unit/round: $(call objects,shim/core/round.c shim/core/lane.c)
