@@ -21,7 +21,7 @@ variants:
   auto@/tmp/old.so         with another build of the library
 
 examples:
-  scripts/bench                         everything, in about 15 minutes
+  scripts/bench                         everything, in about 20 minutes
   scripts/bench -q -c node-200          one quick answer, with the shim's counters
   scripts/bench 'redis-*' -V again,auto
   scripts/bench --combine --docs        the last result of each workload, into the manual

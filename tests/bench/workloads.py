@@ -49,7 +49,7 @@ class Workload:
 # The micro-benchmarks of `make micro-bench`, which measure and judge for themselves.
 MICRO = "micro"
 
-GAIN = Schedule(rounds=9, seconds=0.75, warmup=1)
+GAIN = Schedule(rounds=21, seconds=0.75, warmup=1, starts=3, sparse=7)
 PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
 CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
@@ -89,7 +89,7 @@ WORKLOADS = (
     Workload("node-200", "Node `ws`, 200 viewers, saturated", servers.NODE_WS, Fanout("ws", 200),
              GAIN, (cpu_divided(6, "message"),)),
     Workload("node-2400", "Node `ws`, 2,400 viewers, saturated", servers.NODE_WS,
-             Fanout("ws", 2400, backlog=64), Schedule(6, 1, warmup=1),
+             Fanout("ws", 2400, backlog=64), Schedule(14, 1, warmup=1, starts=2, sparse=7),
              (cpu_divided(4, "message"),)),
     Workload("websockets", "Python `websockets`, 200 viewers, saturated", servers.WEBSOCKETS,
              Fanout("ws", 200), replace(GAIN, warmup=0.2), (cpu_divided(3, "message"),)),
