@@ -20,6 +20,8 @@ struct lane {
     /* Between these two times its thread kept polling and holding, and never slept. */
     _Atomic uint64_t busy_since;
     _Atomic uint64_t polled_at;
+    /* Later than that if the writer has since seen it go on writing. */
+    _Atomic uint64_t seen_busy_at;
 };
 
 extern struct lane lanes[LANES];

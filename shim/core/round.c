@@ -36,8 +36,10 @@ uint32_t round_flush_list(struct ready_list *list, uint64_t ticket_limit, enum t
 
 void round_go_idle(struct lane *lane, bool sleeps)
 {
-    if (sleeps)
+    if (sleeps) {
         POKE(lane->polled_at, 0);
+        POKE(lane->seen_busy_at, 0);
+    }
     for (struct ready_list *list = lane->lists; list < lane->lists + LANE_LISTS; list++)
         round_flush_list(list, atomic_load(&list->tickets), TRIGGER_IDLE);
 }
@@ -63,12 +65,21 @@ void round_catch_up(struct lane *lane, uint64_t now)
         return;
     uint64_t window = round_window(lane);
     /* With nothing held, it may have slept without going idle here. */
-    if (oldest > PEEK(lane->polled_at) + window)
+    if (oldest > PEEK(lane->seen_busy_at) + window)
         POKE(lane->busy_since, oldest);
     POKE(lane->polled_at, now);
+    POKE(lane->seen_busy_at, now);
     if (now >= oldest + window)
         round_open(lane);
     round_flush_due(lane);
+}
+
+void round_note_writing(struct lane *lane, uint64_t now)
+{
+    uint64_t seen = PEEK(lane->seen_busy_at);
+    /* Not across a pause, nor over what its own thread has just stored. */
+    if (lane_oldest(lane) <= seen + round_window(lane))
+        atomic_compare_exchange_strong(&lane->seen_busy_at, &seen, now);
 }
 
 uint64_t round_window(struct lane *lane)

@@ -17,6 +17,10 @@ uint32_t round_flush_due(struct lane *lane);
 /* For the lane's own thread: ends the window if it is over, and helps with what is due. */
 void round_catch_up(struct lane *lane, uint64_t now);
 
+/* For the writer: the lane's thread still writes, so its next poll ends a long turn, not a pause.
+ */
+void round_note_writing(struct lane *lane, uint64_t now);
+
 /* How long the lane may hold while its thread stays busy. */
 uint64_t round_window(struct lane *lane);
 

@@ -52,7 +52,11 @@ static uint64_t due_time(struct schedule *schedule, unsigned index, uint64_t now
     uint64_t delay = config_get(SETTING_DELAY);
     if (now < oldest + delay)
         return oldest + delay;
-    return smaller(oldest + round_window(&lanes[index]), schedule->progress[index].at + delay);
+    uint64_t window_end = oldest + round_window(&lanes[index]);
+    uint64_t patience_end = schedule->progress[index].at + delay;
+    if (window_end <= now && now < patience_end)
+        round_note_writing(&lanes[index], now);
+    return smaller(window_end, patience_end);
 }
 
 static uint64_t retry_tails(struct schedule *schedule)

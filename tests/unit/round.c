@@ -86,11 +86,43 @@ TEST(a_pause_with_nothing_held_counts_as_a_sleep)
     assert_int_equal(round_window(&lane), first_window);
 }
 
+/* The writer ends four windows before the thread polls again. */
+static void take_a_long_turn(void)
+{
+    for (int i = 0; i < 4; i++) {
+        now += round_window(&lane);
+        round_note_writing(&lane, now);
+        round_open(&lane);
+        assert_int_equal(round_flush_due(&lane), SOCKETS);
+        hold_on_all();
+    }
+    round_catch_up(&lane, now);
+}
+
+TEST(the_window_grows_through_turns_that_outlast_it)
+{
+    for (int i = 0; i < POLLS; i++)
+        take_a_long_turn();
+    assert_int_equal(round_window(&lane), 8 * first_window);
+}
+
+TEST(a_long_turn_does_not_hide_the_pause_before_it)
+{
+    work_between_empty_polls(false);
+    round_go_idle(&lane, false);
+    now += 16 * first_window;
+    hold_on_all();
+    take_a_long_turn();
+    assert_int_equal(round_window(&lane), first_window);
+}
+
 int main(int count, char **words)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_poll_that_cannot_sleep_flushes_but_lets_the_window_grow,
                                start_afresh),
+        cmocka_unit_test_setup(the_window_grows_through_turns_that_outlast_it, start_afresh),
+        cmocka_unit_test_setup(a_long_turn_does_not_hide_the_pause_before_it, start_afresh),
         cmocka_unit_test_setup(a_sleep_starts_the_window_anew, start_afresh),
         cmocka_unit_test_setup(a_pause_with_nothing_held_counts_as_a_sleep, start_afresh),
     };
