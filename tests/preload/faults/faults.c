@@ -5,6 +5,7 @@
 #include "faults.h"
 
 #include "../support/raw.h"
+#include "core/table.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -154,6 +155,13 @@ static long send_only(size_t length, int fd, const struct msghdr *message, int f
     return __real_kernel_sendmsg(fd, &shorter, flags);
 }
 
+/* It could land in the cut, as it can when the kernel cuts a program's own write. */
+static bool races_direct_write(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    return socket && PEEK(socket->in_flight);
+}
+
 long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
 {
     if (knob(KNOB_FD) >= 0 && knob(KNOB_FD) != fd)
@@ -169,7 +177,7 @@ long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
     if (strikes(KNOB_ENOBUFS))
         return -ENOBUFS;
     size_t length = length_of(message);
-    if (length > 1 && strikes(KNOB_SHORT))
+    if (length > 1 && !races_direct_write(fd) && strikes(KNOB_SHORT))
         return send_only(1 + draw() % (length - 1), fd, message, flags);
     return __real_kernel_sendmsg(fd, message, flags);
 }

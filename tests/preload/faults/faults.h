@@ -11,6 +11,8 @@
  *   fd                              sends fail on this descriptor only
  *   limit                           no more faults after this many
  *   seed                            of the random choices
+ *
+ * No send is cut short while a direct write to its socket is under way.
  */
 #ifndef FAULTS_H
 #define FAULTS_H
