@@ -26,10 +26,10 @@ def test_the_order_reverses_each_round_and_rounds_are_spread_over_starts():
 
 
 def test_variants_without_a_target_run_less_often_unless_asked_for():
-    [turns] = plan("node-200", "-r", "9").turns()
-    assert Counter(names_of(turns)) == {"plain": 9, "auto": 9, "nagle": 3, "merge": 3, "delay": 3,
-                                        "cork": 3, "hand": 3}
-    [turns] = plan("node-200", "-r", "9", "-V", "cork").turns()
+    [turns] = plan("node-200", "-r", "21", "--starts", "1").turns()
+    assert Counter(names_of(turns)) == {"plain": 21, "auto": 21, "nagle": 3, "merge": 3,
+                                        "delay": 3, "cork": 3, "hand": 3}
+    [turns] = plan("node-200", "-r", "9", "--starts", "1", "-V", "cork").turns()
     assert Counter(names_of(turns)) == {"plain": 9, "cork": 9}
 
 
