@@ -298,7 +298,5 @@ int main(int count, char **words)
                                start_afresh),
         cmocka_unit_test_setup(the_window_grows_while_the_thread_stays_busy, start_afresh),
     };
-    if (count > 1)
-        cmocka_set_test_filter(words[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests, count, words);
 }

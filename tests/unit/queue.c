@@ -159,7 +159,5 @@ int main(int count, char **words)
         cmocka_unit_test(the_buffer_grows_and_shrinks_with_the_batches),
         cmocka_unit_test(spare_memory_is_unmapped_after_a_whole_period_unused),
     };
-    if (count > 1)
-        cmocka_set_test_filter(words[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests, count, words);
 }

@@ -85,7 +85,5 @@ int main(int count, char **words)
         cmocka_unit_test(a_socket_is_on_one_list_at_a_time),
         cmocka_unit_test(each_socket_goes_to_exactly_one_writer),
     };
-    if (count > 1)
-        cmocka_set_test_filter(words[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests, count, words);
 }

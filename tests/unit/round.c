@@ -126,7 +126,5 @@ int main(int count, char **words)
         cmocka_unit_test_setup(a_sleep_starts_the_window_anew, start_afresh),
         cmocka_unit_test_setup(a_pause_with_nothing_held_counts_as_a_sleep, start_afresh),
     };
-    if (count > 1)
-        cmocka_set_test_filter(words[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests, count, words);
 }

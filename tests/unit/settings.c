@@ -169,7 +169,5 @@ int main(int count, char **words)
         cmocka_unit_test(each_problem_in_the_environment_is_one_line_of_plain_text),
         cmocka_unit_test(a_request_that_is_torn_or_out_of_range_is_not_valid),
     };
-    if (count > 1)
-        cmocka_set_test_filter(words[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return RUN_TESTS(tests, count, words);
 }
