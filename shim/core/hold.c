@@ -82,7 +82,7 @@ static uint32_t batch_write_limit(void)
 static uint32_t write_limit(const struct outgoing *write)
 {
     struct socket *socket = write->socket;
-    if (!write->seen.small || write->size >= config_get(SETTING_BATCH_BYTES) ||
+    if (!write->parts || !write->seen.small || write->size >= config_get(SETTING_BATCH_BYTES) ||
         batch_write_limit() == 1 || atomic_load(&holding_bans) || write->has_no_writer)
         return 1;
     /* Nagle only ever raises the limit, so this much is known without asking the kernel. */
@@ -206,7 +206,7 @@ bool hold_write(struct outgoing *write)
     if (is_first_try)
         tell_policy(write);
 
-    uint32_t limit = write->parts ? write_limit(write) : 1;
+    uint32_t limit = write_limit(write);
     if (limit == 1) {
         bool is_large = write->parts && !write->seen.small;
         go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
