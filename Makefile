@@ -6,7 +6,7 @@ BUILD ?= build
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wundef
-PROJECT_CPPFLAGS := -D_GNU_SOURCE -DWRITEFOLD_VERSION='"$(VERSION)"' -Ishim
+PROJECT_CPPFLAGS := -D_GNU_SOURCE -DWRITEFOLD_VERSION='"$(VERSION)"' -Ishim -I.
 PROJECT_CFLAGS := -std=gnu11 $(WARNINGS) $(if $(filter 1,$(WERROR)),-Werror)
 
 COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD -MP
@@ -25,7 +25,7 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) -c $< -o $@
 
 include shim/build.mk
-include $(wildcard shim/cli/build.mk ebpf/build.mk examples/build.mk packaging/build.mk)
+include $(wildcard cli/build.mk ebpf/build.mk examples/build.mk packaging/build.mk)
 include $(wildcard tests/*/build.mk)
 
 clean:

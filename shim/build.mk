@@ -1,6 +1,6 @@
 # What the command and the tracer share with the library.
-SHARED_SOURCES := $(addprefix shim/base/,settings.c values.c ports.c text.c counters.c control.c)
-SHIM_SOURCES := $(wildcard shim/base/*.c shim/core/*.c shim/hooks/*.c)
+SHARED_SOURCES := $(wildcard shim/common/*.c)
+SHIM_SOURCES := $(wildcard shim/*/*.c)
 
 # The hooks define the very names that fortified and large-file headers would rename.
 SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec \
@@ -16,7 +16,7 @@ SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(SHIM_SOURCES))
 all: $(BUILD)/libwritefold.so
 
 # First of all, so that on another architecture this is the only error.
-$(BUILD)/pic/platform.i: shim/base/platform.h
+$(BUILD)/pic/platform.i: shim/sys/platform.h
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -E $< -o $@
 

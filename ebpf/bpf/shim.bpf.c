@@ -1,5 +1,5 @@
 /*
- * The shim's USDT probes (shim/base/probes.h). These programs can be preempted, so they add
+ * The shim's USDT probes (shim/sys/probes.h). These programs can be preempted, so they add
  * atomically.
  */
 #include "maps.h"

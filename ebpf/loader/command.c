@@ -1,9 +1,9 @@
 #include "loader/command.h"
 
-#include "base/values.h"
 #include "cli/clock.h"
 #include "cli/message.h"
 #include "cli/trace_output.h"
+#include "common/values.h"
 
 #include <errno.h>
 #include <stdlib.h>

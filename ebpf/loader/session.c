@@ -1,10 +1,10 @@
 #include "loader/session.h"
 
-#include "base/numbers.h"
-#include "base/values.h"
 #include "cli/clock.h"
 #include "cli/message.h"
 #include "cli/trace_report.h"
+#include "common/numbers.h"
+#include "common/values.h"
 #include "loader/command.h"
 #include "loader/shim_probes.h"
 

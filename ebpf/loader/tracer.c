@@ -1,8 +1,8 @@
 #include "loader/tracer.h"
 
-#include "base/settings.h"
 #include "cli/clock.h"
 #include "cli/message.h"
+#include "common/settings.h"
 #include "programs.skel.h"
 #include "shared.h"
 

@@ -1,9 +1,9 @@
 #include "core/barrier.h"
 
-#include "base/clock.h"
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "sys/clock.h"
 
 _Atomic uint32_t holding_bans;
 

@@ -12,10 +12,10 @@
 #ifndef WRITEFOLD_BYPASS_H
 #define WRITEFOLD_BYPASS_H
 
-#include "base/probes.h"
 #include "core/config.h"
 #include "core/descriptor.h"
 #include "core/thread.h"
+#include "sys/probes.h"
 
 #include <errno.h>
 #include <pthread.h>

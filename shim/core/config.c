@@ -1,9 +1,9 @@
 #include "core/config.h"
 
-#include "base/lock.h"
-#include "base/log.h"
-#include "base/memory.h"
 #include "core/inspect.h"
+#include "sys/lock.h"
+#include "sys/log.h"
+#include "sys/memory.h"
 
 #include <string.h>
 

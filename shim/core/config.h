@@ -5,8 +5,8 @@
 #ifndef WRITEFOLD_CONFIG_H
 #define WRITEFOLD_CONFIG_H
 
-#include "base/control.h"
-#include "base/numbers.h"
+#include "common/control.h"
+#include "common/numbers.h"
 
 #include <stdatomic.h>
 

@@ -1,9 +1,9 @@
 #include "core/crew.h"
 
-#include "base/clock.h"
 #include "core/config.h"
 #include "core/round.h"
 #include "core/thread.h"
+#include "sys/clock.h"
 
 #include <errno.h>
 #include <limits.h>

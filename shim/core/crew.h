@@ -6,7 +6,7 @@
 #ifndef WRITEFOLD_CREW_H
 #define WRITEFOLD_CREW_H
 
-#include "base/values.h"
+#include "common/values.h"
 
 #define CREW_POLL_PAUSE (20 * MICROSECOND)
 

@@ -1,11 +1,11 @@
 #include "core/descriptor.h"
 
-#include "base/clock.h"
 #include "core/barrier.h"
 #include "core/inspect.h"
 #include "core/process.h"
 #include "core/table.h"
 #include "core/thread.h"
+#include "sys/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

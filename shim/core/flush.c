@@ -1,12 +1,12 @@
 #include "core/flush.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/probes.h"
 #include "core/inspect.h"
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "sys/clock.h"
+#include "sys/log.h"
+#include "sys/probes.h"
 
 #include <errno.h>
 

@@ -1,6 +1,5 @@
 #include "core/fork.h"
 
-#include "base/real.h"
 #include "core/barrier.h"
 #include "core/process.h"
 #include "core/report.h"
@@ -8,6 +7,7 @@
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "sys/real.h"
 
 #include <pthread.h>
 #include <sched.h>

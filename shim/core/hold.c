@@ -1,11 +1,11 @@
 #include "core/hold.h"
 
-#include "base/clock.h"
 #include "core/barrier.h"
 #include "core/bypass.h"
 #include "core/inspect.h"
 #include "core/table.h"
 #include "core/writer.h"
+#include "sys/clock.h"
 
 #include <errno.h>
 

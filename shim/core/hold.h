@@ -2,9 +2,9 @@
 #ifndef WRITEFOLD_HOLD_H
 #define WRITEFOLD_HOLD_H
 
-#include "base/probes.h"
 #include "core/config.h"
 #include "core/thread.h"
+#include "sys/probes.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "core/inspect.h"
 
-#include "base/clock.h"
-#include "base/kernel.h"
-#include "base/numbers.h"
+#include "common/numbers.h"
+#include "sys/clock.h"
+#include "sys/kernel.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "core/policy.h"
 
-#include "base/numbers.h"
+#include "common/numbers.h"
 
 /*
  * Writes less than a window apart are sure to merge. Slower runs merge only if the thread really

@@ -8,8 +8,8 @@
 #ifndef WRITEFOLD_POLICY_H
 #define WRITEFOLD_POLICY_H
 
-#include "base/counters.h"
-#include "base/settings.h"
+#include "common/counters.h"
+#include "common/settings.h"
 
 enum {
     POLICY_LONE_FLUSHES = 4, /* in a row, to become lone */

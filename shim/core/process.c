@@ -1,11 +1,11 @@
 #include "core/process.h"
 
-#include "base/log.h"
 #include "core/barrier.h"
 #include "core/descriptor.h"
 #include "core/report.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "sys/log.h"
 
 #include <sched.h>
 #include <sys/prctl.h>

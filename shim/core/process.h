@@ -5,7 +5,7 @@
 #ifndef WRITEFOLD_PROCESS_H
 #define WRITEFOLD_PROCESS_H
 
-#include "base/counters.h"
+#include "common/counters.h"
 
 #include <stdbool.h>
 

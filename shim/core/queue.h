@@ -7,7 +7,7 @@
 #ifndef WRITEFOLD_QUEUE_H
 #define WRITEFOLD_QUEUE_H
 
-#include "base/memory.h"
+#include "sys/memory.h"
 
 #include <string.h>
 #include <sys/uio.h>

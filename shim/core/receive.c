@@ -1,10 +1,10 @@
 #include "core/receive.h"
 
-#include "base/real.h"
 #include "core/descriptor.h"
 #include "core/flush.h"
 #include "core/inspect.h"
 #include "core/signals.h"
+#include "sys/real.h"
 
 #include <errno.h>
 

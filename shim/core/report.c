@@ -1,8 +1,8 @@
 #include "core/report.h"
 
-#include "base/kernel.h"
-#include "base/log.h"
 #include "core/config.h"
+#include "sys/kernel.h"
+#include "sys/log.h"
 
 #include <fcntl.h>
 #include <limits.h>

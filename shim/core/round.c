@@ -1,9 +1,9 @@
 #include "core/round.h"
 
-#include "base/clock.h"
 #include "core/config.h"
 #include "core/flush.h"
 #include "core/thread.h"
+#include "sys/clock.h"
 
 /* A shorter round mostly measures cold caches, and a dearer send a thread that was preempted. */
 #define FEWEST_TO_MEASURE 8

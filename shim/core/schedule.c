@@ -1,10 +1,10 @@
 #include "core/schedule.h"
 
-#include "base/clock.h"
 #include "core/config.h"
 #include "core/crew.h"
 #include "core/flush.h"
 #include "core/round.h"
+#include "sys/clock.h"
 
 #define SOONEST_RETRY MILLISECOND
 #define LATEST_RETRY (100 * MILLISECOND)

@@ -2,7 +2,7 @@
 #ifndef WRITEFOLD_SCHEDULE_H
 #define WRITEFOLD_SCHEDULE_H
 
-#include "base/counters.h"
+#include "common/counters.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,5 @@
 #include "core/send.h"
 
-#include "base/clock.h"
-#include "base/real.h"
 #include "core/barrier.h"
 #include "core/bypass.h"
 #include "core/descriptor.h"
@@ -10,6 +8,8 @@
 #include "core/table.h"
 #include "core/turn.h"
 #include "core/writer.h"
+#include "sys/clock.h"
+#include "sys/real.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 #include "core/socket.h"
 
-#include "base/log.h"
 #include "core/table.h"
 #include "core/thread.h"
+#include "sys/log.h"
 
 /* A socket from an earlier epoch has been through a fork. */
 static _Atomic uint32_t share_epoch;

@@ -1,6 +1,4 @@
 /* Loading and unloading. Before the one and after the other, every call passes through. */
-#include "base/clock.h"
-#include "base/real.h"
 #include "core/config.h"
 #include "core/descriptor.h"
 #include "core/fork.h"
@@ -9,6 +7,8 @@
 #include "core/report.h"
 #include "core/signals.h"
 #include "core/turn.h"
+#include "sys/clock.h"
+#include "sys/real.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,11 +1,11 @@
 #include "core/turn.h"
 
-#include "base/clock.h"
-#include "base/real.h"
 #include "core/barrier.h"
 #include "core/round.h"
 #include "core/signals.h"
 #include "core/table.h"
+#include "sys/clock.h"
+#include "sys/real.h"
 
 #include <errno.h>
 

@@ -1,12 +1,12 @@
 #include "core/writer.h"
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "core/barrier.h"
 #include "core/crew.h"
 #include "core/schedule.h"
 #include "core/signals.h"
 #include "core/thread.h"
+#include "sys/clock.h"
+#include "sys/log.h"
 
 #define LINGER SECOND
 #define MOST_STOPS_A_SECOND 32

@@ -6,8 +6,8 @@
 #ifndef WRITEFOLD_HOOK_H
 #define WRITEFOLD_HOOK_H
 
-#include "base/kernel.h"
-#include "base/real.h"
+#include "sys/kernel.h"
+#include "sys/real.h"
 
 #include <stdarg.h>
 

@@ -1,7 +1,7 @@
 /* The poll family, whose calls end a turn. */
-#include "base/clock.h"
 #include "core/turn.h"
 #include "hooks/hook.h"
+#include "sys/clock.h"
 
 #include <limits.h>
 #include <poll.h>

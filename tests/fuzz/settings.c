@@ -1,5 +1,5 @@
 /* A libFuzzer target. The input is an environment, laid out as in /proc/PID/environ. */
-#include "base/settings.h"
+#include "common/settings.h"
 
 #undef NDEBUG
 #include <assert.h>

@@ -1,6 +1,6 @@
 /* Linked beneath the shim by --wrap, to tell the kernel's share of a flush from the shim's own. */
-#include "base/clock.h"
-#include "base/kernel.h"
+#include "sys/clock.h"
+#include "sys/kernel.h"
 
 __attribute__((visibility("default"))) uint64_t nanoseconds_in_sends;
 

@@ -1,4 +1,4 @@
-UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/base/,kernel.c lock.c memory.c) \
+UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/sys/,kernel.c lock.c memory.c) \
 	$(addprefix shim/core/,policy.c queue.c ready.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 

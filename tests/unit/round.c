@@ -1,10 +1,10 @@
 /* A lane's window through a thread's polls, on a fake clock and with a flush that sends nothing. */
 #include "core/round.h"
 
-#include "base/clock.h"
 #include "core/config.h"
 #include "core/flush.h"
 #include "core/thread.h"
+#include "sys/clock.h"
 #include "unit.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The settings table, its values as people type them, and the control block's request. */
-#include "base/control.h"
+#include "common/control.h"
 
 #include "unit.h"
 

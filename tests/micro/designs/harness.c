@@ -2,7 +2,7 @@
 
 #include "../../stress/support/companion.h"
 #include "../subject.h"
-#include "base/settings.h"
+#include "common/settings.h"
 #include "design.h"
 
 #include <inttypes.h>

@@ -7,8 +7,8 @@
 #define MICRO_TWIN_BUFFERS_H
 
 #include "../../stress/support/basics.h"
-#include "base/lock.h"
 #include "design.h"
+#include "sys/lock.h"
 
 #include <string.h>
 

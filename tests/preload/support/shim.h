@@ -2,7 +2,7 @@
 #ifndef SHIM_H
 #define SHIM_H
 
-#include "base/control.h"
+#include "common/control.h"
 
 #define TOTAL(id) ((long)shim_counters().totals[TOTAL_##id])
 #define GAUGE(id) ((long)shim_counters().gauges[GAUGE_##id])

@@ -9,7 +9,7 @@
 #define CONNECTIONS_BOARD_H
 
 #include "../support/basics.h"
-#include "base/counters.h"
+#include "common/counters.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>

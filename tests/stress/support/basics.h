@@ -2,8 +2,8 @@
 #ifndef STRESS_BASICS_H
 #define STRESS_BASICS_H
 
-#include "base/clock.h"
-#include "base/numbers.h"
+#include "common/numbers.h"
+#include "sys/clock.h"
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -2,7 +2,7 @@
 #ifndef STRESS_OWN_SHIM_H
 #define STRESS_OWN_SHIM_H
 
-#include "base/control.h"
+#include "common/control.h"
 
 /* NULL if the shim is not loaded. */
 struct control_block *own_control_block(void);

@@ -1,0 +1,6 @@
+CLI_OBJECTS := $(call objects,$(wildcard cli/*.c) $(SHARED_SOURCES))
+
+all: $(BUILD)/writefold
+
+$(BUILD)/writefold: $(CLI_OBJECTS)
+	$(LINK) $^ -o $@

@@ -1,6 +1,0 @@
-CLI_OBJECTS := $(call objects,$(wildcard shim/cli/*.c) $(SHARED_SOURCES))
-
-all: $(BUILD)/writefold
-
-$(BUILD)/writefold: $(CLI_OBJECTS)
-	$(LINK) $^ -o $@

@@ -1,0 +1,43 @@
+/*
+ * The shim's own system calls. They are raw, so they pass the hooks, are no cancellation points,
+ * leave errno alone and may run under a lock. Each returns -errno on failure.
+ */
+#ifndef WRITEFOLD_KERNEL_H
+#define WRITEFOLD_KERNEL_H
+
+#include "sys/platform.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#define FOREVER UINT64_MAX
+
+long kernel_call(long number, long a, long b, long c, long d, long e, long f);
+
+/* KERNEL(SYS_name, up to six arguments) */
+#define KERNEL(...) KERNEL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define KERNEL_PADDED(number, a, b, c, d, e, f, ...) \
+    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* Every flush and all memory pass through these two, so a test build can make them fail. */
+long kernel_sendmsg(int fd, const struct msghdr *message, int flags);
+void *kernel_map(size_t size);
+void kernel_unmap(void *address, size_t size);
+
+long kernel_get_option(int fd, int level, int name, void *value, socklen_t size);
+/* `fallback` if the kernel will not tell. */
+int kernel_int_option(int fd, int level, int name, int fallback);
+long kernel_set_int_option(int fd, int level, int name, int value);
+
+/* Sleeps while `*word` is `expected`, for at most `timeout` nanoseconds; may return early. */
+void kernel_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout);
+void kernel_futex_wake(_Atomic uint32_t *word, int count);
+void kernel_sleep(uint64_t nanoseconds);
+/* `signals` has bit n-1 for signal n. Returns the mask as it was. */
+uint64_t kernel_signal_mask(int how, uint64_t signals);
+
+#endif

@@ -1,0 +1,16 @@
+/* Lines on stderr, each in one write, with no allocation. */
+#ifndef WRITEFOLD_LOG_H
+#define WRITEFOLD_LOG_H
+
+#include "common/settings.h"
+
+void log_set_level(enum log_level level);
+bool log_wants(enum log_level level);
+/* Adds "writefold[PID]: ". */
+void log_add_prefix(struct text *text);
+void log_line(enum log_level level, const char *first, const char *second);
+/* At debug level: "socket FD: EVENT DETAIL". */
+void log_socket(int fd, const char *event, const char *detail);
+void log_to_stderr(const struct text *text);
+
+#endif
