@@ -6,6 +6,7 @@
 
 static const char *const mode_words[] = {"auto", "merge", "delay", "cork"};
 static const char *const log_words[] = {"off", "warn", "info", "debug"};
+static const char *const raw_words[] = {"stop", "ignore"};
 
 const struct setting_info setting_table[SETTING_COUNT] = {
     [SETTING_ENABLED] = {"WRITEFOLD", "enabled", "1", "0 starts switched off",
@@ -41,6 +42,14 @@ const struct setting_info setting_table[SETTING_COUNT] = {
     [SETTING_LOG] = {"WRITEFOLD_LOG", "log", "warn", "what the shim says on stderr",
                      "off, warn, info or debug", .kind = KIND_WORD, .words = log_words,
                      .most = LOG_LEVEL_DEBUG},
+    [SETTING_CRASH_FLUSH] = {"WRITEFOLD_CRASH_FLUSH", "crash-flush", "1",
+                             "0 leaves fatal signals alone, so they lose held bytes",
+                             "1, 0, on, off, true, false, yes or no", .kind = KIND_SWITCH,
+                             .most = 1},
+    [SETTING_RAW_SYSCALLS] = {"WRITEFOLD_RAW_SYSCALLS", "raw-syscalls", "stop",
+                              "whether to stop holding in a program that sends without libc",
+                              "stop or ignore", .kind = KIND_WORD, .words = raw_words,
+                              .most = RAW_SYSCALLS_IGNORE},
     [SETTING_PORTS] = {"WRITEFOLD_PORTS", "ports", "all", "local or remote ports to coalesce on",
                        "all, or up to 64 ports and ranges, such as 1883,8000-8099 or !5432",
                        .kind = KIND_PORTS},

@@ -27,6 +27,8 @@ enum setting {
     SETTING_MEMORY,
     SETTING_WRITERS,
     SETTING_LOG,
+    SETTING_CRASH_FLUSH,
+    SETTING_RAW_SYSCALLS,
     SETTING_NUMBERS, /* the settings above are plain numbers */
     SETTING_PORTS = SETTING_NUMBERS,
     SETTING_REPORT,
@@ -45,6 +47,11 @@ enum log_level {
     LOG_LEVEL_WARN,
     LOG_LEVEL_INFO,
     LOG_LEVEL_DEBUG,
+};
+
+enum raw_syscalls {
+    RAW_SYSCALLS_STOP,
+    RAW_SYSCALLS_IGNORE,
 };
 
 enum setting_kind {
