@@ -43,9 +43,9 @@ static enum channel_status read_memory(const struct channel *channel, void *buff
     return status_of_transfer(pread(channel->memory, buffer, size, (off_t)address), size);
 }
 
-static enum channel_status write_block(const struct channel *channel, size_t offset, size_t size)
+static enum channel_status write_block(const struct channel *channel, const void *bytes,
+                                       size_t size, size_t offset)
 {
-    const char *bytes = (const char *)&channel->block + offset;
     off_t address = (off_t)(channel->block.header.address + offset);
     return status_of_transfer(pwrite(channel->memory, bytes, size, address), size);
 }
@@ -63,7 +63,8 @@ static enum channel_status search_mapping(struct channel *channel, uint64_t star
             if (memcmp(header.magic, magic, sizeof magic) != 0 || header.address != at + offset)
                 continue;
             channel->block.header = header;
-            if (header.version != CONTROL_VERSION || header.size != sizeof channel->block)
+            channel->layout = layout_find(&header);
+            if (!channel->layout)
                 return CHANNEL_OTHER_VERSION;
             return header.size <= end - header.address ? CHANNEL_OK : CHANNEL_DAMAGED;
         }
@@ -190,14 +191,16 @@ enum channel_status channel_read(struct channel *channel)
 {
     const struct control_header found = channel->block.header;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-        struct control_block block;
-        enum channel_status status = read_memory(channel, &block, sizeof block, found.address);
+        struct control_block block = {0};
+        enum channel_status status = read_memory(channel, &block, found.size, found.address);
         if (status != CHANNEL_OK)
             return status;
-        if (memcmp(&block.header, &found, sizeof found) != 0 || block.retired > DEMOTION_COUNT)
+        if (memcmp(&block.header, &found, sizeof found) != 0 ||
+            (block.retired && !layout_has_demotion(channel->layout, block.retired - 1)))
             return CHANNEL_DAMAGED;
         channel->block = block;
-        if (control_request_valid(&block.request))
+        if (layout_decode_request(channel->layout, &block.request,
+                                  &channel->block.request.settings))
             return CHANNEL_OK;
         /* Another command may be half way through its write. */
         sleep_until(monotonic_now() + MILLISECOND);
@@ -207,17 +210,21 @@ enum channel_status channel_read(struct channel *channel)
 
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
 {
-    struct counters lanes[COUNTER_LANES];
+    char lanes[COUNTER_LANES * sizeof(struct counters)];
+    size_t lane_size = layout_lane_size(channel->layout);
     *sum = (struct counters){0};
     /* A child shows its parent's counters until its fork handler has run, or its exec. */
     if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
         return CHANNEL_OK;
     enum channel_status status =
-        read_memory(channel, lanes, sizeof lanes, channel->block.counters_address);
+        read_memory(channel, lanes, COUNTER_LANES * lane_size, channel->block.counters_address);
     if (status != CHANNEL_OK)
         return status;
-    for (size_t lane = 0; lane < COUNTER_LANES; lane++)
-        counters_add(sum, &lanes[lane]);
+    for (size_t lane = 0; lane < COUNTER_LANES; lane++) {
+        struct counters part;
+        layout_decode_lane(channel->layout, lanes + lane * lane_size, &part);
+        counters_add(sum, &part);
+    }
     /* The lanes are not read at one instant, so a gauge can come out just below zero. */
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         if (sum->gauges[gauge] > INT64_MAX)
@@ -228,16 +235,29 @@ enum channel_status channel_read_counters(struct channel *channel, struct counte
 
 enum channel_status channel_write(struct channel *channel, const struct settings *settings)
 {
-    struct control_block *block = &channel->block;
-    block->request.settings = *settings;
-    control_request_seal(&block->request);
-    block->generation++;
-    enum channel_status status =
-        write_block(channel, offsetof(struct control_block, request), sizeof block->request);
+    channel->unsupported = layout_unsupported_setting(channel->layout, settings);
+    if (channel->unsupported != SETTING_COUNT)
+        return CHANNEL_UNSUPPORTED;
+
+    char request[sizeof(struct control_request)];
+    layout_encode_request(channel->layout, settings, request);
+    enum channel_status status = write_block(channel, request, layout_request_size(channel->layout),
+                                             offsetof(struct control_block, request));
     if (status != CHANNEL_OK)
         return status;
-    return write_block(channel, offsetof(struct control_block, generation),
-                       sizeof block->generation);
+    uint32_t generation = ++channel->block.generation;
+    return write_block(channel, &generation, sizeof generation,
+                       offsetof(struct control_block, generation));
+}
+
+static void complain_of_unsupported(const struct channel *channel, const char *who)
+{
+    char value[SETTING_TEXT_MAX];
+    struct text text = text_in(value, sizeof value);
+    settings_format(&text, &channel->block.request.settings, channel->unsupported);
+    complain("%s has an older shim, in which %s is always %s, so none of its settings was changed; "
+             "restart the process to load the new shim",
+             who, setting_table[channel->unsupported].variable, value);
 }
 
 void channel_complain(const struct channel *channel, enum channel_status status)
@@ -274,6 +294,9 @@ void channel_complain(const struct channel *channel, enum channel_status status)
         complain("the settings in the control block of %s are damaged, and the shim ignores them; "
                  "'writefold off %d' resets them",
                  who, pid);
+        break;
+    case CHANNEL_UNSUPPORTED:
+        complain_of_unsupported(channel, who);
         break;
     case CHANNEL_BUSY:
         complain("another command keeps the settings of %s locked; end it and try again", who);

@@ -8,8 +8,8 @@
 #ifndef WRITEFOLD_CHANNEL_H
 #define WRITEFOLD_CHANNEL_H
 
+#include "cli/layout.h"
 #include "cli/process.h"
-#include "common/control.h"
 
 enum channel_status {
     CHANNEL_OK,
@@ -19,16 +19,19 @@ enum channel_status {
     CHANNEL_OTHER_VERSION,
     CHANNEL_DAMAGED,
     CHANNEL_BAD_REQUEST, /* the block is sound, but its settings are not */
+    CHANNEL_UNSUPPORTED, /* see `unsupported` */
     CHANNEL_BUSY,
     CHANNEL_FAILED, /* see `error` */
 };
 
 struct channel {
-    struct control_block block; /* a copy */
+    struct control_block block;  /* a copy, converted to this command's version */
+    const struct layout *layout; /* of the process's version */
     struct process process;
     pid_t inner_pid; /* as the process itself sees it; 0 if the kernel does not say */
     int memory;
     int error;
+    enum setting unsupported; /* one that the process's version cannot change */
 };
 
 /* Close the channel whatever this returns. */
@@ -38,7 +41,7 @@ void channel_close(struct channel *channel);
 
 /* Keeps other commands from changing the settings until the channel is closed. */
 enum channel_status channel_lock(struct channel *channel);
-/* Fills `block`. */
+/* Fills `block`, except for the checksum of its request. */
 enum channel_status channel_read(struct channel *channel);
 /* These two follow channel_read(). */
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum);

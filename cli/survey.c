@@ -150,31 +150,47 @@ struct change {
     size_t written;
 };
 
+static enum channel_status write_change(struct channel *channel, struct change *change,
+                                        const struct settings *settings)
+{
+    enum channel_status status = channel_write(channel, settings);
+    change->written += status == CHANNEL_OK;
+    return status;
+}
+
+/* Switching off must always work; coalescing must not start on guessed settings. */
+static enum channel_status change_damaged(struct channel *channel, struct change *change)
+{
+    struct settings settings;
+    settings_default(&settings);
+    layout_fix_settings(channel->layout, &settings);
+    change->edit(&channel->process, &settings, change->context);
+    if (settings.number[SETTING_ENABLED])
+        return CHANNEL_BAD_REQUEST;
+
+    enum channel_status status = write_change(channel, change, &settings);
+    if (status == CHANNEL_OK)
+        complain("the settings of process %d (%s) were damaged; they are now the defaults",
+                 channel->process.pid, channel->process.name);
+    return status;
+}
+
 static enum channel_status change_one(struct channel *channel, void *context)
 {
     struct change *change = context;
     enum channel_status status = channel_lock(channel);
     if (status == CHANNEL_OK)
         status = channel_read(channel);
-    if (status != CHANNEL_OK && status != CHANNEL_BAD_REQUEST)
+    if (status == CHANNEL_BAD_REQUEST)
+        return change_damaged(channel, change);
+    if (status != CHANNEL_OK)
         return status;
 
     struct settings settings = channel->block.request.settings;
-    if (status == CHANNEL_BAD_REQUEST)
-        settings_default(&settings);
     change->edit(&channel->process, &settings, change->context);
-
-    if (status == CHANNEL_BAD_REQUEST) {
-        /* Switching off must always work; coalescing must not start on guessed settings. */
-        if (settings.number[SETTING_ENABLED])
-            return status;
-        complain("the settings of process %d (%s) were damaged; they are now the defaults",
-                 channel->process.pid, channel->process.name);
-    } else if (memcmp(&settings, &channel->block.request.settings, sizeof settings) == 0) {
+    if (memcmp(&settings, &channel->block.request.settings, sizeof settings) == 0)
         return CHANNEL_OK;
-    }
-    change->written++;
-    return channel_write(channel, &settings);
+    return write_change(channel, change, &settings);
 }
 
 bool change_tree(pid_t root, settings_editor *edit, void *context)

@@ -1,21 +1,22 @@
 #include "common/control.h"
 
 /* 64-bit FNV-1a. */
-static uint64_t checksum(const struct settings *settings)
+uint64_t control_checksum(const void *settings, size_t size)
 {
-    const unsigned char *bytes = (const unsigned char *)settings;
+    const unsigned char *bytes = settings;
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < sizeof *settings; i++)
+    for (size_t i = 0; i < size; i++)
         hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
 
 void control_request_seal(struct control_request *request)
 {
-    request->checksum = checksum(&request->settings);
+    request->checksum = control_checksum(&request->settings, sizeof request->settings);
 }
 
 bool control_request_valid(const struct control_request *request)
 {
-    return request->checksum == checksum(&request->settings) && settings_valid(&request->settings);
+    return request->checksum == control_checksum(&request->settings, sizeof request->settings) &&
+           settings_valid(&request->settings);
 }

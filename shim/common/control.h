@@ -41,6 +41,7 @@ struct control_block {
     struct control_request request;
 };
 
+uint64_t control_checksum(const void *settings, size_t size);
 void control_request_seal(struct control_request *request);
 bool control_request_valid(const struct control_request *request);
 

@@ -122,6 +122,7 @@ def test_ended_process_is_not_taken_for_a_refusal(cli, puppet):
 
 @pytest.mark.parametrize("damage, cause", [
     ("version", r"another version of the shim (9.9\x1b[2J-no-end-., layout"),
+    ("version-zero", "another version of the shim"),
     ("size", "another version of the shim"),
     ("address", "does not have the shim loaded"),
     ("retired", "is damaged"),

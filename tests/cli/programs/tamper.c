@@ -42,6 +42,8 @@ static void damage_block(struct control_block *block, const char *damage)
     if (strcmp(damage, "version") == 0) {
         block->header.version++;
         memcpy(block->header.release, "9.9\033[2J-no-end-..", sizeof block->header.release);
+    } else if (strcmp(damage, "version-zero") == 0) {
+        block->header.version = 0;
     } else if (strcmp(damage, "size") == 0) {
         block->header.size += CONTROL_ALIGNMENT;
     } else if (strcmp(damage, "address") == 0) {
@@ -75,6 +77,7 @@ int main(int argc, char **argv)
     srandom(argc > 3 ? (unsigned)strtoul(argv[3], NULL, 10) : 1);
 
     struct control_block block = channel.block;
+    control_request_seal(&block.request);
     if (strcmp(argv[2], "counters") == 0) {
         struct counters noise;
         fill_at_random(&noise, sizeof noise);

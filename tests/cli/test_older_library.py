@@ -1,0 +1,178 @@
+"""Today's command on a process that still runs the first release's library, with layout 1."""
+
+import json
+import select
+import shutil
+import subprocess
+
+import pytest
+
+from tests.cli.command import Command
+from tests.cli.puppet import HOLD, Puppet
+from tests.packaging.tools import run
+from tests.servers.harness import server_folder
+
+RELEASE = "716152f"
+FIXED = {"WRITEFOLD_CRASH_FLUSH": "0", "WRITEFOLD_RAW_SYSCALLS": "ignore"}
+
+
+@pytest.fixture(scope="module")
+def old_build(root):
+    if not shutil.which("git"):
+        pytest.skip(f"there is no git to get the sources of {RELEASE}")
+    if subprocess.run(["git", "cat-file", "-e", f"{RELEASE}^{{commit}}"], cwd=root,
+                      capture_output=True).returncode:
+        pytest.skip(f"this checkout does not have commit {RELEASE}")
+    with server_folder() as top:
+        run("git", "archive", "--output", top / "sources.tar", RELEASE, cwd=root)
+        run("tar", "-xf", "sources.tar", cwd=top)
+        run("make", "-j2", "TRACER=0", "build/libwritefold.so", "build/writefold",
+            "build/tests/cli/tamper", cwd=top)
+        yield top / "build"
+
+
+@pytest.fixture
+def old_cli(old_build):
+    return Command(old_build / "writefold")
+
+
+@pytest.fixture
+def old_tamper(old_build):
+    return Command(old_build / "tests/cli/tamper")
+
+
+@pytest.fixture
+def old(stage, old_cli):
+    """A process with the old library, which holds whatever it writes."""
+    return stage.start(old_cli, *HOLD)
+
+
+def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
+    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    old.write(100)
+    old.receive()
+    # A second thread counts in another lane.
+    old.order("end_main_thread")
+    old.write(20)
+    old.receive()
+    old.order("duplicate")
+
+    report = cli.stat(old.pid)
+    expected = {"writes": 120, "held_writes": 120, "sends": 12, "sent_bytes": 960}
+    assert {key: report[key] for key in expected} == expected
+    assert report["flushes"]["batch"] == report["hold_seconds"]["count"] == 12
+    assert {name: count for name, count in report["demotions"].items() if count} == {"alias": 1}
+    for key, value in old_cli.stat(old.pid).items():
+        if isinstance(value, dict):
+            assert value.items() <= report[key].items(), key
+        else:
+            assert value == report[key], key
+
+
+def test_every_counter_keeps_its_name(cli, old_cli, old_tamper, old):
+    old.assert_holds()
+    old_tamper(old.pid, "counters")
+    report, old_report = cli.stat(old.pid), old_cli.stat(old.pid)
+    for group in ("flushes", "demotions", "dropped_bytes", "hold_seconds"):
+        assert all(old_report[group].values())
+        assert report[group] == dict.fromkeys(report[group], 0) | old_report[group]
+
+
+def test_settings_that_it_lacks_describe_its_behaviour(cli, old_cli, stage):
+    old = stage.start(old_cli, *HOLD, "--log", "off", "--ports", "!1-9", "--report", "/dev/null")
+    old.assert_holds()
+    assert (old_cli.stat(old.pid)["settings"] | FIXED).items() <= (
+        cli.stat(old.pid)["settings"].items()
+    )
+
+
+def test_off_and_on_switch_it(cli, old_cli, old):
+    for _ in range(2):
+        old.assert_holds()
+        cli("off", old.pid)
+        old.assert_sends_directly()
+        assert old_cli.stat(old.pid)["state"] == cli.stat(old.pid)["state"] == "off"
+        cli("on", old.pid)
+    old.assert_holds()
+    assert cli.stat(old.pid)["writes"] == old.written
+
+
+def test_set_changes_numbers_and_ports(cli, old):
+    cli("set", old.pid, "batch-writes=7", *(f"{name}={value}" for name, value in FIXED.items()))
+    old.write(21)
+    old.receive()
+    assert cli.stat(old.pid)["sends"] == 3
+    cli("set", old.pid, f"ports=!{old.data.getsockname()[1]}")
+    old.assert_sends_directly()
+
+
+@pytest.mark.parametrize("variable, value", [
+    ("WRITEFOLD_CRASH_FLUSH", "1"), ("WRITEFOLD_CRASH_FLUSH", ""),
+    ("WRITEFOLD_RAW_SYSCALLS", "stop"),
+])
+def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, variable, value):
+    before = cli.stat(old.pid)["settings"]
+    complaint = cli.refusal("set", old.pid, "enabled=0", f"{variable}={value}")
+    assert f"older shim, in which {variable} is always {FIXED[variable]}," in complaint
+    assert cli.stat(old.pid)["settings"] == before
+    old.assert_holds()
+
+
+def test_tree_with_both_versions_adds_up_and_the_new_one_takes_a_new_setting(cli, old_cli, stage):
+    both = '"$1" run $3 -- "${@:4}" & read -r; "$2" run $3 -- "${@:4}" & wait'
+    shell = stage.launch(Command("bash", "-c", both, "bash"), *old_cli.words, *cli.words,
+                         " ".join(HOLD), *stage.puppet_words(), stdin=subprocess.PIPE)
+    old = Puppet(stage)
+    shell.stdin.close()
+    new = Puppet(stage)
+    old.assert_holds()
+    new.assert_holds()
+    report = cli.stat(shell.pid)
+    assert (report["process_count"], report["writes"]) == (2, 10)
+    assert report["settings"]["WRITEFOLD_CRASH_FLUSH"] is None
+
+    assert f"process {old.pid} " in cli.refusal("set", shell.pid, "enabled=0", "crash-flush=1")
+    old.assert_holds()
+    new.assert_sends_directly()
+
+
+@pytest.mark.parametrize("damage", ["checksum", "mode", "ports", "report", "noise"])
+def test_off_repairs_damaged_settings(cli, old_cli, old_tamper, old, damage):
+    old.assert_holds()
+    old_tamper(old.pid, damage)
+    for name in ("stat", "on"):
+        assert "are damaged" in cli.refusal(name, old.pid)
+    old.assert_holds()
+
+    result = cli.attempt("off", old.pid)
+    assert result.returncode == 0 and "now the defaults" in result.stderr
+    old.assert_sends_directly()
+    assert old_cli.stat(old.pid)["settings"]["WRITEFOLD_MODE"] == "auto"
+
+
+def test_reason_to_retire_is_named(cli, old):
+    old.assert_holds()
+    old.order("install_seccomp_filter")
+    assert "seccomp" in cli.attempt("on", old.pid).stderr
+
+
+def test_reason_that_only_a_later_version_has_is_damage(cli, old_tamper, old):
+    old.assert_holds()
+    old_tamper(old.pid, "retired")
+    assert "is damaged" in cli.refusal("stat", old.pid)
+
+
+def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
+    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    compare = stage.launch(cli, "compare", "--json", "--duration", 1, "--rounds", 1, old.pid,
+                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    while compare.poll() is None:
+        old.write(10)
+        # A switch in the middle of the ten writes leaves some held, so this cannot wait for all.
+        if select.select([old.data], [], [], 0)[0]:
+            old.data.recv(65536)
+    report = json.loads(compare.stdout.read())
+    off, on = (report[state]["calls"] for state in ("off", "on"))
+    assert off["bytes"] / off["count"] == pytest.approx(8, rel=0.1)
+    assert on["bytes"] / on["count"] == pytest.approx(80, rel=0.1)
+    assert cli.stat(old.pid)["state"] == "on"
