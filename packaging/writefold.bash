@@ -27,7 +27,8 @@ _writefold_value() {
     case ${name#writefold_} in
     mode) _writefold_offer < <(printf '%s\n' auto merge delay cork) ;;
     log) _writefold_offer < <(printf '%s\n' off warn info debug) ;;
-    enabled | writefold) _writefold_offer < <(printf '%s\n' 0 1) ;;
+    raw[-_]syscalls) _writefold_offer < <(printf '%s\n' stop ignore) ;;
+    enabled | writefold | crash[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
     -p | pid) _writefold_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
     report | -o | output | svg) _filedir ;;
     esac

@@ -39,13 +39,18 @@ def test_options_of_every_command(cli, complete):
     assert complete("run --delay 2ms --off --batch") == {"--batch-bytes", "--batch-writes"}
 
 
-@pytest.mark.parametrize("flag", ["mode", "log"])
+@pytest.mark.parametrize("flag", ["mode", "log", "raw-syscalls"])
 def test_words_are_those_that_the_setting_accepts(cli, complete, flag):
     setting = next(setting for setting in cli.settings() if setting.flag == flag)
     words = set(re.split(", | or ", setting.accepted))
     for typed in (f"run --{flag} ", f"run --{flag}=", f"set 1 {flag}=",
                   f"set 1 {setting.variable}="):
         assert complete(typed) == words, typed
+
+
+def test_switches_offer_zero_and_one(complete):
+    for typed in ("run --enabled ", "run --crash-flush ", "set 1 WRITEFOLD_CRASH_FLUSH="):
+        assert complete(typed) == {"0", "1"}, typed
 
 
 def test_set_offers_the_settings_that_can_change(cli, complete):

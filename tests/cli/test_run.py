@@ -23,6 +23,8 @@ VALUES = {
     "memory": ("1GB", "1g"),
     "writers": ("2", "2"),
     "log": ("Off", "off"),
+    "crash-flush": ("off", "0"),
+    "raw-syscalls": ("Ignore", "ignore"),
     "ports": ("1883, 8000-8099,!8080", "1883,8000-8099,!8080"),
     "report": ("/dev/null", "/dev/null"),
 }
