@@ -2,14 +2,14 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("tests.cli.command", "tests.packaging.site")
 
-from tests.packaging.tools import run  # noqa: E402
+from tests.packaging.tools import files_under, run  # noqa: E402
 from tests.servers.harness import server_folder  # noqa: E402
 
 
@@ -20,6 +20,7 @@ class Installed:
     uninstalled: Path  # a prefix that had a neighbour's file, after install and uninstall
     image: Path  # by the Dockerfile's own line
     packages: Path  # what `make deb` made
+    built: set = field(default_factory=set)  # the files in the clone after a plain `make`
 
 
 def dockerfile_install_line(clone, image):
@@ -37,7 +38,9 @@ def installed(root):
         places = Installed(top / "some/prefix", top / "staging area", top / "shared", top / "image",
                            top / "packages")
         run("git", "clone", "--quiet", root, clone)
-        run("make", "-j2", "install", f"PREFIX={places.prefix}", cwd=clone)
+        run("make", "-j2", cwd=clone)
+        places.built = files_under(clone)
+        run("make", "install", f"PREFIX={places.prefix}", cwd=clone)
         run("make", "install", f"DESTDIR={places.staged}", "PREFIX=/opt/writefold", cwd=clone)
         run(*dockerfile_install_line(clone, places.image), cwd=clone)
 
