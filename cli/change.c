@@ -1,8 +1,8 @@
 #include "cli/change.h"
 
-#include "cli/arguments.h"
-#include "cli/message.h"
-#include "cli/survey.h"
+#include "cli/support/arguments.h"
+#include "cli/support/complain.h"
+#include "cli/target/survey.h"
 
 #include <ctype.h>
 #include <stdio.h>

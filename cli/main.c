@@ -1,8 +1,8 @@
 #include "cli/change.h"
-#include "cli/compare.h"
-#include "cli/message.h"
+#include "cli/compare/compare.h"
 #include "cli/run.h"
-#include "cli/stat.h"
+#include "cli/stat/stat.h"
+#include "cli/support/complain.h"
 #include "cli/trace.h"
 
 #include <stdbool.h>

@@ -1,9 +1,9 @@
 #include "cli/run.h"
 
-#include "cli/arguments.h"
-#include "cli/locate.h"
-#include "cli/message.h"
-#include "cli/program.h"
+#include "cli/support/arguments.h"
+#include "cli/support/complain.h"
+#include "cli/support/locate.h"
+#include "cli/target/program.h"
 #include "common/settings.h"
 
 #include <errno.h>

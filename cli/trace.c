@@ -1,15 +1,12 @@
 #include "cli/trace.h"
 
-#include "cli/arguments.h"
-#include "cli/locate.h"
-#include "cli/message.h"
+#include "cli/support/arguments.h"
+#include "cli/support/complain.h"
+#include "cli/support/handover.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define TRACER_NAME "writefold-trace"
 #define MOST_SOCKETS 16777216
 
 enum {
@@ -90,28 +87,6 @@ int trace_read_options(struct trace_options *options, int argc, char **argv)
         return complain_of_usage("trace", "\"%s\" is no command; a PID goes after -p",
                                  *options->command);
     return -1;
-}
-
-const char *become_tracer(char **argv)
-{
-    char *tracer = locate_part(TRACER_NAME);
-    if (!tracer)
-        return TRACER_NAME " was not built; install libbpf-dev, clang and bpftool, and run make";
-
-    size_t count = 1;
-    while (argv[count])
-        count++;
-    char **arguments = resize_array(NULL, count + 2, sizeof *arguments);
-    arguments[0] = tracer;
-    memcpy(arguments + 1, argv, (count + 1) * sizeof *arguments);
-    execv(tracer, arguments);
-
-    static char problem[512];
-    snprintf(problem, sizeof problem, "cannot run %s: %s; install it again", tracer,
-             strerror(errno));
-    free(arguments);
-    free(tracer);
-    return problem;
 }
 
 int trace_main(int argc, char **argv)

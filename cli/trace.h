@@ -1,9 +1,10 @@
 /* The part of `writefold trace` that needs no libbpf. The rest is writefold-trace, in ebpf/. */
-#ifndef WRITEFOLD_TRACE_H
-#define WRITEFOLD_TRACE_H
+#ifndef WRITEFOLD_CLI_TRACE_H
+#define WRITEFOLD_CLI_TRACE_H
 
-#include "cli/trace_output.h"
+#include "ebpf/report/output.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #define DEFAULT_MAX_SOCKETS 65536
@@ -22,9 +23,6 @@ struct trace_options {
 
 /* Returns -1 if the command should go on, and its status otherwise. */
 int trace_read_options(struct trace_options *options, int argc, char **argv);
-
-/* Becomes writefold-trace. If that cannot be, returns one line with the cause and the remedy. */
-const char *become_tracer(char **argv);
 
 int trace_main(int argc, char **argv);
 

@@ -25,7 +25,7 @@ BPF_OBJECTS := $(patsubst ebpf/bpf/%.c,$(BUILD)/bpf/%.o,$(wildcard ebpf/bpf/*.bp
 LOADER_OBJECTS := $(call objects,$(wildcard ebpf/loader/*.c))
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -O2 -g -ffreestanding -fdebug-prefix-map=$(CURDIR)=. -Wall -Wshadow \
-	$(if $(filter 1,$(WERROR)),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) -Ishim -I. -Iebpf \
+	$(if $(filter 1,$(WERROR)),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) -Ishim -I. \
 	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null)
 
 $(BUILD)/bpf/%.bpf.o: ebpf/bpf/%.bpf.c
@@ -43,7 +43,7 @@ $(BUILD)/bpf/programs.skel.h: $(BPF_OBJECTS)
 	$(BPFTOOL) gen skeleton $(@D)/programs.o name programs >>$@
 	echo '/* NOLINTEND */' >>$@
 
-$(LOADER_OBJECTS): PROJECT_CPPFLAGS += -Iebpf -isystem $(BUILD)/bpf
+$(LOADER_OBJECTS): PROJECT_CPPFLAGS += -isystem $(BUILD)/bpf
 $(LOADER_OBJECTS): $(BUILD)/bpf/programs.skel.h
 
 # An archive, so that the tracer takes from the command only what it calls.

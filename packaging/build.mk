@@ -3,7 +3,7 @@ MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 INSTALL ?= install
 
-# The command finds its parts at ../lib/writefold (cli/locate.h), so these two move together.
+# The command finds its parts at ../lib/writefold (cli/support/locate.h), so these two move together.
 installed_command = $(DESTDIR)$(PREFIX)/bin/writefold
 installed_parts = $(DESTDIR)$(PREFIX)/lib/writefold
 installed_scripts = $(DESTDIR)$(PREFIX)/share/writefold

@@ -6,7 +6,7 @@
 #ifndef WRITEFOLD_BPF_CALLS_H
 #define WRITEFOLD_BPF_CALLS_H
 
-#include "sockets.h"
+#include "ebpf/bpf/sockets.h"
 
 extern const volatile uint64_t largest_held_write;
 

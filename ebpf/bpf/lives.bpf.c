@@ -1,5 +1,5 @@
 /* Threads and sockets as they come and go, and CPU time. Nothing here is on the send path. */
-#include "sockets.h"
+#include "ebpf/bpf/sockets.h"
 
 /* The kernel offers bpf_probe_read_kernel and BTF access only to GPL-compatible programs. */
 char licence[] SEC("license") = "Dual MIT/GPL";

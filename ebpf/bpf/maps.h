@@ -2,8 +2,8 @@
 #ifndef WRITEFOLD_BPF_MAPS_H
 #define WRITEFOLD_BPF_MAPS_H
 
-#include "kernel.h"
-#include "shared.h"
+#include "ebpf/bpf/kernel_types.h"
+#include "ebpf/bpf/shared.h"
 
 /*
  * A field that one tracepoint alone changes needs no atomic add: the kernel does not enter a

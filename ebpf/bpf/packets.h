@@ -9,7 +9,7 @@
 #ifndef WRITEFOLD_BPF_PACKETS_H
 #define WRITEFOLD_BPF_PACKETS_H
 
-#include "sockets.h"
+#include "ebpf/bpf/sockets.h"
 
 static __always_inline uint32_t gso_size(struct sk_buff *packet)
 {

@@ -7,7 +7,7 @@
 #ifndef WRITEFOLD_BPF_READS_H
 #define WRITEFOLD_BPF_READS_H
 
-#include "kernel.h"
+#include "ebpf/bpf/kernel_types.h"
 
 #ifdef DIRECT_READS
 

@@ -1,6 +1,6 @@
 /* The programs on the send path. This file is compiled twice: reads.h says why. */
-#include "calls.h"
-#include "packets.h"
+#include "ebpf/bpf/calls.h"
+#include "ebpf/bpf/packets.h"
 
 SEC("tp_btf/sys_exit")
 int VARIANT(on_syscall)(uint64_t *arguments)

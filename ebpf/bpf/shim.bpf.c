@@ -2,7 +2,7 @@
  * The shim's USDT probes (shim/sys/probes.h). These programs can be preempted, so they add
  * atomically.
  */
-#include "maps.h"
+#include "ebpf/bpf/maps.h"
 
 #include <asm/ptrace.h>
 

@@ -2,8 +2,8 @@
 #ifndef WRITEFOLD_BPF_SOCKETS_H
 #define WRITEFOLD_BPF_SOCKETS_H
 
-#include "maps.h"
-#include "reads.h"
+#include "ebpf/bpf/maps.h"
+#include "ebpf/bpf/reads.h"
 
 #include <asm/unistd.h>
 #include <bpf/bpf_endian.h>

@@ -1,8 +1,8 @@
-#include "loader/command.h"
+#include "ebpf/loader/command.h"
 
-#include "cli/clock.h"
-#include "cli/message.h"
-#include "cli/trace_output.h"
+#include "cli/support/complain.h"
+#include "cli/support/interrupt.h"
+#include "cli/support/monotonic.h"
 #include "common/values.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* writefold-trace: `writefold trace` and `writefold compare` hand over to it. */
-#include "cli/compare.h"
-#include "cli/message.h"
-#include "loader/session.h"
-#include "loader/tracer.h"
+#include "cli/compare/compare.h"
+#include "cli/support/complain.h"
+#include "ebpf/loader/session.h"
+#include "ebpf/loader/tracer.h"
 
 #include <string.h>
 

@@ -1,12 +1,14 @@
-#include "loader/session.h"
+#include "ebpf/loader/session.h"
 
-#include "cli/clock.h"
-#include "cli/message.h"
-#include "cli/trace_report.h"
+#include "cli/support/complain.h"
+#include "cli/support/interrupt.h"
+#include "cli/support/monotonic.h"
 #include "common/numbers.h"
 #include "common/values.h"
-#include "loader/command.h"
-#include "loader/shim_probes.h"
+#include "ebpf/loader/command.h"
+#include "ebpf/loader/shim_probes.h"
+#include "ebpf/report/trace_json.h"
+#include "ebpf/report/trace_text.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
-#include "loader/shim_probes.h"
+#include "ebpf/loader/shim_probes.h"
 
-#include "cli/locate.h"
-#include "cli/message.h"
+#include "cli/support/complain.h"
+#include "cli/support/locate.h"
 #include "programs.skel.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 #ifndef WRITEFOLD_LOADER_SHIM_PROBES_H
 #define WRITEFOLD_LOADER_SHIM_PROBES_H
 
-#include "loader/tracer.h"
+#include "ebpf/loader/tracer.h"
 
 /* Start with all but `wanted` zero. */
 struct shim_probes {

@@ -1,10 +1,10 @@
-#include "loader/tracer.h"
+#include "ebpf/loader/tracer.h"
 
-#include "cli/clock.h"
-#include "cli/message.h"
+#include "cli/support/complain.h"
+#include "cli/support/monotonic.h"
 #include "common/settings.h"
+#include "ebpf/bpf/shared.h"
 #include "programs.skel.h"
-#include "shared.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

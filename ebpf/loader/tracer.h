@@ -3,7 +3,7 @@
 #define WRITEFOLD_LOADER_TRACER_H
 
 #include "cli/trace.h"
-#include "cli/trace_sample.h"
+#include "ebpf/report/sample.h"
 
 #include <sys/types.h>
 

@@ -2,7 +2,7 @@
  * tamper PID DAMAGE [SEED]: damages the control block of a test's own process, as a stray pointer
  * or another version of writefold would.
  */
-#include "cli/channel.h"
+#include "cli/target/channel.h"
 
 #include <err.h>
 #include <stdlib.h>

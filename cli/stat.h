@@ -1,7 +1,0 @@
-#ifndef WRITEFOLD_STAT_H
-#define WRITEFOLD_STAT_H
-
-/* `writefold stat`. */
-int stat_main(int argc, char **argv);
-
-#endif

@@ -1,0 +1,191 @@
+#include "cli/stat/stat.h"
+
+#include "cli/stat/stat_json.h"
+#include "cli/stat/stat_prometheus.h"
+#include "cli/stat/stat_table.h"
+#include "cli/support/arguments.h"
+#include "cli/support/complain.h"
+#include "cli/support/monotonic.h"
+#include "cli/target/meter.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_PROMETHEUS,
+};
+
+struct request {
+    enum format format;
+    bool per_process;
+    pid_t pid;         /* 0 for every process */
+    uint64_t interval; /* 0 for a single report */
+    uint64_t count;
+};
+
+static const char help[] =
+    "Usage: writefold stat [OPTION]... [PID [INTERVAL [COUNT]]]\n"
+    "Show the shim's counters, added up over PID and its descendants.\n"
+    "Without a PID, list the processes that have the shim.\n\n"
+    "With INTERVAL (in seconds, unless it has a unit), report COUNT times or until\n"
+    "the process ends. The first report covers the time since the process started.\n\n"
+    "  --json         print JSON, one object a line\n"
+    "  --prometheus   print Prometheus's text format\n"
+    "  --per-process  show each process by itself\n"
+    "  -h, --help     show this help";
+
+static void print_each_process(enum format format, const struct survey *survey)
+{
+    if (format == FORMAT_TABLE) {
+        print_list(survey);
+    } else if (format == FORMAT_JSON) {
+        print_json_list(survey);
+    } else {
+        struct summary *summaries = resize_array(NULL, survey->count, sizeof *summaries);
+        for (size_t i = 0; i < survey->count; i++)
+            summaries[i] = summary_of_reading(&survey->readings[i]);
+        print_prometheus(summaries, survey->count);
+        free(summaries);
+    }
+}
+
+static int list_processes(enum format format)
+{
+    struct survey survey;
+    survey_all(&survey);
+    if (format == FORMAT_TABLE && !survey.count)
+        complain("no process %shas the shim loaded", survey.unreadable ? "that you may read " : "");
+    else
+        print_each_process(format, &survey);
+    survey_free(&survey);
+    return EXIT_SUCCESS;
+}
+
+static double age_in_seconds(const struct process *process)
+{
+    double tick = 1 / (double)sysconf(_SC_CLK_TCK);
+    double age = (double)time_since_boot() / (double)SECOND - (double)process->started * tick;
+    return age > tick ? age : tick;
+}
+
+/* On a terminal the heading comes again before it scrolls away. */
+static bool needs_heading(uint64_t row)
+{
+    struct winsize window;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_row > 3)
+        row %= window.ws_row - 2U;
+    return row == 0;
+}
+
+static void print_report(const struct request *request, const struct meter *meter,
+                         const struct process *root, double seconds, uint64_t row)
+{
+    struct summary summary = {
+        .process = root,
+        .counters = &meter->total,
+        .readings = meter->survey.readings,
+        .count = meter->survey.count,
+        .unreadable = meter->survey.unreadable,
+        .step = request->interval ? &meter->step : NULL,
+        .step_seconds = seconds,
+    };
+    if (request->format == FORMAT_JSON) {
+        print_json(&summary, request->per_process);
+    } else if (request->per_process) {
+        print_each_process(request->format, &meter->survey);
+    } else if (request->format == FORMAT_PROMETHEUS) {
+        print_prometheus(&summary, 1);
+    } else if (!request->interval) {
+        print_table(&summary);
+    } else {
+        if (needs_heading(row))
+            print_series_heading();
+        print_series_row(&summary);
+    }
+}
+
+static int report(const struct request *request, struct meter *meter)
+{
+    if (!meter_read(meter, request->pid, false))
+        return EXIT_FAILURE;
+    survey_warn_of_retired(&meter->survey);
+
+    const struct process root = meter->survey.root;
+    uint64_t read_at = monotonic_now();
+    uint64_t due = read_at;
+    print_report(request, meter, &root, age_in_seconds(&root), 0);
+
+    for (uint64_t row = 1; row < request->count && fflush(stdout) == 0; row++) {
+        /* Keep the rhythm, but do not catch up in a burst after Ctrl-Z. */
+        due += request->interval;
+        if (due < read_at)
+            due = read_at + request->interval;
+        sleep_until(due);
+        if (!meter_read(meter, root.pid, true) || !process_same(&root, &meter->survey.root)) {
+            complain("process %d (%s) has ended, or its shim can no longer be read", root.pid,
+                     root.name);
+            return EXIT_FAILURE;
+        }
+        uint64_t now = monotonic_now();
+        print_report(request, meter, &root, (double)(now - read_at) / (double)SECOND, row);
+        read_at = now;
+    }
+    return EXIT_SUCCESS;
+}
+
+static bool parse_operands(int count, char **words, struct request *request)
+{
+    request->count = count == 2 ? UINT64_MAX : 1;
+    if (count > 0 && !parse_pid(words[0], &request->pid))
+        return false;
+    if (count > 1 && !parse_time("INTERVAL", words[1], &request->interval))
+        return false;
+    if (count > 2 && !(value_parse_count(span_of(words[2]), &request->count) && request->count)) {
+        complain("COUNT \"%s\" is not valid: expected a whole number above 0", words[2]);
+        return false;
+    }
+    return true;
+}
+
+int stat_main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, FORMAT_JSON},
+        {"prometheus", no_argument, NULL, FORMAT_PROMETHEUS},
+        {"per-process", no_argument, NULL, 'P'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct request request = {0};
+    for (int option; (option = next_option(argc, argv, ":h", options)) != -1;) {
+        if (option == '?')
+            return EXIT_USAGE;
+        if (option == 'h') {
+            puts(help);
+            return EXIT_SUCCESS;
+        }
+        if (option == 'P')
+            request.per_process = true;
+        else if (request.format != FORMAT_TABLE && request.format != (enum format)option)
+            return complain_of_usage("stat", "choose one of --json and --prometheus");
+        else
+            request.format = (enum format)option;
+    }
+    if (argc - optind > 3)
+        return complain_of_usage("stat", "too many arguments: stat takes one PID");
+    if (!parse_operands(argc - optind, argv + optind, &request))
+        return EXIT_USAGE;
+    if (request.interval && request.format == FORMAT_PROMETHEUS)
+        return complain_of_usage("stat", "--prometheus prints one scrape, and takes no INTERVAL");
+    if (!request.pid)
+        return list_processes(request.format);
+
+    struct meter meter = {0};
+    int status = report(&request, &meter);
+    meter_free(&meter);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* What `writefold stat` shows of a process or a tree. */
+#ifndef WRITEFOLD_CLI_STAT_SUMMARY_H
+#define WRITEFOLD_CLI_STAT_SUMMARY_H
+
+#include "cli/target/survey.h"
+
+struct summary {
+    const struct process *process; /* the one that was asked for, which need not have the shim */
+    const struct counters *counters;
+    const struct reading *readings; /* at least one */
+    size_t count;
+    size_t unreadable;
+    /* In a series, since the report before or the start of the process; NULL otherwise. */
+    const struct counters *step;
+    double step_seconds;
+};
+
+struct summary summary_of_reading(const struct reading *reading);
+size_t summary_count_enabled(const struct summary *summary);
+size_t summary_count_retired(const struct summary *summary);
+/* "on", "off", "retired" or "mixed". */
+const char *summary_state(const struct summary *summary);
+/* The value in the first process. Returns `buffer`. */
+char *summary_setting(const struct summary *summary, enum setting which,
+                      char buffer[SETTING_TEXT_MAX]);
+bool summary_setting_differs(const struct summary *summary, enum setting which);
+
+#endif

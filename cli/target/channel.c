@@ -1,0 +1,308 @@
+#include "cli/target/channel.h"
+
+#include "cli/support/complain.h"
+#include "cli/support/monotonic.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum {
+    /* The library's data is a few pages. These bound the search through other files. */
+    SEARCH_BYTES_MAX = 1 << 20,
+    SEARCH_MAPPINGS_MAX = 256,
+    READ_ATTEMPTS = 20,
+};
+
+#define LOCK_PATIENCE (3 * SECOND)
+
+static enum channel_status status_of_errno(struct channel *channel)
+{
+    channel->error = errno;
+    if (errno == EACCES || errno == EPERM)
+        return CHANNEL_DENIED;
+    return errno == ENOENT || errno == ESRCH ? CHANNEL_GONE : CHANNEL_FAILED;
+}
+
+/* The descriptor stays with the memory it was opened on, which an exec or exit empties. */
+static enum channel_status status_of_transfer(ssize_t done, size_t size)
+{
+    if (done == (ssize_t)size)
+        return CHANNEL_OK;
+    return done == 0 ? CHANNEL_GONE : CHANNEL_DAMAGED;
+}
+
+static enum channel_status read_memory(const struct channel *channel, void *buffer, size_t size,
+                                       uint64_t address)
+{
+    return status_of_transfer(pread(channel->memory, buffer, size, (off_t)address), size);
+}
+
+static enum channel_status write_block(const struct channel *channel, const void *bytes,
+                                       size_t size, size_t offset)
+{
+    off_t address = (off_t)(channel->block.header.address + offset);
+    return status_of_transfer(pwrite(channel->memory, bytes, size, address), size);
+}
+
+static enum channel_status search_mapping(struct channel *channel, uint64_t start, uint64_t end)
+{
+    static const char magic[sizeof channel->block.header.magic] = CONTROL_MAGIC;
+    char page[4096];
+    for (uint64_t at = start; at < end && at - start < SEARCH_BYTES_MAX; at += sizeof page) {
+        if (read_memory(channel, page, sizeof page, at) != CHANNEL_OK)
+            break;
+        for (size_t offset = 0; offset < sizeof page; offset += CONTROL_ALIGNMENT) {
+            struct control_header header;
+            memcpy(&header, page + offset, sizeof header);
+            if (memcmp(header.magic, magic, sizeof magic) != 0 || header.address != at + offset)
+                continue;
+            channel->block.header = header;
+            channel->layout = layout_find(&header);
+            if (!channel->layout)
+                return CHANNEL_OTHER_VERSION;
+            return header.size <= end - header.address ? CHANNEL_OK : CHANNEL_DAMAGED;
+        }
+    }
+    return CHANNEL_NO_SHIM;
+}
+
+/* A line of maps reads "start-end rw-p offset device inode path". */
+static bool may_hold_block(const char *line, uint64_t *start, uint64_t *end)
+{
+    char *rest;
+    *start = strtoull(line, &rest, 16);
+    if (*rest != '-')
+        return false;
+    *end = strtoull(rest + 1, &rest, 16);
+    const char *path = strchr(rest, '/');
+    return strncmp(rest, " rw-p ", 6) == 0 && path && strstr(path, "writefold");
+}
+
+static enum channel_status search_maps(struct channel *channel, FILE *maps)
+{
+    enum channel_status status = CHANNEL_GONE; /* a thread that has ended has no mappings */
+    char *line = NULL;
+    size_t capacity = 0;
+    unsigned searched = 0;
+    while (searched < SEARCH_MAPPINGS_MAX && getline(&line, &capacity, maps) > 0) {
+        uint64_t start, end;
+        status = CHANNEL_NO_SHIM;
+        if (!may_hold_block(line, &start, &end))
+            continue;
+        searched++;
+        status = search_mapping(channel, start, end);
+        if (status != CHANNEL_NO_SHIM)
+            break;
+    }
+    free(line);
+    return status;
+}
+
+static enum channel_status open_thread(struct channel *channel, int folder, int access)
+{
+    /* The files of a thread without memory belong to root, which would look like a refusal. */
+    if (!process_status_number(folder, "VmSize:"))
+        return CHANNEL_GONE;
+    channel_close(channel);
+    channel->memory = openat(folder, "mem", access | O_CLOEXEC);
+    int file = channel->memory < 0 ? -1 : openat(folder, "maps", O_RDONLY | O_CLOEXEC);
+    FILE *maps = file < 0 ? NULL : fdopen(file, "r");
+    if (!maps) {
+        enum channel_status failure = status_of_errno(channel);
+        if (file >= 0)
+            close(file);
+        return process_status_number(folder, "VmSize:") ? failure : CHANNEL_GONE;
+    }
+    enum channel_status status = search_maps(channel, maps);
+    fclose(maps);
+    return status;
+}
+
+/* After the main thread's pthread_exit(), only the other threads lead to the memory. */
+static enum channel_status open_any_thread(struct channel *channel, int folder, int access)
+{
+    enum channel_status status = CHANNEL_GONE;
+    int tasks = openat(folder, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (tasks < 0)
+        return status;
+    DIR *threads = fdopendir(tasks);
+    if (!threads) {
+        close(tasks);
+        return status;
+    }
+    for (const struct dirent *entry; status == CHANNEL_GONE && (entry = readdir(threads));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        int thread = openat(tasks, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (thread >= 0) {
+            status = open_thread(channel, thread, access);
+            close(thread);
+        }
+    }
+    closedir(threads);
+    return status;
+}
+
+enum channel_status channel_open(struct channel *channel, const struct process *process,
+                                 bool to_write)
+{
+    *channel = (struct channel){.process = *process, .memory = -1};
+    int folder = process_open(process);
+    if (folder < 0)
+        return CHANNEL_GONE;
+    int access = to_write ? O_RDWR : O_RDONLY;
+    enum channel_status status = open_thread(channel, folder, access);
+    if (status == CHANNEL_GONE)
+        status = open_any_thread(channel, folder, access);
+    if (status == CHANNEL_OK)
+        channel->inner_pid = (pid_t)process_status_number(folder, "NSpid:");
+    close(folder);
+    return status;
+}
+
+void channel_close(struct channel *channel)
+{
+    if (channel->memory >= 0)
+        close(channel->memory);
+    channel->memory = -1;
+}
+
+/* A lock on /proc/PID/mem needs no file of ours, and only those who may write can take it. */
+enum channel_status channel_lock(struct channel *channel)
+{
+    uint64_t deadline = monotonic_now() + LOCK_PATIENCE;
+    while (flock(channel->memory, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK)
+            return status_of_errno(channel);
+        if (monotonic_now() > deadline)
+            return CHANNEL_BUSY;
+        sleep_until(monotonic_now() + MILLISECOND);
+    }
+    return CHANNEL_OK;
+}
+
+enum channel_status channel_read(struct channel *channel)
+{
+    const struct control_header found = channel->block.header;
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        struct control_block block = {0};
+        enum channel_status status = read_memory(channel, &block, found.size, found.address);
+        if (status != CHANNEL_OK)
+            return status;
+        if (memcmp(&block.header, &found, sizeof found) != 0 ||
+            (block.retired && !layout_has_demotion(channel->layout, block.retired - 1)))
+            return CHANNEL_DAMAGED;
+        channel->block = block;
+        if (layout_decode_request(channel->layout, &block.request,
+                                  &channel->block.request.settings))
+            return CHANNEL_OK;
+        /* Another command may be half way through its write. */
+        sleep_until(monotonic_now() + MILLISECOND);
+    }
+    return CHANNEL_BAD_REQUEST;
+}
+
+enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
+{
+    char lanes[COUNTER_LANES * sizeof(struct counters)];
+    size_t lane_size = layout_lane_size(channel->layout);
+    *sum = (struct counters){0};
+    /* A child shows its parent's counters until its fork handler has run, or its exec. */
+    if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
+        return CHANNEL_OK;
+    enum channel_status status =
+        read_memory(channel, lanes, COUNTER_LANES * lane_size, channel->block.counters_address);
+    if (status != CHANNEL_OK)
+        return status;
+    for (size_t lane = 0; lane < COUNTER_LANES; lane++) {
+        struct counters part;
+        layout_decode_lane(channel->layout, lanes + lane * lane_size, &part);
+        counters_add(sum, &part);
+    }
+    /* The lanes are not read at one instant, so a gauge can come out just below zero. */
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        if (sum->gauges[gauge] > INT64_MAX)
+            sum->gauges[gauge] = 0;
+    }
+    return CHANNEL_OK;
+}
+
+enum channel_status channel_write(struct channel *channel, const struct settings *settings)
+{
+    channel->unsupported = layout_unsupported_setting(channel->layout, settings);
+    if (channel->unsupported != SETTING_COUNT)
+        return CHANNEL_UNSUPPORTED;
+
+    char request[sizeof(struct control_request)];
+    layout_encode_request(channel->layout, settings, request);
+    enum channel_status status = write_block(channel, request, layout_request_size(channel->layout),
+                                             offsetof(struct control_block, request));
+    if (status != CHANNEL_OK)
+        return status;
+    uint32_t generation = ++channel->block.generation;
+    return write_block(channel, &generation, sizeof generation,
+                       offsetof(struct control_block, generation));
+}
+
+static void complain_of_unsupported(const struct channel *channel, const char *who)
+{
+    char value[SETTING_TEXT_MAX];
+    struct text text = text_in(value, sizeof value);
+    settings_format(&text, &channel->block.request.settings, channel->unsupported);
+    complain("%s has an older shim, in which %s is always %s, so none of its settings was changed; "
+             "restart the process to load the new shim",
+             who, setting_table[channel->unsupported].variable, value);
+}
+
+void channel_complain(const struct channel *channel, enum channel_status status)
+{
+    const struct control_header *header = &channel->block.header;
+    pid_t pid = channel->process.pid;
+    char who[PROCESS_NAME_MAX + 32];
+    snprintf(who, sizeof who, "process %d (%s)", pid, channel->process.name);
+
+    switch (status) {
+    case CHANNEL_OK:
+        break;
+    case CHANNEL_GONE:
+        complain("%s has ended, or is a kernel thread", who);
+        break;
+    case CHANNEL_NO_SHIM:
+        complain("%s does not have the shim loaded; start it with 'writefold run'", who);
+        break;
+    case CHANNEL_DENIED:
+        complain("no permission for %s: it takes the right to debug it; "
+                 "run as root or with CAP_SYS_PTRACE",
+                 who);
+        break;
+    case CHANNEL_OTHER_VERSION:
+        complain("%s has another version of the shim (%.*s, layout %u) than this command "
+                 "(%s, layout %u); use the command of that version, or restart the process",
+                 who, (int)sizeof header->release, header->release, header->version,
+                 WRITEFOLD_VERSION, CONTROL_VERSION);
+        break;
+    case CHANNEL_DAMAGED:
+        complain("the control block of %s is damaged; restart the process", who);
+        break;
+    case CHANNEL_BAD_REQUEST:
+        complain("the settings in the control block of %s are damaged, and the shim ignores them; "
+                 "'writefold off %d' resets them",
+                 who, pid);
+        break;
+    case CHANNEL_UNSUPPORTED:
+        complain_of_unsupported(channel, who);
+        break;
+    case CHANNEL_BUSY:
+        complain("another command keeps the settings of %s locked; end it and try again", who);
+        break;
+    case CHANNEL_FAILED:
+        complain("cannot reach the memory of %s: %s", who, strerror(channel->error));
+        break;
+    }
+}

@@ -1,0 +1,53 @@
+/*
+ * The way to one process's control block (common/control.h), through /proc/PID/mem.
+ *
+ * The process may be hostile and this command root. So all that is read is copied and checked
+ * before use, every search and wait is bounded, and the only bytes ever written are the request
+ * and generation of a block that names its own address.
+ */
+#ifndef WRITEFOLD_CLI_CHANNEL_H
+#define WRITEFOLD_CLI_CHANNEL_H
+
+#include "cli/target/layout.h"
+#include "cli/target/procfs.h"
+
+enum channel_status {
+    CHANNEL_OK,
+    CHANNEL_GONE,
+    CHANNEL_NO_SHIM,
+    CHANNEL_DENIED,
+    CHANNEL_OTHER_VERSION,
+    CHANNEL_DAMAGED,
+    CHANNEL_BAD_REQUEST, /* the block is sound, but its settings are not */
+    CHANNEL_UNSUPPORTED, /* see `unsupported` */
+    CHANNEL_BUSY,
+    CHANNEL_FAILED, /* see `error` */
+};
+
+struct channel {
+    struct control_block block;  /* a copy, converted to this command's version */
+    const struct layout *layout; /* of the process's version */
+    struct process process;
+    pid_t inner_pid; /* as the process itself sees it; 0 if the kernel does not say */
+    int memory;
+    int error;
+    enum setting unsupported; /* one that the process's version cannot change */
+};
+
+/* Close the channel whatever this returns. */
+enum channel_status channel_open(struct channel *channel, const struct process *process,
+                                 bool to_write);
+void channel_close(struct channel *channel);
+
+/* Keeps other commands from changing the settings until the channel is closed. */
+enum channel_status channel_lock(struct channel *channel);
+/* Fills `block`, except for the checksum of its request. */
+enum channel_status channel_read(struct channel *channel);
+/* These two follow channel_read(). */
+enum channel_status channel_read_counters(struct channel *channel, struct counters *sum);
+enum channel_status channel_write(struct channel *channel, const struct settings *settings);
+
+/* One line with the cause and the remedy. */
+void channel_complain(const struct channel *channel, enum channel_status status);
+
+#endif

@@ -1,0 +1,175 @@
+#include "cli/target/procfs.h"
+
+#include "cli/support/complain.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
+    FIELD_STARTED = 22,
+};
+
+static int open_folder(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool parse_stat(char *line, struct process *process)
+{
+    /* The name may itself hold brackets, spaces and line ends. */
+    char *name = strchr(line, '(');
+    char *rest = strrchr(line, ')');
+    if (!name || !rest || rest < name)
+        return false;
+    *rest++ = '\0';
+
+    uint64_t fields[FIELD_STARTED + 1];
+    char *position;
+    for (int field = FIELD_STATE; field <= FIELD_STARTED; field++, rest = NULL) {
+        const char *word = strtok_r(rest, " ", &position);
+        if (!word)
+            return false;
+        fields[field] = strtoull(word, NULL, 10);
+    }
+    *process = (struct process){
+        .pid = (pid_t)strtol(line, NULL, 10),
+        .parent = (pid_t)fields[FIELD_PARENT],
+        .started = fields[FIELD_STARTED],
+        .cpu_ticks = fields[FIELD_USER_TIME] + fields[FIELD_SYSTEM_TIME],
+    };
+    snprintf(process->name, sizeof process->name, "%s", name + 1);
+    return true;
+}
+
+static bool read_stat(int folder, const char *path, struct process *process)
+{
+    int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    char line[1024];
+    ssize_t length = read(file, line, sizeof line - 1);
+    close(file);
+    line[length > 0 ? length : 0] = '\0';
+    return parse_stat(line, process);
+}
+
+bool process_read(pid_t pid, struct process *process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return read_stat(AT_FDCWD, path, process);
+}
+
+bool process_same(const struct process *one, const struct process *other)
+{
+    return one->pid == other->pid && one->started == other->started;
+}
+
+int process_open(const struct process *process)
+{
+    int folder = open_folder(process->pid);
+    struct process now;
+    if (folder < 0 || (read_stat(folder, "stat", &now) && process_same(process, &now)))
+        return folder;
+    close(folder);
+    return -1;
+}
+
+long process_status_number(int folder, const char *field)
+{
+    int file = openat(folder, "status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    FILE *status = fdopen(file, "r");
+    if (!status) {
+        close(file);
+        return 0;
+    }
+    long number = 0;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (!number && getline(&line, &capacity, status) > 0) {
+        const char *last = strrchr(line, '\t');
+        if (last && strncmp(line, field, strlen(field)) == 0)
+            number = strtol(last, NULL, 10);
+    }
+    free(line);
+    fclose(status);
+    return number;
+}
+
+struct process_list process_list_all(void)
+{
+    struct process_list list = {0};
+    DIR *folder = opendir("/proc");
+    if (!folder)
+        return list;
+    pid_t self = getpid();
+    size_t capacity = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (list.count == capacity) {
+            capacity = 2 * capacity + 64;
+            list.items = resize_array(list.items, capacity, sizeof *list.items);
+        }
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && pid != self && process_read(pid, &list.items[list.count]))
+            list.count++;
+    }
+    closedir(folder);
+    return list;
+}
+
+/* `top -H` and `ps -L` show thread IDs, which stand for their process. */
+static pid_t process_of_thread(pid_t thread)
+{
+    int folder = open_folder(thread);
+    if (folder < 0)
+        return thread;
+    pid_t pid = (pid_t)process_status_number(folder, "Tgid:");
+    close(folder);
+    return pid ? pid : thread;
+}
+
+static void move_to_tree(struct process_list *all, size_t *tree_size, size_t index)
+{
+    struct process moved = all->items[index];
+    all->items[index] = all->items[*tree_size];
+    all->items[(*tree_size)++] = moved;
+}
+
+static int compare_pids(const void *one, const void *other)
+{
+    return ((const struct process *)one)->pid - ((const struct process *)other)->pid;
+}
+
+struct process_list process_list_tree(pid_t root)
+{
+    root = process_of_thread(root);
+    struct process_list all = process_list_all();
+    size_t size = 0;
+    for (size_t i = 0; i < all.count && !size; i++) {
+        if (all.items[i].pid == root)
+            move_to_tree(&all, &size, i);
+    }
+    for (size_t parent = 0; parent < size; parent++) {
+        size_t first_child = size;
+        for (size_t i = size; i < all.count; i++) {
+            if (all.items[i].parent == all.items[parent].pid)
+                move_to_tree(&all, &size, i);
+        }
+        qsort(all.items + first_child, size - first_child, sizeof *all.items, compare_pids);
+    }
+    all.count = size;
+    return all;
+}

@@ -1,0 +1,146 @@
+#include "ebpf/report/trace_json.h"
+
+#include "cli/support/statistics.h"
+
+#define AS_NAME(id, name, ...) name,
+
+static void add_histogram(struct json *json, const struct sizes *sizes)
+{
+    json_begin_array(json, "histogram");
+    for (unsigned bucket = 0; bucket < BUCKETS; bucket++) {
+        if (!sizes->buckets[bucket])
+            continue;
+        json_begin_object(json, NULL);
+        json_count(json, "min", bucket_least(bucket));
+        json_count(json, "max", bucket_most(bucket));
+        json_count(json, "count", sizes->buckets[bucket]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void begin_volume(struct json *json, const char *key, uint64_t count, uint64_t bytes)
+{
+    json_begin_object(json, key);
+    json_count(json, "count", count);
+    json_count(json, "bytes", bytes);
+}
+
+static void add_sizes(struct json *json, const char *key, const struct sizes *sizes, bool known)
+{
+    if (!known) {
+        json_null(json, key);
+        return;
+    }
+    begin_volume(json, key, sizes_count(sizes), sizes->bytes);
+    add_histogram(json, sizes);
+    json_end_object(json);
+}
+
+static void add_calls(struct json *json, const struct sample *sample)
+{
+    static const char *const names[] = {CALL_KINDS(AS_NAME)};
+    const struct trace_counts *counts = &sample->counts;
+    begin_volume(json, "calls", sizes_count(&counts->calls), counts->calls.bytes);
+    if (sample->is_coarse) {
+        json_null(json, "histogram");
+    } else {
+        add_histogram(json, &counts->calls);
+        json_count(json, "failed", counts->failed_calls);
+        json_count(json, "runs", counts->runs);
+        json_begin_object(json, "kinds");
+        for (enum call_kind kind = 0; kind < CALL_KIND_COUNT; kind++) {
+            begin_volume(json, names[kind], counts->kinds[kind].count, counts->kinds[kind].bytes);
+            json_end_object(json);
+        }
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
+static void add_ports(struct json *json, const struct sample *sample)
+{
+    unsigned slots[BUSIEST_PORTS];
+    size_t count = sample_busiest_ports(sample, slots);
+    json_begin_array(json, "ports");
+    for (size_t i = 0; i < count; i++) {
+        uint32_t port = sample->ports[slots[i]];
+        const struct port_counts *counts = &sample->counts.ports[slots[i]];
+        json_begin_object(json, NULL);
+        json_count(json, "port", (uint16_t)port);
+        json_string(json, "side", !port ? "others" : port & PORT_REMOTE ? "remote" : "local");
+        json_count(json, "calls", counts->calls);
+        json_count(json, "packets", counts->packets);
+        json_count(json, "bytes", counts->bytes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void add_losses(struct json *json, const struct trace_counts *counts)
+{
+    static const char *const names[] = {LOSSES(AS_NAME)};
+    json_begin_object(json, "dropped");
+    for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+        json_count(json, names[loss], counts->lost[loss]);
+    json_end_object(json);
+}
+
+static void add_verdict(struct json *json, const struct verdict *verdict)
+{
+    if (!verdict) {
+        json_null(json, "verdict");
+        return;
+    }
+    json_begin_object(json, "verdict");
+    json_string(json, "answer", verdict->answer);
+    json_string(json, "settings", verdict->settings);
+    json_string(json, "sentence", verdict->sentence);
+    json_begin_array(json, "predictions");
+    for (size_t i = 0; verdict->has_predictions && i < PREDICTIONS; i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "settings", verdict->predictions[i].settings);
+        json_number(json, "merged_share", verdict->predictions[i].merged_share);
+        json_number(json, "writes_per_send", verdict->predictions[i].writes_per_send);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void add_holds_json(struct json *json, const struct counters *counters)
+{
+    json_begin_object(json, "flushes");
+    for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++)
+        json_count(json, trigger_table[trigger].name, counters->flushes[trigger]);
+    json_end_object(json);
+
+    json_begin_object(json, "hold_seconds");
+    json_number(json, "mean", hold_mean(counters));
+    for (const struct percentile *at = hold_percentiles; at < hold_percentiles + HOLD_PERCENTILES;
+         at++)
+        json_number(json, at->name, hold_percentile(counters, at->fraction));
+    json_end_object(json);
+}
+
+void report_add_json(struct json *json, const struct report *report)
+{
+    const struct sample *sample = report->sample;
+    json_count(json, "pid", (uint64_t)report->process->pid);
+    json_string(json, "name", report->process->name);
+    json_bool(json, "shim", !report->verdict);
+    json_number(json, "seconds", sample_seconds(sample));
+    json_number(json, "cpu_seconds", (double)sample->counts.cpu.total_ns / 1e9);
+    add_sizes(json, "writes", &sample->counts.writes, report->has_writes);
+    add_calls(json, sample);
+    add_sizes(json, "packets", &sample->counts.packets, !sample->is_coarse);
+    for (enum figure which = 0; which < FIGURE_COUNT; which++)
+        json_number(json, figure_table[which].key, sample_figure(sample, which));
+    add_ports(json, sample);
+    if (report->has_writes) {
+        struct counters flushes = sample_flushes(sample);
+        add_holds_json(json, &flushes);
+    }
+    add_losses(json, &sample->counts);
+    add_verdict(json, report->verdict);
+}

@@ -1,0 +1,24 @@
+/* A report for people: as text, and as a chart. */
+#ifndef WRITEFOLD_REPORT_TRACE_TEXT_H
+#define WRITEFOLD_REPORT_TRACE_TEXT_H
+
+#include "cli/support/unicode.h"
+#include "ebpf/report/trace_report.h"
+
+#include <stdio.h>
+
+struct heading {
+    char text[TERMINAL_SAFE_SIZE(PROCESS_NAME_MAX) + 64];
+};
+
+struct heading heading_of(const struct process *process, double seconds);
+
+void report_print(FILE *out, const struct report *report);
+void report_draw(FILE *out, const struct report *report);
+
+/* Parts that `compare` shows too. */
+void print_figure(FILE *out, int width, enum figure which, double value);
+void print_holds(FILE *out, const struct counters *counters);
+void print_losses(FILE *out, const struct trace_counts *counts);
+
+#endif
