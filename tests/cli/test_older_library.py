@@ -4,13 +4,14 @@ import json
 import select
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.cli.command import Command
 from tests.cli.puppet import HOLD, Puppet
 from tests.packaging.tools import run
-from tests.servers.harness import server_folder
+from tests.servers.harness import server_folder, wait_until
 
 RELEASE = "716152f"
 FIXED = {"WRITEFOLD_CRASH_FLUSH": "0", "WRITEFOLD_RAW_SYSCALLS": "ignore"}
@@ -51,8 +52,9 @@ def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
     old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
     old.write(100)
     old.receive()
-    # A second thread counts in another lane.
+    # A second thread takes over. The end of the first one flushes, so it must be over by then.
     old.order("end_main_thread")
+    wait_until(lambda: "zombie" in Path(f"/proc/{old.pid}/status").read_text(), "the main thread")
     old.write(20)
     old.receive()
     old.order("duplicate")
