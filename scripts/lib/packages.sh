@@ -30,3 +30,13 @@ need_packages() {
         return 1
     fi
 }
+
+# need_bun VERSION FOLDER: unpacks Bun's own npm package there, where this machine can run it.
+need_bun() {
+    [[ $(uname -m) == x86_64 && ! -x $2/bin/bun ]] && grep -qw avx2 /proc/cpuinfo || return 0
+    command -v npm >/dev/null || need_packages npm
+    echo "Fetching Bun $1 from npm" >&2
+    mkdir -p "$2"
+    (cd "$2" && tar -xf "$(npm pack --silent "@oven/bun-linux-x64@$1")" --strip-components 1)
+    rm "$2"/*.tgz
+}

@@ -1,6 +1,7 @@
 #ifndef WRITEFOLD_NUMBERS_H
 #define WRITEFOLD_NUMBERS_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -26,6 +27,15 @@ static inline uint64_t larger(uint64_t a, uint64_t b)
 static inline uint64_t excess(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
+}
+
+/* 64-bit FNV-1a. */
+static inline uint64_t hash_of(const void *bytes, size_t size)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return hash;
 }
 
 #endif

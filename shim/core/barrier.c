@@ -3,6 +3,7 @@
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "process/crash.h"
 #include "sys/clock.h"
 
 _Atomic uint32_t holding_bans;
@@ -37,7 +38,7 @@ static void settle_tails(bool only_shared)
     for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
         if (socket->awaited || (only_shared && !socket->holds_shared))
             continue;
-        socket->awaited = !flush_insistently(socket, TRIGGER_BARRIER, deadline);
+        socket->awaited = !flush_patiently(socket, TRIGGER_BARRIER, deadline);
         /* So that one peer cannot keep the program waiting again. */
         if (socket->awaited)
             socket_demote(socket, DEMOTION_PROCESS);
@@ -55,11 +56,11 @@ void barrier_finish_all(enum trigger trigger)
     uint64_t deadline = clock_now() + PATIENCE;
     /* Pass after pass, so that no socket uses up the others' time. */
     for (bool tails = true; tails;) {
-        bool last_pass = clock_now() >= deadline;
+        bool last_pass = clock_now() >= deadline || atomic_load(&holdings.is_dying);
         unsigned fd = 0;
         tails = false;
         for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
-            if (flush_insistently(socket, trigger, 0)) {
+            if (flush_forcefully(socket, trigger)) {
                 if (socket->nagle)
                     flush_push(socket);
             } else if (last_pass) {
@@ -79,6 +80,8 @@ void barrier_adopt_settings(void)
     if (!config_adopt_request())
         return;
     barrier_flush_all(TRIGGER_BARRIER);
+    if (!config_get(SETTING_CRASH_FLUSH))
+        crash_unguard(ALL_SIGNALS);
     lanes_close_arenas();
     memory_unmap_spares();
     writer_wake();
@@ -101,6 +104,13 @@ void barrier_flush_shared(void)
     }
     settle_tails(true);
     thread_leave();
+}
+
+void barrier_before_ring(void)
+{
+    if (!PEEK(holdings.has_ring))
+        atomic_store(&holdings.has_ring, true);
+    barrier_flush_held();
 }
 
 bool barrier_has_work(void)

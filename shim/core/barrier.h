@@ -36,9 +36,11 @@ static inline void barrier_refresh_settings(void)
 /* Whether any socket holds bytes. It may be called anywhere. */
 bool barrier_has_work(void);
 
-/* These two enter by themselves. */
+/* These enter by themselves. */
 void barrier_flush_shared(void);
 void barrier_flush_held(void);
+/* What an io_uring is given may write to any socket, or close it. */
+void barrier_before_ring(void);
 
 /* Before anything that could tell another process that it is its turn to write. */
 static inline void barrier_before_signalling(void)

@@ -4,10 +4,10 @@
  * lock and touch few cache lines, which are what they cost: the kernel's work evicts them each
  * time.
  *
- *     bypass_begin(socket, size) ? bypass_end(socket, fd, size, the real call) : the long way
+ *     bypass_begin(socket, size) ? bypass_end(fd, the real call) : the long way
  *
  * Taking the socket's lock shuts the bypass, and so does a change of the settings. A write counts
- * itself in flight before it looks, so whoever shuts the bypass to hold bytes leaves room for it.
+ * itself as under way before it looks, so whoever shuts the bypass to hold bytes knows of it.
  */
 #ifndef WRITEFOLD_BYPASS_H
 #define WRITEFOLD_BYPASS_H
@@ -18,7 +18,6 @@
 #include "sys/probes.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 /* Not sooner: the first hold after the bypass has to ask the kernel for its room again. */
 #define BYPASS_AFTER_WRITES 6
@@ -43,16 +42,13 @@ ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
     bool is_on = config_get(SETTING_ENABLED);
     uint32_t key = bypass_key(PEEK(config.epoch), is_on & after_read, is_on & is_small);
     if (UNLIKELY((PEEK(socket->bypass) | SOCKET_BYPASS_USED) != key || !size || config_is_stale() ||
-                 thread_is_busy() || !this_thread.counters))
+                 thread_is_busy() || !this_thread.counters || this_thread.writing.socket))
         return false;
 
-    /* A cancelled write stays in flight for good, and a large one would leave no room. */
-    if (UNLIKELY(!is_small))
-        pthread_testcancel();
-    atomic_fetch_add(&socket->in_flight, socket_flight_of(size));
+    thread_begin_direct_write(socket);
     if (UNLIKELY((atomic_fetch_or(&socket->bypass, SOCKET_BYPASS_USED) | SOCKET_BYPASS_USED) !=
                  key)) {
-        socket_land(socket, socket_flight_of(size));
+        thread_end_direct_write();
         return false;
     }
     if (after_read) {
@@ -64,9 +60,10 @@ ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
 }
 
 /* Returns `result`, and keeps errno. */
-ALWAYS_INLINE ssize_t bypass_end(struct socket *socket, int fd, size_t size, ssize_t result)
+ALWAYS_INLINE ssize_t bypass_end(int fd, ssize_t result)
 {
-    socket_land(socket, socket_flight_of(size));
+    struct socket_use use = this_thread.writing;
+    thread_end_direct_write();
     thread_set_busy(true);
     COUNT(totals[TOTAL_WRITES], 1);
     COUNT(totals[TOTAL_SENDS], 1);
@@ -75,7 +72,7 @@ ALWAYS_INLINE ssize_t bypass_end(struct socket *socket, int fd, size_t size, ssi
     if (LIKELY(result > 0))
         PROBE_CAPTURE(fd, result, false);
     else if (result < 0)
-        descriptor_note_error(socket, errno, false);
+        descriptor_note_error(use, errno, false);
     return result;
 }
 

@@ -5,6 +5,7 @@
 #include "core/thread.h"
 #include "sys/clock.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
@@ -20,6 +21,21 @@ static struct {
     unsigned running;
 } crew;
 
+/* Small, since mlockall() locks all of it. */
+static size_t stack_size = 128 << 10;
+
+void crew_start(void)
+{
+#ifdef __GLIBC__
+    /* glibc takes the program's thread-local data out of the stack, and only it knows how much. */
+    size_t (*least_size)(const pthread_attr_t *) = dlsym(RTLD_NEXT, "__pthread_get_minstack");
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    stack_size = least_size ? stack_size + least_size(&attributes) : 0;
+    (void)dlerror();
+#endif
+}
+
 bool crew_start_thread(void *(*run)(void *), void *argument)
 {
     int saved_errno = errno;
@@ -28,7 +44,12 @@ bool crew_start_thread(void *(*run)(void *), void *argument)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, run, argument) == 0;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (stack_size)
+        pthread_attr_setstacksize(&attributes, stack_size);
+    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
     if (started)
         pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -10,6 +10,7 @@
 
 #define CREW_POLL_PAUSE (20 * MICROSECOND)
 
+void crew_start(void);
 /* Detached, with all signals blocked. */
 bool crew_start_thread(void *(*run)(void *), void *argument);
 /* The first call of such a thread; it enters the shim. */

@@ -50,7 +50,7 @@ int descriptor_opened(int fd)
     struct socket *socket = enter_known(fd);
     if (socket) {
         flush_drop(socket, DROP_UNSEEN_CLOSE);
-        socket_forget(socket);
+        socket_close(socket);
         thread_leave_socket(socket);
     }
     return fd;
@@ -130,7 +130,7 @@ int descriptor_duplicated(int fd, int original)
     adopt(fd, SOCKET_DEMOTED, 0);
     /* Better reported under both names than a clean end under one. */
     if (owed && table_tcp_socket(fd))
-        descriptor_note_error(table_slot(fd), owed, true);
+        descriptor_note_error(socket_use(table_slot(fd)), owed, true);
     return fd;
 }
 
@@ -167,9 +167,16 @@ void descriptor_received(int fd)
         descriptor_hand_over(fd, DEMOTION_ALIAS);
 }
 
+int descriptor_taken(int fd)
+{
+    descriptor_received(fd);
+    descriptor_hand_over(fd, DEMOTION_PASSED);
+    return fd;
+}
+
 static void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64_t patience)
 {
-    if (PEEK(socket->holding) && !flush_insistently(socket, trigger, clock_now() + patience))
+    if (PEEK(socket->holding) && !flush_patiently(socket, trigger, clock_now() + patience))
         flush_abandon(socket);
 }
 
@@ -181,12 +188,18 @@ void descriptor_hand_over(int fd, enum demotion reason)
     if (socket->orphaned)
         descriptor_reset_orphan(socket);
     /* A flush would take the error from the kernel, where the socket's other users look. */
-    if (PEEK(socket->holding) && !inspect_can_send(fd))
-        flush_drop(socket, DROP_ERROR);
+    if (PEEK(socket->holding) && !inspect_can_send(fd) && !flush_forget_if_stale(socket))
+        flush_drop_unsendable(socket);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
     socket_demote(socket, reason);
     socket->has_plain_options = false;
     thread_leave_socket(socket);
+}
+
+void descriptor_duplicating(int original)
+{
+    descriptor_hand_over(original, DEMOTION_ALIAS);
+    flush_await_sends();
 }
 
 void descriptor_replacing(int original, int fd)
@@ -217,7 +230,7 @@ void descriptor_closing(int fd)
     if (!socket)
         return;
     flush_last(socket);
-    socket_forget(socket);
+    socket_close(socket);
     thread_leave_socket(socket);
 }
 
@@ -245,31 +258,33 @@ void descriptor_shutting_down(int fd, int how)
             descriptor_reset_orphan(socket);
         flush_last(socket);
         /* From now, or another thread's write could be held just before the real call. */
-        socket->admitted = PEEK(config.epoch);
-        socket->excluded = true;
+        socket->is_shut_down = true;
     } else {
         flush_socket(socket, TRIGGER_BARRIER);
     }
     thread_leave_socket(socket);
 }
 
-void descriptor_note_error(struct socket *socket, int error, bool is_owed)
+void descriptor_note_error(struct socket_use use, int error, bool is_owed)
 {
-    if (error == EAGAIN || error == EINTR || !thread_enter_socket(socket))
+    struct socket *socket = use.socket;
+    if (error == EAGAIN || error == EINTR || !socket || !thread_enter_socket(socket))
         return;
-    /* The next write asks the kernel whether the socket can still send. */
-    socket->admitted = socket->append_end = 0;
-    socket->has_failed |= error == ECONNRESET || error == EPIPE || error == ETIMEDOUT;
-    if (is_owed && socket->has_failed && socket_is_tcp(socket))
-        socket->error = (int16_t)error;
+    if (socket_use_is_current(use)) {
+        /* The next write asks the kernel whether the socket can still send. */
+        socket->admitted = socket->append_end = 0;
+        if (is_owed)
+            socket->error = (int16_t)error;
+    }
     thread_leave_socket(socket);
 }
 
-int descriptor_take_error(struct socket *socket, int except)
+int descriptor_take_error(struct socket_use use, int except)
 {
+    struct socket *socket = use.socket;
     if (!thread_enter_socket(socket))
         return 0;
-    int error = socket->error == except ? 0 : socket->error;
+    int error = socket->error == except || !socket_use_is_current(use) ? 0 : socket->error;
     if (error)
         socket->error = 0;
     thread_leave_socket(socket);

@@ -9,10 +9,13 @@
 #include "sys/probes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #define RETRY_PAUSE (250 * MICROSECOND)
 /* Even past the deadline, which one preemption can use up. */
 #define FEWEST_TRIES 16
+/* Sends in which to finish a write that the kernel has cut. */
+#define MOST_PIECES 64
 
 struct holdings holdings;
 
@@ -20,6 +23,7 @@ struct holdings holdings;
 struct attempt {
     uint32_t bytes;
     uint32_t writes;
+    uint32_t sends;
     size_t sent;
     bool precedes_file;
     int error;
@@ -62,23 +66,26 @@ void flush_abandon(struct socket *socket)
 {
     inspect_reset_connection(socket->fd);
     flush_drop(socket, DROP_TIMEOUT);
-    socket->has_failed = true;
     socket_demote(socket, DEMOTION_ERROR);
+}
+
+void flush_drop_unsendable(struct socket *socket)
+{
+    /* Later bytes must not arrive after the gap, and nobody must wait for an answer to these. */
+    if (queue_length(&socket->queue) && inspect_is_alive(socket->fd))
+        inspect_reset_connection(socket->fd);
+    flush_drop(socket, DROP_ERROR);
 }
 
 void flush_fail(struct socket *socket, int error)
 {
     if (error == ENOTSOCK || error == EBADF) {
         flush_drop(socket, DROP_UNSEEN_CLOSE);
-        socket_forget(socket);
+        socket_close(socket);
         return;
     }
-    /* After a gap in a stream that is still alive, later bytes must not arrive. */
-    if (queue_length(&socket->queue) && inspect_can_send(socket->fd))
-        inspect_reset_connection(socket->fd);
-    flush_drop(socket, DROP_ERROR);
+    flush_drop_unsendable(socket);
     socket->error = (int16_t)error;
-    socket->has_failed = true;
     socket_demote(socket, DEMOTION_ERROR);
 }
 
@@ -102,30 +109,98 @@ static bool is_callers_fault(int error)
     return error == EFAULT || error == EINVAL;
 }
 
-/* Goes on after a short send, so that a refusal is always the kernel's own last word. */
+/*
+ * Goes on after a short send, so that a refusal is always the kernel's own last word. A write that
+ * rides along and is cut is finished too, while the socket is writable: once the lock is free,
+ * another thread's write could land in the cut.
+ */
 static void send_parts(int fd, struct iovec *parts, size_t count, int flags,
                        struct attempt *attempt)
 {
-    while (count) {
+    for (int pieces = 0; count;) {
+        bool is_in_cut = attempt->sent > attempt->bytes;
+        if (is_in_cut && (++pieces > MOST_PIECES || !inspect_await_writable(fd, 0)))
+            return;
         struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
         long result = kernel_sendmsg(fd, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
         if (result == -EINTR)
             continue;
-        COUNT(totals[TOTAL_SENDS], 1);
+        attempt->sends++;
+        if (is_in_cut && is_transient((int)-result))
+            continue;
         if (result <= 0) {
             attempt->error = result ? (int)-result : EAGAIN;
             return;
         }
         attempt->sent += (size_t)result;
-        /* What is left of a write that rides along is its caller's to send. */
-        if (attempt->sent > attempt->bytes)
-            return;
         size_t left = (size_t)result;
         for (; count && left >= parts->iov_len; count--)
             left -= parts++->iov_len;
         if (count)
             *parts = (struct iovec){(char *)parts->iov_base + left, parts->iov_len - left};
     }
+}
+
+/*
+ * Closed behind libc, the number may be another connection's by now. One that CRIU restored is
+ * a new socket too, but has the addresses and ports of the old.
+ */
+static bool is_stale(const struct socket *socket)
+{
+    int fd = socket->fd;
+    uint64_t identity = inspect_identity(fd);
+    if (LIKELY(identity == table_identity(fd)))
+        return false;
+    if (!table_endpoints(fd) || inspect_endpoints(fd) != table_endpoints(fd) || !inspect_is_tcp(fd))
+        return true;
+    table_set_identity(fd, identity);
+    return false;
+}
+
+bool flush_forget_if_stale(struct socket *socket)
+{
+    if (!is_stale(socket))
+        return false;
+    flush_fail(socket, EBADF);
+    return true;
+}
+
+/* A lane's mark is free unless threads share the lane; then any other lane's will do. */
+static _Atomic int *mark_send(int fd)
+{
+    for (unsigned i = (unsigned)(this_thread.lane - lanes);; i = (i + 1) % atomic_load(&lane_end)) {
+        int none = 0;
+        if (atomic_compare_exchange_strong(&lanes[i].sending, &none,
+                                           this_thread.is_writer ? ~fd : fd + 1))
+            return &lanes[i].sending;
+        if (i == 0)
+            kernel_sleep(MICROSECOND);
+    }
+}
+
+void flush_await_sends(void)
+{
+    for (unsigned i = 0; i < atomic_load(&lane_end); i++) {
+        int mark = atomic_load(&lanes[i].sending);
+        /* Busy threads send all the time, and waiting for each would slow a server that accepts. */
+        if (!mark || (mark > 0 && KERNEL(SYS_fcntl, mark - 1, F_GETFD) >= 0))
+            continue;
+        struct socket *socket = table_slot(mark > 0 ? mark - 1 : ~mark);
+        if (thread_enter_socket(socket))
+            thread_leave_socket(socket);
+    }
+}
+
+static void send_checked(const struct socket *socket, struct iovec *parts, size_t count, int flags,
+                         struct attempt *attempt)
+{
+    _Atomic int *mark = mark_send(socket->fd);
+    if (is_stale(socket))
+        attempt->error = EBADF;
+    else
+        send_parts(socket->fd, parts, count, flags, attempt);
+    /* Release: whoever finds the mark gone comes after the send. */
+    atomic_store_explicit(mark, 0, memory_order_release);
 }
 
 static void record_flush(struct socket *socket, enum trigger trigger, uint32_t bytes,
@@ -163,6 +238,11 @@ static bool ends_split_reply(const struct socket *socket, enum trigger trigger)
 
 static int conclude(struct socket *socket, enum trigger trigger, const struct attempt *attempt)
 {
+    COUNT(totals[TOTAL_SENDS], attempt->sends);
+    if (attempt->error == EBADF) {
+        flush_fail(socket, EBADF);
+        return 0;
+    }
     if (ends_split_reply(socket, trigger))
         flush_push(socket);
     if (!socket->stalled)
@@ -190,20 +270,6 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
     return 0;
 }
 
-/* Closed behind libc, the number may be another connection's by now. */
-static bool is_impostor(const struct socket *socket)
-{
-    return inspect_identity(socket->fd) != table_identity(socket->fd);
-}
-
-static bool drop_if_impostor(struct socket *socket)
-{
-    if (!is_impostor(socket))
-        return false;
-    flush_fail(socket, EBADF);
-    return true;
-}
-
 static struct attempt attempt_for(const struct socket *socket)
 {
     const struct queue *queue = &socket->queue;
@@ -218,7 +284,7 @@ static int more_flag(const struct socket *socket)
 
 int flush_socket(struct socket *socket, enum trigger trigger)
 {
-    if (!PEEK(socket->holding) || drop_if_impostor(socket))
+    if (!PEEK(socket->holding) || (socket->corked_bytes && flush_forget_if_stale(socket)))
         return 0;
     if (socket->corked_bytes) {
         flush_push(socket);
@@ -228,7 +294,7 @@ int flush_socket(struct socket *socket, enum trigger trigger)
     }
     struct attempt attempt = attempt_for(socket);
     struct iovec held = queue_bytes(&socket->queue);
-    send_parts(socket->fd, &held, 1, more_flag(socket), &attempt);
+    send_checked(socket, &held, 1, more_flag(socket), &attempt);
     return conclude(socket, trigger, &attempt);
 }
 
@@ -239,10 +305,7 @@ static void send_unlocked(struct socket *socket, enum trigger trigger)
     int flags = more_flag(socket);
     socket->lent = true;
     lock_release(&socket->lock);
-    if (is_impostor(socket))
-        attempt.error = EBADF;
-    else
-        send_parts(socket->fd, &held, 1, flags, &attempt);
+    send_checked(socket, &held, 1, flags, &attempt);
     lock_take(&socket->lock);
     socket->lent = false;
     conclude(socket, trigger, &attempt);
@@ -265,20 +328,18 @@ void flush_in_background(struct socket *socket, enum trigger trigger)
 size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
                   size_t count, int flags)
 {
-    if (drop_if_impostor(socket))
-        return 0;
     struct attempt attempt = attempt_for(socket);
     struct iovec all[1 + FLUSH_MOST_PARTS];
     all[0] = queue_bytes(&socket->queue);
     memcpy(all + 1, parts, count * sizeof *parts);
-    send_parts(socket->fd, all, 1 + count, flags & MSG_MORE, &attempt);
+    send_checked(socket, all, 1 + count, flags & MSG_MORE, &attempt);
     /* The rider's own fault must not take the held bytes with it. */
     if (is_callers_fault(attempt.error)) {
         attempt.error = 0;
         size_t left = excess(attempt.bytes, attempt.sent);
         if (left) {
             all[0] = (struct iovec){socket->queue.block.data + socket->queue.end - left, left};
-            send_parts(socket->fd, all, 1, more_flag(socket), &attempt);
+            send_checked(socket, all, 1, more_flag(socket), &attempt);
         }
     }
     if (socket->corked_bytes && !attempt.sent)
@@ -289,12 +350,10 @@ size_t flush_with(struct socket *socket, enum trigger trigger, const struct iove
 
 int flush_ahead_of_file(struct socket *socket)
 {
-    if (drop_if_impostor(socket))
-        return 0;
     struct attempt attempt = attempt_for(socket);
     struct iovec held = queue_bytes(&socket->queue);
     attempt.precedes_file = true;
-    send_parts(socket->fd, &held, held.iov_len ? 1 : 0, MSG_MORE, &attempt);
+    send_checked(socket, &held, held.iov_len ? 1 : 0, MSG_MORE, &attempt);
     return conclude(socket, TRIGGER_LARGE, &attempt);
 }
 
@@ -304,6 +363,7 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     struct iovec copy[FLUSH_MOST_PARTS];
     memcpy(copy, parts, count * sizeof *parts);
     send_parts(socket->fd, copy, count, MSG_MORE, &attempt);
+    COUNT(totals[TOTAL_SENDS], attempt.sends);
     COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
     socket->room = 0;
     if (attempt.error && !is_transient(attempt.error) && !is_callers_fault(attempt.error))
@@ -311,18 +371,50 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     return attempt.sent;
 }
 
-bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t deadline)
+bool flush_forcefully(struct socket *socket, enum trigger trigger)
 {
     if (!flush_socket(socket, trigger))
         return true;
     int limit = inspect_lift_limits(socket->fd, queue_length(&socket->queue));
-    for (int tries = 1; flush_socket(socket, trigger); tries++) {
-        if (clock_now() < deadline)
-            kernel_sleep(RETRY_PAUSE);
-        else if (!deadline || tries >= FEWEST_TRIES)
-            break;
-    }
+    flush_socket(socket, trigger);
     if (socket_is_tcp(socket))
         inspect_restore_limits(socket->fd, limit);
     return !PEEK(socket->holding);
+}
+
+bool flush_patiently(struct socket *socket, enum trigger trigger, uint64_t deadline)
+{
+    for (int tries = 1; !flush_forcefully(socket, trigger); tries++) {
+        if (clock_now() < deadline && !atomic_load(&holdings.is_dying)) {
+            socket_unlock(socket);
+            kernel_sleep(RETRY_PAUSE);
+            socket_lock(socket);
+        } else if (tries >= FEWEST_TRIES) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool flush_at_death(struct socket *socket, bool gives_up)
+{
+    int fd = socket->fd;
+    struct queue *queue = &socket->queue;
+    socket->append_end = 0;
+    if (!PEEK(socket->holding) || is_stale(socket))
+        return true;
+    for (int tries = 0; tries < 2 && queue_length(queue); tries++) {
+        if (tries)
+            inspect_lift_limits(fd, queue_length(queue));
+        struct attempt attempt = {.bytes = queue_length(queue)};
+        struct iovec held = queue_bytes(queue);
+        send_parts(fd, &held, 1, 0, &attempt);
+        queue->start += (uint32_t)attempt.sent;
+        if (attempt.error && !is_transient(attempt.error))
+            return true;
+    }
+    inspect_push(fd, socket->nagle);
+    if (queue_length(queue) && gives_up)
+        inspect_reset_connection(fd);
+    return !queue_length(queue);
 }

@@ -17,6 +17,8 @@ struct holdings {
     /* Counted before a socket changes lists, so that it is never missed in between. */
     _Alignas(64) _Atomic uint32_t shared_sockets;
     _Atomic uint32_t stalled_sockets;
+    _Atomic bool is_dying; /* of a signal, so nobody waits for a tail any longer */
+    _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
     struct ready_list stalled;
 };
 
@@ -45,14 +47,31 @@ void flush_push(struct socket *socket);
 /* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
 
-/* Flushes; for a tail, lifts the kernel's limits and retries until `deadline`, or once for 0.
- * True if all left. */
-bool flush_insistently(struct socket *socket, enum trigger trigger, uint64_t deadline);
+/* Flushes; for a tail, lifts the kernel's limits and tries again. True if all left. */
+bool flush_forcefully(struct socket *socket, enum trigger trigger);
+/* Repeats that until `deadline`. It lets go of the lock while it sleeps. */
+bool flush_patiently(struct socket *socket, enum trigger trigger, uint64_t deadline);
+/*
+ * For a process that dies of a signal. It takes no other lock, since the thread may have crashed
+ * with one, and so leaves the socket listed. False for a tail; `gives_up` resets the connection.
+ */
+bool flush_at_death(struct socket *socket, bool gives_up);
 /* Gives up a tail and resets the connection, so that the peer sees the truncation. */
 void flush_abandon(struct socket *socket);
 /* Drops what the socket holds, and counts it. */
 void flush_drop(struct socket *socket, enum drop reason);
+/* Likewise, because the connection cannot take it any more. */
+void flush_drop_unsendable(struct socket *socket);
 /* A send of the shim's own met `error`; the program is owed it. */
 void flush_fail(struct socket *socket, int error);
+
+/* True if the number no longer means this socket. */
+bool flush_forget_if_stale(struct socket *socket);
+/*
+ * Before a call that can hand out the number of a connected socket; it enters the shim by itself.
+ * A flush checks that its number still means the same socket, and then sends. If the program closes
+ * it behind libc in between, the number must not be reused until that send is over.
+ */
+void flush_await_sends(void);
 
 #endif

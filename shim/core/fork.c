@@ -7,6 +7,8 @@
 #include "core/table.h"
 #include "core/thread.h"
 #include "core/writer.h"
+#include "process/code_check.h"
+#include "process/crash.h"
 #include "sys/real.h"
 
 #include <pthread.h>
@@ -23,6 +25,7 @@ void fork_prepare(void)
     atomic_fetch_add(&holding_bans, 1);
     if (!process_is_retired() && thread_enter()) {
         barrier_settle_all();
+        code_check_await_step();
         thread_leave();
     }
 }
@@ -112,7 +115,7 @@ static void reset_sockets(void)
     unsigned fd = 0;
     for (struct socket *socket; (socket = table_next(&fd));) {
         if (lock_is_taken(&socket->lock) || lock_is_taken(&socket->send_lock) ||
-            PEEK(socket->holding) || PEEK(socket->in_flight))
+            PEEK(socket->holding) || PEEK(socket->direct_writes))
             socket_reset_in_child(socket);
     }
     socket_start_lineage();
@@ -122,7 +125,10 @@ static void reset_sockets(void)
 void fork_reset_in_child(void)
 {
     *process_is_original = true;
+    kernel_reset_in_child();
     signals_set_process();
+    crash_reset_in_child();
+    code_check_reset_in_child();
     writer_reset_in_child();
     memory_reset_in_child();
     lanes_reset_in_child();

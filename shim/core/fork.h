@@ -7,10 +7,9 @@
 #ifndef WRITEFOLD_FORK_H
 #define WRITEFOLD_FORK_H
 
-#include <stdbool.h>
+#include "sys/platform.h"
 
-/* Link-time optimisation does not see calls from assembly. */
-#define FOR_ASSEMBLY __attribute__((used))
+#include <stdbool.h>
 
 void fork_start(void);
 

@@ -3,8 +3,10 @@
 #include "core/barrier.h"
 #include "core/bypass.h"
 #include "core/inspect.h"
+#include "core/process.h"
 #include "core/table.h"
 #include "core/writer.h"
+#include "process/scheduling.h"
 #include "sys/clock.h"
 
 #include <errno.h>
@@ -20,6 +22,8 @@ static bool admit(struct socket *socket)
         return false;
     if (table_identity(fd) == IDENTITY_UNASKED)
         table_set_identity(fd, inspect_identity(fd));
+    if (!table_endpoints(fd) && !PEEK(socket->holding))
+        table_set_endpoints(fd, inspect_endpoints(fd));
     socket->admitted = epoch;
     socket->excluded = !config_admits_ports(fd);
     if (socket->excluded)
@@ -83,22 +87,26 @@ static uint32_t write_limit(const struct outgoing *write)
 {
     struct socket *socket = write->socket;
     if (!write->parts || !write->seen.small || write->size >= config_get(SETTING_BATCH_BYTES) ||
-        batch_write_limit() == 1 || atomic_load(&holding_bans) || write->has_no_writer)
+        batch_write_limit() == 1 || atomic_load(&holding_bans) || write->must_go_direct ||
+        socket->is_shut_down)
         return 1;
     /* Nagle only ever raises the limit, so this much is known without asking the kernel. */
-    if (policy_write_limit(&socket->policy, &write->seen, true) == 1 || !admit(socket))
+    if (policy_write_limit(&socket->policy, &write->seen, true) == 1 ||
+        !scheduling_allows_holding() || !admit(socket))
         return 1;
     uint32_t limit = policy_write_limit(&socket->policy, &write->seen, socket->nagle);
     return (uint32_t)smaller(limit, batch_write_limit());
 }
 
-static bool has_room(struct socket *socket, size_t size)
+static bool has_room(struct outgoing *write)
 {
-    uint64_t needed = queue_length(&socket->queue) + size + SEND_OVERHEAD;
+    struct socket *socket = write->socket;
+    uint64_t needed = queue_length(&socket->queue) + write->size + SEND_OVERHEAD;
     /* Another process may have filled a shared socket since the last batch. */
     if (needed > socket->room || (!PEEK(socket->holding) && socket_is_shared(socket))) {
-        uint64_t in_flight = atomic_load(&socket->in_flight);
-        socket->room = (uint32_t)excess(inspect_room(socket->fd), in_flight);
+        int64_t room = inspect_room(socket->fd);
+        write->room_is_untold = room == ROOM_UNTOLD;
+        socket->room = write->room_is_untold ? 0 : (uint32_t)room;
     }
     return needed <= socket->room;
 }
@@ -130,10 +138,10 @@ static void join_batch(struct outgoing *write, uint32_t limit)
 static bool hold_in_queue(struct outgoing *write, uint32_t limit)
 {
     struct socket *socket = write->socket;
-    if (!has_room(socket, write->size) ||
+    if (!has_room(write) ||
         !queue_reserve(&socket->queue, &this_thread.lane->arena, (uint32_t)write->size))
         return false;
-    queue_append(&socket->queue, write->parts, write->count);
+    thread_copy_into(socket, write->parts, write->count);
     socket->holds_more = write->flags & MSG_MORE;
     socket->append_end = 0;
     write->taken = write->size;
@@ -169,7 +177,7 @@ static void go_direct(struct outgoing *write, enum trigger trigger)
     struct socket *socket = write->socket;
     bool can_ride = write->parts && write->count <= FLUSH_MOST_PARTS && suits_batch(write);
     if (!PEEK(socket->holding)) {
-        if (write->seen.small || !socket->gauge)
+        if ((write->seen.small || !socket->gauge) && socket_is_tcp(socket))
             socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
     } else if (write->is_file && write->size && !socket->holds_more && !socket->program_corks) {
         write->refusal = flush_ahead_of_file(socket);
@@ -185,7 +193,14 @@ static void go_direct(struct outgoing *write, enum trigger trigger)
         policy_note_direct(&socket->policy, write->seen.reply);
 }
 
-bool hold_write(struct outgoing *write)
+/* No hook sees another process shut a socket down, or an io_uring close one. */
+static bool has_changed_unseen(struct socket *socket)
+{
+    return (PEEK(holdings.has_ring) && flush_forget_if_stale(socket)) ||
+           (socket_is_shared(socket) && !inspect_can_send(socket->fd));
+}
+
+enum hold_outcome hold_write(struct outgoing *write)
 {
     struct socket *socket = write->socket;
     /* Before the settings, so that no bypass outlives those that opened it. */
@@ -200,7 +215,7 @@ bool hold_write(struct outgoing *write)
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         if (socket_is_tcp(socket))
             socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
-        return true;
+        return HOLD_DECIDED;
     }
     bool is_first_try = !write->is_known_to_policy;
     if (is_first_try)
@@ -214,16 +229,21 @@ bool hold_write(struct outgoing *write)
             socket->settled_writes = (uint8_t)smaller(settled_writes + 1, BYPASS_AFTER_WRITES);
         if (socket->settled_writes == BYPASS_AFTER_WRITES)
             write->bypass_key = bypass_key(epoch, write->seen.after_read, write->seen.small);
-        return true;
+        return HOLD_DECIDED;
     }
-    if (!writer_is_running())
-        return false;
+    if (!process_is_ready_to_hold())
+        return HOLD_NEEDS_PROCESS;
     if (PEEK(socket->holding) && !suits_batch(write)) {
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         if (write->refusal || PEEK(socket->kind) != SOCKET_TCP)
-            return true;
+            return HOLD_DECIDED;
     }
-    if (!(write->seen.mode == MODE_CORK ? hold_in_kernel : hold_in_queue)(write, limit))
+    /* If the kernel cut this batch's flush, a direct write could land in the cut. */
+    if (!PEEK(socket->holding) && atomic_load(&socket->direct_writes))
+        return HOLD_AWAITS_DIRECT;
+    socket->awaited_direct = false;
+    if ((!PEEK(socket->holding) && has_changed_unseen(socket)) ||
+        !(write->seen.mode == MODE_CORK ? hold_in_kernel : hold_in_queue)(write, limit))
         go_direct(write, TRIGGER_BATCH);
-    return true;
+    return HOLD_DECIDED;
 }

@@ -21,24 +21,28 @@ struct outgoing {
     int refusal;         /* why the kernel left a tail ahead of it */
     uint32_t bypass_key; /* if writes like it may take the bypass; else 0 */
     bool must_push;      /* if it sends nothing: held bytes wait for it in the kernel */
-    bool has_no_writer;
+    bool must_go_direct;
+    bool room_is_untold;
     bool begins_batch;
     bool joins_replies;
     bool is_known_to_policy;
     struct policy_write seen;
 };
 
-/*
- * Needs the lock, and no tail. Takes all of the write, some of it, or none. With none, what was
- * held has been flushed, unless this returns false: then start the writer and call again.
- */
-bool hold_write(struct outgoing *write);
+enum hold_outcome {
+    HOLD_DECIDED,       /* it took all of the write or some; or none, and has flushed */
+    HOLD_NEEDS_PROCESS, /* call process_prepare_to_hold(), and then again */
+    HOLD_AWAITS_DIRECT, /* give other threads' direct writes a moment to end, and call again */
+};
+
+/* Needs the lock, and no tail. */
+enum hold_outcome hold_write(struct outgoing *write);
 
 /* The usual case, with no decision to make: the write joins a batch that has room for it. */
 static inline bool hold_append(struct socket *socket, int fd, const struct iovec *parts,
                                size_t count, size_t size)
 {
-    if (size - 1 >= config_get(SETTING_SMALL) || config_is_stale())
+    if (size - 1 >= config_get(SETTING_SMALL) || config_is_stale() || !this_thread.may_hold)
         return false;
     pthread_testcancel();
     if (!thread_enter())
@@ -47,7 +51,7 @@ static inline bool hold_append(struct socket *socket, int fd, const struct iovec
     bool fits = socket->queue.end + size <= socket->append_end &&
                 socket->queue.writes < socket->append_writes && !PEEK(socket->was_read);
     if (LIKELY(fits)) {
-        queue_append(&socket->queue, parts, count);
+        thread_copy_into(socket, parts, count);
         COUNT(totals[TOTAL_WRITES], 1);
         PROBE_CAPTURE(fd, size, true);
     }

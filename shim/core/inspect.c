@@ -64,11 +64,24 @@ bool inspect_is_tcp(int fd)
            kernel_int_option(fd, SOL_SOCKET, SO_TYPE, 0) == SOCK_STREAM;
 }
 
-bool inspect_can_send(int fd)
+static int state_of(int fd)
 {
     uint8_t info[sizeof(int)] = {0}; /* struct tcp_info begins with the state */
     kernel_get_option(fd, IPPROTO_TCP, TCP_INFO, info, sizeof info);
-    return info[0] == TCP_ESTABLISHED || info[0] == TCP_CLOSE_WAIT;
+    return info[0];
+}
+
+bool inspect_can_send(int fd)
+{
+    int state = state_of(fd);
+    return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT;
+}
+
+bool inspect_is_alive(int fd)
+{
+    int state = state_of(fd);
+    return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT || state == TCP_FIN_WAIT1 ||
+           state == TCP_FIN_WAIT2;
 }
 
 uint64_t inspect_identity(int fd)
@@ -83,19 +96,29 @@ uint64_t inspect_identity(int fd)
     return S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
-static uint16_t port_from(long call, int fd)
+/* The local one and the remote one. Those of either family fit, with the port in one place. */
+static bool get_addresses(int fd, struct sockaddr_in6 ends[2])
 {
-    /* The port has the same place in both families. */
-    struct sockaddr_in6 address = {0};
-    socklen_t size = sizeof address;
-    KERNEL(call, fd, &address, &size);
-    return ntohs(address.sin6_port);
+    memset(ends, 0, 2 * sizeof *ends);
+    return KERNEL(SYS_getsockname, fd, &ends[0], &(socklen_t){sizeof *ends}) == 0 &&
+           KERNEL(SYS_getpeername, fd, &ends[1], &(socklen_t){sizeof *ends}) == 0;
+}
+
+uint64_t inspect_endpoints(int fd)
+{
+    struct sockaddr_in6 ends[2];
+    if (!get_addresses(fd, ends))
+        return 0;
+    ends[0].sin6_scope_id = ends[1].sin6_scope_id = 0; /* another host numbers its links anew */
+    return hash_of(ends, sizeof ends);
 }
 
 void inspect_ports(int fd, uint16_t *local, uint16_t *remote)
 {
-    *local = port_from(SYS_getsockname, fd);
-    *remote = port_from(SYS_getpeername, fd);
+    struct sockaddr_in6 ends[2];
+    get_addresses(fd, ends);
+    *local = ntohs(ends[0].sin6_port);
+    *remote = ntohs(ends[1].sin6_port);
 }
 
 /* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */
@@ -105,7 +128,7 @@ static uint64_t payload_of(int fd, uint64_t buffer)
     return buffer * segment / (segment + larger(segment, PACKET_BOOKKEEPING));
 }
 
-uint32_t inspect_room(int fd)
+int64_t inspect_room(int fd)
 {
     uint32_t memory[MEMINFO_QUEUED + 1] = {0};
     if (kernel_get_option(fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof memory) == sizeof memory)
@@ -115,7 +138,7 @@ uint32_t inspect_room(int fd)
     /* Emulators and sandboxes tell only the payload that is queued, so the margin is wider. */
     int queued = 0;
     if (KERNEL(SYS_ioctl, fd, IOCTL_UNACKNOWLEDGED_BYTES, &queued) < 0)
-        return 0;
+        return inspect_is_tcp(fd) ? ROOM_UNTOLD : 0;
     uint64_t buffer = (uint64_t)kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
     return (uint32_t)excess(payload_of(fd, buffer), (uint64_t)queued) / 2;
 }
@@ -217,6 +240,8 @@ void inspect_reset_connection(int fd)
     /* Disconnecting resets at once, under all the socket's names; lingering only at its close. */
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
     struct linger abortive = {.l_onoff = 1};
-    if (KERNEL(SYS_connect, fd, &nowhere, sizeof nowhere) < 0)
-        KERNEL(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive);
+    if (KERNEL(SYS_connect, fd, &nowhere, sizeof nowhere) == 0)
+        return;
+    KERNEL(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive);
+    KERNEL(SYS_shutdown, fd, SHUT_RD);
 }

@@ -6,16 +6,22 @@
 #include <stdint.h>
 #include <sys/socket.h>
 
+#define ROOM_UNTOLD (-1)
+
 void inspect_start(void);
 
 bool inspect_is_tcp(int fd);
 /* Connected, and not shut down for writing. */
 bool inspect_can_send(int fd);
+/* Either end could still be waiting for the other. */
+bool inspect_is_alive(int fd);
 /* Differs between any two sockets; 0 for what is no socket. */
 uint64_t inspect_identity(int fd);
+/* A hash of both addresses and ports; 0 for what is not connected. */
+uint64_t inspect_endpoints(int fd);
 void inspect_ports(int fd, uint16_t *local, uint16_t *remote);
-/* Bytes that a send is sure to be allowed, short of memory pressure. */
-uint32_t inspect_room(int fd);
+/* Bytes that a send is sure to be allowed, short of memory pressure; or ROOM_UNTOLD. */
+int64_t inspect_room(int fd);
 bool inspect_has_nagle(int fd);
 bool inspect_is_corked(int fd);
 bool inspect_is_nonblocking(int fd);
@@ -35,7 +41,7 @@ void inspect_push(int fd, bool nagle);
 /* Lifts the limits on `size` more bytes; returns the value for inspect_restore_limits(). */
 int inspect_lift_limits(int fd, uint32_t size);
 void inspect_restore_limits(int fd, int before);
-/* Ends the connection so that the peer sees an error and not a clean end. */
+/* Ends the connection so that the peer sees an error and not a clean end, and readers wake. */
 void inspect_reset_connection(int fd);
 
 #endif

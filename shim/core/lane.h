@@ -17,6 +17,7 @@ struct lane {
     _Alignas(64) struct ready_list lists[LANE_LISTS];
     struct arena arena;
     _Atomic uint32_t threads;
+    _Atomic int sending; /* see flush_await_sends() */
     /* Between these two times its thread kept polling and holding, and never slept. */
     _Atomic uint64_t busy_since;
     _Atomic uint64_t polled_at;

@@ -86,9 +86,9 @@ int options_after_get(struct option *option, void *value, const socklen_t *size,
         return result;
     memcpy(&error, value, sizeof error);
     if (error)
-        descriptor_note_error(socket, error, false);
+        descriptor_note_error(socket_use(socket), error, false);
     else
-        error = descriptor_take_error(socket, 0);
+        error = descriptor_take_error(socket_use(socket), 0);
     memcpy(value, &error, sizeof error);
     return result;
 }
@@ -116,7 +116,7 @@ static bool duplicates(int command)
 void options_before_fcntl(int fd, int command)
 {
     if (duplicates(command))
-        descriptor_hand_over(fd, DEMOTION_ALIAS);
+        descriptor_duplicating(fd);
     else if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
              command == F_OFD_SETLKW)
         barrier_before_signalling();
@@ -140,8 +140,10 @@ void options_before_connect(int fd)
     receive_before_handshake(fd);
     if (!thread_enter_socket(socket))
         return;
-    if (flush_socket(socket, TRIGGER_BARRIER) && !flush_insistently(socket, TRIGGER_BARRIER, 0))
+    if (!flush_forcefully(socket, TRIGGER_BARRIER))
         socket_demote(socket, DEMOTION_PROCESS);
     socket->admitted = socket->room = 0;
+    socket->is_shut_down = false;
+    table_set_endpoints(fd, 0);
     thread_leave_socket(socket);
 }

@@ -37,12 +37,15 @@ bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size);
 /* Needs reserved room, and never moves or touches the bytes already held. */
 static inline void queue_append(struct queue *queue, const struct iovec *parts, size_t count)
 {
+    /* The end moves last, so that a fault on a bad pointer leaves no part of the write. */
+    uint32_t end = queue->end;
     for (size_t i = 0; i < count; i++) {
         size_t size = parts[i].iov_len;
         if (size)
-            memcpy(queue->block.data + queue->end, parts[i].iov_base, size);
-        queue->end += (uint32_t)size;
+            memcpy(queue->block.data + end, parts[i].iov_base, size);
+        end += (uint32_t)size;
     }
+    queue->end = end;
     queue->writes++;
 }
 

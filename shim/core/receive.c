@@ -4,6 +4,7 @@
 #include "core/flush.h"
 #include "core/inspect.h"
 #include "core/signals.h"
+#include "process/code_check.h"
 #include "sys/real.h"
 
 #include <errno.h>
@@ -64,7 +65,8 @@ bool receive_prepare(struct receive_call *call)
 {
     if (thread_is_busy())
         return true;
-    struct socket *socket = call->slot;
+    code_check_note_return();
+    struct socket *socket = call->use.socket;
     bool holds =
         (socket && PEEK(socket->holding)) || (this_thread.lane && lane_length(this_thread.lane));
     if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {
@@ -80,16 +82,16 @@ bool receive_prepare(struct receive_call *call)
     return !signals_arrived_without_restart() || libc_result(-EINTR) == 0;
 }
 
-ssize_t receive_conclude(const struct receive_call *call, struct socket *socket, ssize_t result)
+ssize_t receive_conclude(const struct receive_call *call, ssize_t result)
 {
     if (result < 0 && errno == EAGAIN) {
         /* Its input is used up, so the reply is whole; and a busy poller has no other turn. */
-        flush_one(socket, TRIGGER_REPLY);
+        flush_one(call->use.socket, TRIGGER_REPLY);
     } else if (result < 0) {
-        descriptor_note_error(socket, errno, false);
+        descriptor_note_error(call->use, errno, false);
     } else if (call->wants_bytes) {
         /* The kernel keeps EPIPE from readers, since the peer had ended its side in order. */
-        int owed = descriptor_take_error(socket, EPIPE);
+        int owed = descriptor_take_error(call->use, EPIPE);
         return libc_result(-owed);
     }
     return result;

@@ -6,27 +6,32 @@
 #ifndef WRITEFOLD_RECEIVE_H
 #define WRITEFOLD_RECEIVE_H
 
+#include "core/flush.h"
 #include "core/table.h"
 #include "core/turn.h"
 
 struct receive_call {
     int fd;
     int flags;
+    bool makes_descriptors;
     bool wants_bytes; /* so that a result of 0 means the end of the stream */
     /* The rest is receive_begin()'s own. */
-    struct socket *slot;
+    struct socket_use use;
     uint64_t started;
 };
 
 bool receive_prepare(struct receive_call *call);
-ssize_t receive_conclude(const struct receive_call *call, struct socket *socket, ssize_t result);
+ssize_t receive_conclude(const struct receive_call *call, ssize_t result);
 
 /* False, with errno set, if a signal came while it flushed. */
 ALWAYS_INLINE bool receive_begin(struct receive_call *call)
 {
-    call->slot = table_slot(call->fd);
-    if (UNLIKELY(turn_has_business() || (call->slot && PEEK(call->slot->holding))))
-        return receive_prepare(call);
+    struct socket *slot = table_slot(call->fd);
+    call->use = socket_use(slot);
+    if (UNLIKELY(turn_has_business() || (slot && PEEK(slot->holding))) && !receive_prepare(call))
+        return false;
+    if (call->makes_descriptors)
+        flush_await_sends();
     return true;
 }
 
@@ -35,11 +40,11 @@ ALWAYS_INLINE ssize_t receive_end(const struct receive_call *call, ssize_t resul
 {
     if (UNLIKELY(call->started))
         turn_end_timing(call->started, result > 0 ? (uint64_t)result / 1024 : 0);
-    struct socket *socket = call->slot;
+    struct socket *socket = call->use.socket;
     if (!socket || !socket_is_tcp(socket))
         return result;
     if (UNLIKELY(result <= 0))
-        return receive_conclude(call, socket, result);
+        return receive_conclude(call, result);
     POKE(socket->was_read, true);
     return result;
 }
@@ -49,7 +54,7 @@ ALWAYS_INLINE ssize_t receive_end(const struct receive_call *call, ssize_t resul
 /* Like receive_begin(), for an accept. */
 static inline bool receive_before_accept(int listener)
 {
-    struct receive_call call = {.fd = listener};
+    struct receive_call call = {.fd = listener, .makes_descriptors = true};
     return receive_begin(&call);
 }
 

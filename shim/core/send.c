@@ -4,10 +4,12 @@
 #include "core/bypass.h"
 #include "core/descriptor.h"
 #include "core/inspect.h"
+#include "core/process.h"
 #include "core/signals.h"
 #include "core/table.h"
 #include "core/turn.h"
 #include "core/writer.h"
+#include "process/code_check.h"
 #include "sys/clock.h"
 #include "sys/real.h"
 
@@ -17,14 +19,17 @@
 #define TAIL_WAIT_SLICE (20 * MILLISECOND)
 /* Refusals by a socket that polls as writable, before a call that may not block gives up. */
 #define TAIL_TRIES 16
+/* Without this wait, threads that share a socket would keep each other direct for ever. */
+#define DIRECT_WAITS 4
+#define DIRECT_WAIT (10 * MICROSECOND)
 
 enum step {
     STEP_TAKEN,
     STEP_DIRECT,
     STEP_DIRECT_DEMOTED,
-    STEP_BROKEN_PIPE,
     STEP_FAILED,
-    STEP_START_WRITER,
+    STEP_PREPARE_PROCESS,
+    STEP_AWAIT_DIRECT,
     STEP_AWAIT_TAIL,
 };
 
@@ -34,20 +39,35 @@ struct tail_wait {
     uint64_t deadline;
 };
 
-REAL_SYMBOL(real_sendmsg, "sendmsg", NULL);
+REAL_SYMBOL(real_sendmsg, "sendmsg");
 
-static void take_off(struct send_call *call)
+static void begin_direct(struct send_call *call)
 {
     struct socket *socket = call->write.socket;
-    call->in_flight = socket_flight_of(call->write.size - call->write.taken);
-    socket->room = (uint32_t)excess(socket->room, call->in_flight);
+    uint64_t size = smaller(call->write.size - call->write.taken, UINT32_MAX);
+    socket->room = (uint32_t)excess(socket->room, size + SEND_OVERHEAD);
     socket->append_end = 0;
-    atomic_fetch_add(&socket->in_flight, call->in_flight);
+    call->is_direct = true;
+    call->outer = this_thread.writing;
+    thread_begin_direct_write(socket);
 }
 
-static void land(const struct send_call *call)
+static void end_direct(const struct send_call *call)
 {
-    socket_land(call->write.socket, call->in_flight);
+    thread_end_direct_write();
+    this_thread.writing = call->outer;
+}
+
+/* A direct write that this thread itself has under way, or that blocks, would not end in time. */
+static bool awaits_direct(struct send_call *call)
+{
+    struct socket *socket = call->write.socket;
+    if (this_thread.writing.socket != socket && !socket->awaited_direct &&
+        call->direct_waits++ < DIRECT_WAITS)
+        return true;
+    socket->awaited_direct = call->write.must_go_direct = true;
+    hold_write(&call->write);
+    return false;
 }
 
 static enum step next_step(struct send_call *call)
@@ -56,7 +76,7 @@ static enum step next_step(struct send_call *call)
     struct socket *socket = write->socket;
     bool is_empty = write->parts && !write->size;
     /* Closed by another thread: the number may be another connection's by now. */
-    if (call->has_waited && call->generation != socket->generation) {
+    if (call->has_awaited_tail && !socket_use_is_current(call->use)) {
         call->result = libc_result(-EBADF);
         return STEP_FAILED;
     }
@@ -64,21 +84,28 @@ static enum step next_step(struct send_call *call)
         descriptor_reset_orphan(socket);
     if (socket->stalled)
         write->refusal = flush_socket(socket, TRIGGER_RETRY);
-    if (socket_is_tcp(socket) && !socket->stalled && !is_empty && !hold_write(write))
-        return STEP_START_WRITER;
+    call->use = socket_use(socket);
+    if (socket_is_tcp(socket) && !socket->stalled && !is_empty) {
+        enum hold_outcome outcome = hold_write(write);
+        if (outcome == HOLD_NEEDS_PROCESS)
+            return STEP_PREPARE_PROCESS;
+        if (outcome == HOLD_AWAITS_DIRECT && awaits_direct(call))
+            return STEP_AWAIT_DIRECT;
+    }
 
     if (write->taken) {
-        if (write->taken < write->size)
-            take_off(call);
+        if (write->taken < write->size) {
+            begin_direct(call);
+            /* The rest leaves by sendmsg, which the program's seccomp filter may not allow. */
+            kernel_begin_calls();
+        }
         return STEP_TAKEN;
     }
     if (!socket_is_tcp(socket))
         return STEP_DIRECT_DEMOTED;
-    if (socket->stalled && !is_empty) {
-        call->has_waited = true;
-        call->generation = socket->generation;
+    call->has_awaited_tail = socket->stalled && !is_empty;
+    if (call->has_awaited_tail)
         return STEP_AWAIT_TAIL;
-    }
 
     int owed = socket->error;
     socket->error = 0;
@@ -87,9 +114,7 @@ static enum step next_step(struct send_call *call)
         call->result = libc_result(-owed);
         return STEP_FAILED;
     }
-    take_off(call);
-    if (socket->has_failed)
-        return STEP_BROKEN_PIPE;
+    begin_direct(call);
     if (PEEK(socket->kind) == SOCKET_DEMOTED)
         return STEP_DIRECT_DEMOTED;
     if (write->bypass_key)
@@ -135,10 +160,8 @@ static size_t send_rest(struct send_call *call)
 {
     const struct outgoing *write = &call->write;
     /* A signal ends a blocking write that has begun, with or without SA_RESTART. */
-    if (signals_arrived() && may_block(write)) {
-        land(call);
+    if (signals_arrived() && may_block(write))
         return 0;
-    }
     struct iovec rest[FLUSH_MOST_PARTS];
     struct msghdr message = {.msg_iov = rest};
     size_t skip = write->taken;
@@ -153,7 +176,6 @@ static size_t send_rest(struct send_call *call)
     ssize_t sent = real(write->socket->fd, &message, write->flags | MSG_NOSIGNAL);
     int error = errno;
     errno = saved_errno;
-    land(call);
     if (thread_enter()) {
         COUNT(totals[TOTAL_SENDS], 1);
         COUNT(totals[TOTAL_SENT_BYTES], sent > 0 ? sent : 0);
@@ -161,7 +183,7 @@ static size_t send_rest(struct send_call *call)
     }
     /* The call returns its count, so the error is for the next one. */
     if (sent < 0 && error != EFAULT)
-        descriptor_note_error(write->socket, error, true);
+        descriptor_note_error(call->use, error, error == ECONNRESET || error == ETIMEDOUT);
     return sent > 0 ? (size_t)sent : 0;
 }
 
@@ -169,6 +191,10 @@ static enum step take_step(struct send_call *call)
 {
     struct outgoing *write = &call->write;
     barrier_refresh_settings();
+    code_check_note_return();
+    /* Outside a handler, a write that still counts as under way was cancelled or jumped out of. */
+    if (UNLIKELY(this_thread.writing.socket) && !signals_in_handler())
+        thread_end_direct_write();
     socket_lock(write->socket);
     enum step step = next_step(call);
     socket_unlock(write->socket);
@@ -178,8 +204,10 @@ static enum step take_step(struct send_call *call)
     if (write->joins_replies)
         turn_note_reply(write->socket->fd);
     write->begins_batch = write->joins_replies = false;
-    if (step == STEP_START_WRITER)
-        write->has_no_writer = !writer_start();
+    if (step == STEP_PREPARE_PROCESS)
+        write->must_go_direct = !process_prepare_to_hold();
+    if (step == STEP_AWAIT_DIRECT)
+        kernel_sleep(DIRECT_WAIT);
     if (step == STEP_TAKEN)
         COUNT(totals[TOTAL_WRITES], 1);
     return step;
@@ -201,16 +229,20 @@ bool send_begin(struct send_call *call)
         enum step step = take_step(call);
         thread_leave();
 
+        if (UNLIKELY(write->room_is_untold))
+            process_retire(DEMOTION_KERNEL);
+
         int error = 0;
         switch (step) {
         case STEP_TAKEN:
-            call->result = (ssize_t)(write->taken + (call->in_flight ? send_rest(call) : 0));
+            call->result = (ssize_t)write->taken;
+            if (call->is_direct) {
+                call->result += (ssize_t)send_rest(call);
+                kernel_end_calls();
+                end_direct(call);
+            }
             PROBE_CAPTURE(write->socket->fd, call->result, write->seen.small);
             return false;
-        case STEP_BROKEN_PIPE:
-            if (!(write->flags & MSG_NOSIGNAL) && signals_is_fatal(SIGPIPE))
-                barrier_flush_held();
-            return true;
         case STEP_DIRECT_DEMOTED:
             barrier_before_signalling();
             return true;
@@ -218,7 +250,8 @@ bool send_begin(struct send_call *call)
             return true;
         case STEP_FAILED:
             return false;
-        case STEP_START_WRITER:
+        case STEP_PREPARE_PROCESS:
+        case STEP_AWAIT_DIRECT:
             break;
         case STEP_AWAIT_TAIL:
             error = await_tail(write, &wait);
@@ -233,9 +266,9 @@ bool send_begin(struct send_call *call)
 
 ssize_t send_end(struct send_call *call, ssize_t result)
 {
-    if (!call->in_flight)
+    if (!call->is_direct)
         return result;
-    land(call);
+    end_direct(call);
     if (thread_enter()) {
         COUNT(totals[TOTAL_WRITES], 1);
         COUNT(totals[TOTAL_SENDS], 1);
@@ -250,7 +283,7 @@ ssize_t send_end(struct send_call *call, ssize_t result)
     if (result > 0)
         PROBE_CAPTURE(socket->fd, result, false);
     else if (result < 0)
-        descriptor_note_error(socket, errno, false);
+        descriptor_note_error(call->use, errno, false);
     return result;
 }
 

@@ -13,9 +13,11 @@
 struct send_call {
     struct outgoing write;
     ssize_t result;
-    uint64_t in_flight;
-    bool has_waited;
-    uint16_t generation; /* of the socket that it waited for */
+    bool is_direct; /* all or the rest of it is counted as a direct write */
+    bool has_awaited_tail;
+    uint8_t direct_waits;
+    struct socket_use use;   /* as its last step found it */
+    struct socket_use outer; /* the direct write that this one's signal handler interrupted */
 };
 
 /* Field by field: clearing all at once takes a string instruction, which costs as much as a hold.
@@ -32,13 +34,12 @@ static inline void send_prepare(struct send_call *call, struct socket *socket,
     write->taken = 0;
     write->refusal = 0;
     write->bypass_key = 0;
-    write->is_file = write->must_push = write->has_no_writer = false;
+    write->is_file = write->must_push = write->must_go_direct = write->room_is_untold = false;
     write->begins_batch = write->joins_replies = write->is_known_to_policy = false;
     write->seen = (struct policy_write){0};
     call->result = 0;
-    call->in_flight = 0;
-    call->has_waited = false;
-    call->generation = 0;
+    call->is_direct = call->has_awaited_tail = false;
+    call->direct_waits = 0;
 }
 
 /* For a call whose size is not known before it returns. */

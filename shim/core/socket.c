@@ -34,16 +34,17 @@ void socket_adopt(struct socket *socket, int fd, enum socket_kind kind)
     socket->policy = policy_from_lesson(PEEK(latest_lesson));
     socket->share_epoch = atomic_load(&share_epoch);
     socket->room = socket->admitted = 0;
-    socket->excluded = socket->orphaned = socket->has_written = socket->has_failed = false;
-    socket->nagle = socket->program_corks = socket->wrote_more = false;
+    socket->excluded = socket->orphaned = socket->has_written = socket->is_shut_down = false;
+    socket->nagle = socket->program_corks = socket->wrote_more = socket->awaited_direct = false;
     socket->error = 0;
     socket->settled_writes = 0;
     POKE(socket->was_read, false);
     POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);
-    POKE(socket->in_flight, 0);
+    POKE(socket->direct_writes, 0);
     POKE(socket->kind, kind);
     table_set_identity(fd, kind == SOCKET_OTHER_LISTENER ? IDENTITY_NONE : IDENTITY_UNASKED);
+    table_set_endpoints(fd, 0);
 }
 
 void socket_forget(struct socket *socket)
@@ -54,9 +55,14 @@ void socket_forget(struct socket *socket)
     if (socket->has_written && lesson != PEEK(latest_lesson))
         POKE(latest_lesson, lesson);
     leave_gauge(socket);
-    socket->generation++;
     POKE(socket->kind, SOCKET_UNKNOWN);
     table_set_identity(socket->fd, IDENTITY_NONE);
+}
+
+void socket_close(struct socket *socket)
+{
+    socket_forget(socket);
+    POKE(socket->generation, PEEK(socket->generation) + 1);
 }
 
 void socket_reset_in_child(struct socket *socket)
@@ -68,7 +74,7 @@ void socket_reset_in_child(struct socket *socket)
     socket->lent = socket->stalled = socket->awaited = false;
     socket->holds_reply = socket->holds_more = false;
     POKE(socket->holding, false);
-    POKE(socket->in_flight, 0);
+    POKE(socket->direct_writes, 0);
     lock_reset(&socket->send_lock);
     lock_reset(&socket->lock);
 }

@@ -17,8 +17,6 @@
 #include "core/policy.h"
 #include "core/queue.h"
 
-#include <limits.h>
-
 /* What a send takes from the send buffer beyond its bytes. */
 #define SEND_OVERHEAD 1024
 #define SOCKET_BYPASS_USED 1U
@@ -49,7 +47,8 @@ struct socket {
     uint32_t append_writes;  /* nor do those below this count */
     _Atomic uint32_t bypass; /* see bypass.h */
     struct queue queue;
-    _Atomic uint64_t in_flight; /* bytes of direct writes now in the kernel's hands */
+    _Atomic uint32_t direct_writes; /* under way; no batch begins beside one */
+    _Atomic uint16_t generation;    /* changes when the number is closed */
 
     int fd;
     uint32_t room;               /* bytes that the kernel is sure to take, the held ones included */
@@ -76,14 +75,14 @@ struct socket {
     bool program_corks;
     bool orphaned; /* the parent kept a tail of it at fork */
     bool has_written;
-    bool has_failed;
+    bool is_shut_down;
+    bool awaited_direct;    /* a write has already waited for the direct ones in vain */
     bool wrote_more;        /* its last write, held or not, had MSG_MORE */
     bool has_plain_options; /* known to have none that demotes, without asking */
     uint8_t gauge;          /* 1 + the gauge that counts it, or 0 */
     uint8_t gauge_lineage;  /* the process in which it was counted */
     _Atomic uint8_t blocking;
-    uint16_t generation; /* changes when the number is closed */
-    int16_t error;       /* that a flush consumed, and the program is still owed */
+    int16_t error; /* that a flush consumed, and the program is still owed */
     uint32_t corked_bytes;
     uint32_t share_epoch;
 
@@ -125,18 +124,30 @@ static inline bool socket_is_tcp(struct socket *socket)
     return PEEK(socket->kind) >= SOCKET_TCP;
 }
 
-/* What a direct write adds to `in_flight`: until it is back, the kernel's figures may not show it.
- */
-static inline uint64_t socket_flight_of(size_t size)
+/* A socket as a call found it. Another thread may close it and reuse the slot during the call. */
+struct socket_use {
+    struct socket *socket;
+    uint16_t generation;
+};
+
+static inline struct socket_use socket_use(struct socket *socket)
 {
-    return smaller(size, INT_MAX) + SEND_OVERHEAD;
+    return (struct socket_use){socket, socket ? PEEK(socket->generation) : 0};
 }
 
-static inline void socket_land(struct socket *socket, uint64_t flight)
+static inline bool socket_use_is_current(struct socket_use use)
 {
-    /* Not below zero: the number may have been closed and reused meanwhile. */
-    uint64_t seen = PEEK(socket->in_flight);
-    while (UNLIKELY(!atomic_compare_exchange_weak(&socket->in_flight, &seen, excess(seen, flight))))
+    return use.socket && PEEK(use.socket->generation) == use.generation;
+}
+
+static inline void socket_end_direct_write(struct socket_use use)
+{
+    if (UNLIKELY(!socket_use_is_current(use)))
+        return;
+    /* Not below zero: a fork may have cleared the count meanwhile. */
+    _Atomic uint32_t *count = &use.socket->direct_writes;
+    uint32_t seen = PEEK(*count);
+    while (UNLIKELY(!atomic_compare_exchange_weak(count, &seen, seen - (seen > 0))))
         continue;
 }
 
@@ -144,6 +155,8 @@ static inline void socket_land(struct socket *socket, uint64_t flight)
 
 void socket_adopt(struct socket *socket, int fd, enum socket_kind kind);
 void socket_forget(struct socket *socket);
+/* Forgets it because its number is no longer its own. */
+void socket_close(struct socket *socket);
 /* May hold bytes; they stay ahead of later writes. */
 void socket_demote(struct socket *socket, enum demotion reason);
 /* Needs no lock: it frees the locks, and disowns what the parent holds. */

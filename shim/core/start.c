@@ -1,5 +1,6 @@
 /* Loading and unloading. Before the one and after the other, every call passes through. */
 #include "core/config.h"
+#include "core/crew.h"
 #include "core/descriptor.h"
 #include "core/fork.h"
 #include "core/inspect.h"
@@ -7,15 +8,21 @@
 #include "core/report.h"
 #include "core/signals.h"
 #include "core/turn.h"
+#include "process/code_check.h"
+#include "process/crash.h"
 #include "sys/clock.h"
 #include "sys/real.h"
 
 #include <errno.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 static void thread_ends(bool is_last)
 {
     turn_sleep();
+    /* It may have been cancelled in a library's constructor. */
+    while (this_thread.open_loads)
+        code_check_end_load(true);
     /* The main thread is gone, and a lingering writer would keep the process alive. */
     if (is_last)
         process_resume(process_pause());
@@ -27,7 +34,17 @@ __attribute__((constructor)) static void start(void)
     real_bind_all();
     clock_start();
     signals_set_process();
-    config_start(environ);
+    /* A setuid program must not obey the user who starts it. */
+    bool is_privileged = getauxval(AT_SECURE);
+    config_start(is_privileged ? NULL : environ);
+    if (is_privileged) {
+        process_retire(DEMOTION_PROCESS);
+        errno = saved_errno;
+        return;
+    }
+    crash_start();
+    code_check_start();
+    crew_start();
     inspect_start();
     report_start();
     fork_start();

@@ -52,6 +52,16 @@ void table_set_identity(int fd, uint64_t identity)
     POKE(table_page_of(fd)->identities[fd % TABLE_PAGE_SLOTS], identity);
 }
 
+uint64_t table_endpoints(int fd)
+{
+    return PEEK(table_page_of(fd)->endpoints[fd % TABLE_PAGE_SLOTS]);
+}
+
+void table_set_endpoints(int fd, uint64_t endpoints)
+{
+    POKE(table_page_of(fd)->endpoints[fd % TABLE_PAGE_SLOTS], endpoints);
+}
+
 int table_find_identity(int fd, uint64_t identity)
 {
     unsigned end = atomic_load(&table_end);

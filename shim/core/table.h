@@ -20,6 +20,7 @@ struct table_page {
     struct socket slots[TABLE_PAGE_SLOTS];
     /* Apart from the slots, so that searching them all is quick. */
     _Atomic uint64_t identities[TABLE_PAGE_SLOTS];
+    _Atomic uint64_t endpoints[TABLE_PAGE_SLOTS]; /* see inspect_endpoints() */
 };
 
 extern struct table_page *_Atomic table_pages[TABLE_PAGES];
@@ -54,6 +55,8 @@ struct socket *table_next(unsigned *fd);
 /* These need the slot to exist. */
 uint64_t table_identity(int fd);
 void table_set_identity(int fd, uint64_t identity);
+uint64_t table_endpoints(int fd);
+void table_set_endpoints(int fd, uint64_t endpoints);
 /* The first number from `fd` on whose identity is this one or is not known yet; or -1. */
 int table_find_identity(int fd, uint64_t identity);
 

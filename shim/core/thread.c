@@ -28,6 +28,7 @@ static void count_in_lane(bool as_owner)
 static void thread_exits(void *unused)
 {
     (void)unused;
+    thread_end_direct_write();
     if (!this_thread.is_writer)
         exit_handler(atomic_fetch_sub(&program_threads, 1) == 1);
     /* The thread keeps its pointer: later destructors may still write, sharing the lane. */
@@ -71,5 +72,9 @@ void thread_prepare(void)
 
 void thread_deliver_signals(void)
 {
-    kernel_signal_mask(SIG_UNBLOCK, atomic_exchange(&this_thread.deferred_signals, 0));
+    uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
+    /* Each has kept the shim's calls allowed for this one, from which a handler may not return. */
+    for (uint64_t left = deferred; left; left &= left - 1)
+        kernel_end_calls();
+    kernel_call(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&deferred, 0, sizeof deferred, 0, 0);
 }

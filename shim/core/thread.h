@@ -23,6 +23,16 @@ struct thread {
     _Atomic uint64_t handled_signals;
     _Atomic uintptr_t handler_frame;
 
+    struct socket_use writing; /* its direct write, which may be cancelled or jumped out of */
+    struct socket *copying;    /* locked while it reads the program's buffer, which may fault */
+
+    bool may_hold; /* see scheduling.h */
+    uint32_t scheduling_epoch;
+    uint64_t scheduling_asked_at;
+
+    bool has_unseen_load; /* see code_check.h */
+    uint32_t open_loads;
+
     uint32_t turn;    /* changes at each wait */
     uint32_t wake;    /* changes at each sleep */
     bool times_waits; /* a socket's policy wants to know whether the next wait sleeps */
@@ -84,6 +94,30 @@ static inline void thread_leave(void)
     thread_set_busy(false);
     if (UNLIKELY(PEEK(this_thread.deferred_signals)))
         thread_deliver_signals();
+}
+
+/* Noted before it is counted, so that a handler's longjmp in between leaves no count behind. */
+static inline void thread_begin_direct_write(struct socket *socket)
+{
+    this_thread.writing = socket_use(socket);
+    atomic_fetch_add(&socket->direct_writes, 1);
+}
+
+/* Does nothing if there is none. */
+static inline void thread_end_direct_write(void)
+{
+    socket_end_direct_write(this_thread.writing);
+    this_thread.writing.socket = NULL;
+}
+
+/* Needs the lock and reserved room. */
+ALWAYS_INLINE void thread_copy_into(struct socket *socket, const struct iovec *parts, size_t count)
+{
+    this_thread.copying = socket;
+    atomic_signal_fence(memory_order_seq_cst);
+    queue_append(&socket->queue, parts, count);
+    atomic_signal_fence(memory_order_seq_cst);
+    this_thread.copying = NULL;
 }
 
 /* Enters and locks. */

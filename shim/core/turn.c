@@ -4,6 +4,7 @@
 #include "core/round.h"
 #include "core/signals.h"
 #include "core/table.h"
+#include "process/code_check.h"
 #include "sys/clock.h"
 #include "sys/real.h"
 
@@ -78,7 +79,8 @@ static void go_idle(bool sleeps)
 void turn_sleep(void)
 {
     signals_watch();
-    if (this_thread.reply_count && thread_enter()) {
+    code_check_note_return();
+    if (this_thread.reply_count && turn_has_business() && thread_enter()) {
         end_turn(false);
         thread_leave();
     } else {
@@ -118,6 +120,7 @@ static bool begin_wait(struct wait *wait)
 {
     wait->asked = wait->timeout;
     signals_watch();
+    code_check_note_return();
     if (!turn_has_business() || !thread_enter()) {
         this_thread.turn++;
         note_sleep();

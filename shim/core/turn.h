@@ -5,13 +5,16 @@
 #ifndef WRITEFOLD_TURN_H
 #define WRITEFOLD_TURN_H
 
+#include "core/process.h"
 #include "core/thread.h"
 
 /* False in the usual case of a thread that holds nothing and waits to learn nothing. */
 static inline bool turn_has_business(void)
 {
     return this_thread.lane &&
-           (this_thread.reply_count || this_thread.times_waits || lane_length(this_thread.lane));
+           (this_thread.reply_count || this_thread.times_waits || this_thread.has_unseen_load ||
+            lane_length(this_thread.lane)) &&
+           !process_is_retired();
 }
 
 /* Between enter and leave, with no lock held. */

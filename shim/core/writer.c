@@ -2,9 +2,11 @@
 
 #include "core/barrier.h"
 #include "core/crew.h"
+#include "core/process.h"
 #include "core/schedule.h"
 #include "core/signals.h"
 #include "core/thread.h"
+#include "process/crash.h"
 #include "sys/clock.h"
 #include "sys/log.h"
 
@@ -25,6 +27,7 @@ static struct {
     _Atomic bool parked; /* it would sleep through a new window */
     _Atomic bool must_stop;
     _Atomic bool has_run;
+    _Atomic bool is_preparing;
     _Atomic uint32_t bell;
     _Atomic long tid;
     struct lock start_lock;
@@ -41,7 +44,7 @@ bool writer_is_running(void)
 
 bool writer_has_run(void)
 {
-    return PEEK(lead.has_run);
+    return atomic_load(&lead.has_run);
 }
 
 void writer_wake(void)
@@ -95,7 +98,12 @@ static void serve(void)
         uint32_t bell = atomic_load(&lead.bell);
         barrier_refresh_settings();
         crew_resize((unsigned)config_get(SETTING_WRITERS) - 1);
-        uint64_t wake_at = schedule_flush_due(&schedule);
+        POKE(lead.is_preparing, true);
+        uint64_t prepare_at = process_prepare_in_background();
+        POKE(lead.is_preparing, false);
+        uint64_t wake_at = smaller(prepare_at, schedule_flush_due(&schedule));
+        if (prepare_at != FOREVER)
+            schedule.active_at = clock_now();
 
         uint64_t now = clock_now();
         uint64_t idle_for = excess(now, schedule.active_at);
@@ -122,6 +130,7 @@ static void *run_lead(void *unused)
     crew_await_gone(atomic_exchange(&lead.tid, KERNEL(SYS_gettid)));
     serve();
     crew_resize(0);
+    crash_unguard(ALL_SIGNALS);
     lanes_close_arenas();
     memory_unmap_spares();
     log_line(LOG_LEVEL_DEBUG, "the writer has ended", "");
@@ -139,8 +148,8 @@ static void start_lead(void)
     atomic_store(&lead.must_stop, false);
     if (crew_start_thread(run_lead, NULL)) {
         /* Only now: a write held for a thread that failed to start would have no bound. */
+        atomic_store(&lead.has_run, true);
         atomic_store(&lead.state, STATE_RUNNING);
-        POKE(lead.has_run, true);
         kernel_futex_wake(&lead.state, 1);
         log_line(LOG_LEVEL_DEBUG, "the writer has started", "");
     } else {
@@ -173,14 +182,19 @@ static void count_stop(void)
 
 void writer_stop(void)
 {
-    if (this_thread.is_writer)
+    if (this_thread.is_writer) {
+        atomic_store(&lead.must_stop, true);
         return;
+    }
     lock_take(&lead.start_lock);
     if (atomic_load(&lead.state) != STATE_ABSENT) {
         count_stop();
         atomic_store(&lead.must_stop, true);
         writer_wake();
-        while (atomic_load(&lead.state) != STATE_ABSENT)
+        /* Preparing takes the loader's lock, which this thread or one lost in a fork may hold. */
+        uint64_t deadline = clock_now() + PATIENCE;
+        while (atomic_load(&lead.state) != STATE_ABSENT &&
+               !(PEEK(lead.is_preparing) && clock_now() > deadline))
             kernel_sleep(CREW_POLL_PAUSE);
     }
     crew_await_gone(atomic_exchange(&lead.tid, 0));

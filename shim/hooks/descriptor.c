@@ -1,11 +1,14 @@
 /* The calls that hand out, copy and close descriptor numbers. */
 #include "core/descriptor.h"
 
+#include "core/flush.h"
 #include "core/options.h"
 #include "hooks/hook.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/resource.h>
 
 EARLY_HOOK(AS_IS(SYS_close), int, close, int fd)
 {
@@ -15,22 +18,54 @@ EARLY_HOOK(AS_IS(SYS_close), int, close, int fd)
 GLIBC_ALIAS(close, __close);
 
 #ifdef __GLIBC__
-HOOK(int, close_range, unsigned first, unsigned last, int flags)
+EARLY_HOOK(AS_IS(CALL_CLOSE_RANGE), int, close_range, unsigned first, unsigned last, int flags)
 {
     descriptor_closing_range(first, last, (unsigned)flags);
     return REAL(close_range)(first, last, flags);
 }
 
-HOOK(void, closefrom, int first)
+/* False if there is no /proc. */
+static bool close_listed(long first)
 {
-    descriptor_closing_range(first < 0 ? 0 : (unsigned)first, UINT_MAX, 0);
+    long folder = KERNEL(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[1024];
+    for (long size;
+         folder >= 0 && (size = KERNEL(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
+             entry = (void *)((char *)entry + entry->d_reclen)) {
+            uint64_t fd;
+            if (value_parse_count(span_of(entry->d_name), &fd) && (long)fd >= first &&
+                (long)fd != folder)
+                KERNEL(SYS_close, fd);
+        }
+    }
+    return folder >= 0 && KERNEL(SYS_close, folder) == 0;
+}
+
+static long close_from(long first)
+{
+    kernel_begin_calls(); /* they are the program's own */
+    if (KERNEL(CALL_CLOSE_RANGE, first, UINT_MAX, 0) < 0 && !close_listed(first)) {
+        struct rlimit limit = {0};
+        KERNEL(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+        for (long fd = first; (rlim_t)fd < limit.rlim_max; fd++)
+            KERNEL(SYS_close, fd);
+    }
+    kernel_end_calls();
+    return 0;
+}
+
+EARLY_HOOK(close_from((int)a), void, closefrom, int first)
+{
+    first = first < 0 ? 0 : first;
+    descriptor_closing_range((unsigned)first, UINT_MAX, 0);
     REAL(closefrom)(first);
 }
 #endif
 
 HOOK(int, dup, int original)
 {
-    descriptor_hand_over(original, DEMOTION_ALIAS);
+    descriptor_duplicating(original);
     return descriptor_duplicated(REAL(dup)(original), original);
 }
 
@@ -58,7 +93,8 @@ GLIBC_ALIAS(fcntl, __fcntl);
 
 /* The rest only show that a number is new, in case its last close was not seen. */
 
-EARLY_HOOK(KERNEL(SYS_openat, AT_FDCWD, a, b, c), int, open, const char *path, int flags, ...)
+EARLY_HOOK(kernel_call(SYS_openat, AT_FDCWD, a, b, c, 0, 0), int, open, const char *path, int flags,
+           ...)
 {
     return descriptor_opened(REAL(open)(path, flags, NEXT_ARGUMENT(flags, unsigned)));
 }
@@ -105,5 +141,14 @@ HOOK(int, pipe2, int *ends, int flags)
 
 HOOK(int, socketpair, int domain, int type, int protocol, int *ends)
 {
+    flush_await_sends();
     return descriptor_opened_pair(ends, REAL(socketpair)(domain, type, protocol, ends));
 }
+
+#ifdef __GLIBC__
+EARLY_HOOK(AS_IS(CALL_PIDFD_GETFD), int, pidfd_getfd, int process, int their_fd, unsigned flags)
+{
+    flush_await_sends();
+    return descriptor_taken(REAL(pidfd_getfd)(process, their_fd, flags));
+}
+#endif

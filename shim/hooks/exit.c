@@ -12,21 +12,19 @@
         REAL(name) arguments;                   \
     }
 
-#define EXEC(name, arguments, ...)           \
-    HOOK(int, name, __VA_ARGS__)             \
-    {                                        \
-        bool banned = process_before_exec(); \
-        int result = REAL(name) arguments;   \
-        process_resume(banned);              \
-        return result;                       \
-    }
+#define EXEC(name, arguments, ...) \
+    UNVERSIONED(int, name, return WHILE_BANNED(process_before_exec(), real arguments), __VA_ARGS__)
 
 typedef char *const strings[];
 
 /* clang-format off */
 LAST_CALL(process_end(), _exit, (status), int status)
 LAST_CALL(process_end(), _Exit, (status), int status)
-LAST_CALL(process_end(), quick_exit, (status), int status)
+#if defined(__x86_64__)
+TWO_VERSIONS("GLIBC_2.10", "GLIBC_2.24", void, quick_exit, (process_end(), real(status)), int status)
+#else
+TWO_VERSIONS("GLIBC_2.17", "GLIBC_2.24", void, quick_exit, (process_end(), real(status)), int status)
+#endif
 /* A handler of SIGABRT may jump out and go on, so these are not the end for certain. */
 LAST_CALL(barrier_flush_held(), abort, (), void)
 LAST_CALL(barrier_flush_held(), __assert_fail, (claim, file, line, function),
@@ -38,8 +36,12 @@ EXEC(execvp, (name, words), const char *name, strings words)
 EXEC(execvpe, (name, words, environment), const char *name, strings words, strings environment)
 EXEC(fexecve, (fd, words, environment), int fd, strings words, strings environment)
 #ifdef __GLIBC__
-EXEC(execveat, (folder, path, words, environment, flags),
-     int folder, const char *path, strings words, strings environment, int flags)
+EARLY_HOOK(AS_IS(SYS_execveat), int, execveat, int folder, const char *path, strings words,
+           strings environment, int flags)
+{
+    return WHILE_BANNED(process_before_exec(),
+                        REAL(execveat)(folder, path, words, environment, flags));
+}
 #endif
 /* Its parent leaves by an _exit inside libc. */
 HOOK_AFTER(process_resume(process_before_exec()), int, daemon, (keep_directory, keep_streams),

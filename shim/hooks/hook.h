@@ -18,13 +18,14 @@
     EXPORTED type hook_##name(__VA_ARGS__) __asm__(#name); \
     type hook_##name(__VA_ARGS__)
 
-#define HOOK(type, name, ...)              \
-    REAL_SYMBOL(real_##name, #name, NULL); \
+#define HOOK(type, name, ...)        \
+    REAL_SYMBOL(real_##name, #name); \
     HOOK_ONLY(type, name, __VA_ARGS__)
 
 /*
- * For the calls that an allocator makes while it starts. dlsym may allocate, so until the shim has
- * started, these make the system call `raw_call`, from the arguments a to f.
+ * A hook with a stand-in for the real function: the system call `raw_call`, from the arguments a
+ * to f. It serves where libc is too old to have the name. It also serves until the shim has
+ * started, for the calls that an allocator makes while it starts, since dlsym may allocate.
  */
 #define EARLY_HOOK(raw_call, type, name, ...)                                \
     static long early_##name(long a, long b, long c, long d, long e, long f) \
@@ -32,12 +33,71 @@
         (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;                \
         return libc_result(raw_call);                                        \
     }                                                                        \
-    REAL_SYMBOL(real_##name, #name, (void *)early_##name);                   \
+    REAL_SYMBOL(real_##name, #name, .address = (void *)early_##name);        \
     HOOK_ONLY(type, name, __VA_ARGS__)
 
 #define AS_IS(number) kernel_call(number, a, b, c, d, e, f)
 
+/* The same on every architecture, and newer than some C libraries. */
+enum {
+    CALL_PIDFD_SEND_SIGNAL = 424,
+    CALL_IO_URING_SETUP = 425,
+    CALL_IO_URING_ENTER = 426,
+    CALL_PIDFD_OPEN = 434,
+    CALL_CLONE3 = 435,
+    CALL_CLOSE_RANGE = 436,
+    CALL_OPENAT2 = 437,
+    CALL_PIDFD_GETFD = 438,
+    CALL_EPOLL_PWAIT2 = 441,
+    CALL_LANDLOCK_RESTRICT_SELF = 446,
+};
+
 #define REAL(name) ((__typeof__(&hook_##name))real_address(&real_##name))
+
+/* Exports hook_`id` as `symbol`, which is "name@VERSION", or "name@@VERSION" for the default. */
+#if __has_attribute(symver)
+#define VERSIONED_ONLY(type, id, symbol, ...)                             \
+    EXPORTED __attribute__((symver(symbol))) type hook_##id(__VA_ARGS__); \
+    type hook_##id(__VA_ARGS__)
+#else
+#define VERSIONED_ONLY(type, id, symbol, ...) \
+    EXPORTED type hook_##id(__VA_ARGS__);     \
+    __asm__(".symver hook_" #id ", " symbol); \
+    type hook_##id(__VA_ARGS__)
+#endif
+
+/*
+ * Where glibc has kept an old behaviour under an old symbol version, each version needs a hook of
+ * its own, and a line in exports.map. `body` calls the right function as `real`.
+ */
+#define ONE_VERSION(id, at, version, other, type, name, body, ...) \
+    REAL_SYMBOL(real_##id, #name, NULL, version, other);           \
+    VERSIONED_ONLY(type, id, #name at version, __VA_ARGS__)        \
+    {                                                              \
+        __typeof__(&hook_##id) real = REAL(id);                    \
+        body;                                                      \
+    }
+#define UNVERSIONED(type, name, body, ...)          \
+    HOOK(type, name, __VA_ARGS__)                   \
+    {                                               \
+        __typeof__(&hook_##name) real = REAL(name); \
+        body;                                       \
+    }
+#ifdef __GLIBC__
+#define TWO_VERSIONS(old, new, type, name, ...)                \
+    ONE_VERSION(name, "@@", new, old, type, name, __VA_ARGS__) \
+    ONE_VERSION(old_##name, "@", old, new, type, name, __VA_ARGS__)
+#else
+#define TWO_VERSIONS(old, new, ...) UNVERSIONED(__VA_ARGS__)
+#endif
+/* glibc came to aarch64 after the changes before 2.17. */
+#if defined(__x86_64__)
+#define FIRST_VERSION "GLIBC_2.2.5"
+#define TWO_EARLY_VERSIONS(new, ...) TWO_VERSIONS(FIRST_VERSION, new, __VA_ARGS__)
+#else
+#define FIRST_VERSION "GLIBC_2.17"
+#define TWO_EARLY_VERSIONS(new, ...) UNVERSIONED(__VA_ARGS__)
+#endif
 
 /* Another name that glibc has for the same function. */
 #ifdef __GLIBC__
@@ -85,5 +145,14 @@
         action;                                        \
         return REAL(name) arguments;                   \
     }
+
+/* Makes `call`, after `before` and within the ban on holding that it may have returned. */
+#define WHILE_BANNED(before, call)    \
+    __extension__({                   \
+        bool banned_ = (before);      \
+        __auto_type result_ = (call); \
+        process_resume(banned_);      \
+        result_;                      \
+    })
 
 #endif

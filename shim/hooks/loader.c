@@ -1,43 +1,123 @@
-/* dlopen. A library loaded with RTLD_DEEPBIND writes and closes past every hook. */
+/* dlopen, which brings code that has not been checked. */
 #include "core/process.h"
 #include "hooks/hook.h"
+#include "process/code_check.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
-#ifdef __GLIBC__
-REAL_SYMBOL(real_dlopen, "dlopen", NULL);
+typedef void *open_call(const char *path, int flags);
 
-__attribute__((used)) void *loader_before_dlopen(const char *path, int flags);
+REAL_SYMBOL(real_dlopen, "dlopen");
 
-/* Returns the real function. */
-void *loader_before_dlopen(const char *path, int flags)
+static bool may_load(const char *path, int flags)
 {
+    return path && !(flags & RTLD_NOLOAD) && !process_is_retired();
+}
+
+static void *open_checked(const char *path, int flags)
+{
+    bool has_begun = may_load(path, flags) && code_check_begin_load();
+    void *library = ((open_call *)real_address(&real_dlopen))(path, flags);
+    code_check_end_load(has_begun);
+    return library;
+}
+
+#ifndef __GLIBC__
+
+HOOK_ONLY(void *, dlopen, const char *path, int flags)
+{
+    return open_checked(path, flags);
+}
+
+#else
+
+REAL_SYMBOL(real_dlmopen, "dlmopen");
+
+/* A hash of the folders in which the object at `address` looks for libraries; 0 if not known. */
+static uint64_t search_path_of(void *address)
+{
+    union {
+        Dl_serinfo list;
+        char space[2048];
+    } path;
+    void *object;
+    if (!dladdr1(address, &(Dl_info){0}, &object, RTLD_DL_LINKMAP) ||
+        dlinfo(object, RTLD_DI_SERINFOSIZE, &path.list) || path.list.dls_size > sizeof path ||
+        dlinfo(object, RTLD_DI_SERINFO, &path.list))
+        return 0;
+    uint64_t hash = 1;
+    for (const Dl_serpath *at = path.list.dls_serpath; path.list.dls_cnt--; at++)
+        hash = hash * 31 + hash_of(at->dls_name, strlen(at->dls_name));
+    return hash;
+}
+
+static bool searches_as_the_shim_does(void *caller)
+{
+    uint64_t theirs = search_path_of(caller);
+    return theirs && theirs == search_path_of((void *)search_path_of);
+}
+
+/* These two return the function that the call is to go on to. */
+FOR_ASSEMBLY void *before_dlopen(const char *path, int flags, long unused, void *caller);
+FOR_ASSEMBLY void *before_dlmopen(Lmid_t space, const char *path, int flags);
+
+void *before_dlopen(const char *path, int flags, long unused, void *caller)
+{
+    (void)unused;
+    /* Such a library writes and closes past every hook. */
     if (path && (flags & RTLD_DEEPBIND))
         process_retire(DEMOTION_DEEPBIND);
+    if (!may_load(path, flags))
+        return real_address(&real_dlopen);
+    if (!strchr(path, '$') && (strchr(path, '/') || searches_as_the_shim_does(caller)))
+        return (void *)open_checked;
+    code_check_begin_unseen_load();
     return real_address(&real_dlopen);
 }
 
-/* It must be reached by a jump: dlopen takes its search path from the return address. */
+void *before_dlmopen(Lmid_t space, const char *path, int flags)
+{
+    /* Another namespace has a libc of its own, with no hooks in front. */
+    if (path && (space != LM_ID_BASE || (flags & RTLD_DEEPBIND)))
+        process_retire(DEMOTION_DEEPBIND);
+    if (may_load(path, flags))
+        code_check_begin_unseen_load();
+    return real_address(&real_dlmopen);
+}
+
+/* glibc takes the search path and $ORIGIN from the return address, so these go on by a jump.
+ * They give that address to the function above as a fourth argument. */
 /* clang-format off */
-__asm__(ASSEMBLY_HOOK(dlopen)
 #if defined(__x86_64__)
-        "    push %rdi\n"
-        "    push %rsi\n"
-        "    push %rax\n"
-        "    call loader_before_dlopen\n"
-        "    pop %rsi\n"
-        "    pop %rsi\n"
-        "    pop %rdi\n"
-        "    jmp *%rax\n"
+#define JUMPING_HOOK(name)                  \
+    __asm__(ASSEMBLY_HOOK(name)             \
+            "    mov (%rsp), %rcx\n"        \
+            "    push %rdi\n"               \
+            "    push %rsi\n"               \
+            "    push %rdx\n"               \
+            "    call before_" #name "\n"   \
+            "    pop %rdx\n"                \
+            "    pop %rsi\n"                \
+            "    pop %rdi\n"                \
+            "    jmp *%rax\n"               \
+            ASSEMBLY_END(name))
 #else
-        "    stp x29, x30, [sp, -32]!\n"
-        "    stp x0, x1, [sp, 16]\n"
-        "    bl loader_before_dlopen\n"
-        "    mov x16, x0\n"
-        "    ldp x0, x1, [sp, 16]\n"
-        "    ldp x29, x30, [sp], 32\n"
-        "    br x16\n"
+#define JUMPING_HOOK(name)                  \
+    __asm__(ASSEMBLY_HOOK(name)             \
+            "    stp x30, x2, [sp, -32]!\n" \
+            "    stp x0, x1, [sp, 16]\n"    \
+            "    mov x3, x30\n"             \
+            "    bl before_" #name "\n"     \
+            "    mov x16, x0\n"             \
+            "    ldp x0, x1, [sp, 16]\n"    \
+            "    ldp x30, x2, [sp], 32\n"   \
+            "    br x16\n"                  \
+            ASSEMBLY_END(name))
 #endif
-        ASSEMBLY_END(dlopen));
 /* clang-format on */
+
+JUMPING_HOOK(dlopen);
+JUMPING_HOOK(dlmopen);
+
 #endif

@@ -1,27 +1,22 @@
-/* The calls that change rights or namespaces. They must find no thread of the shim's. */
+/* The calls that change what a writer inherits: rights, namespaces and scheduling. */
 #include "core/process.h"
 #include "hooks/hook.h"
 
+#include <pthread.h>
 #include <sys/types.h>
 
-#define ALONE(name, arguments, ...)        \
-    HOOK(int, name, __VA_ARGS__)           \
-    {                                      \
-        bool banned = process_pause();     \
-        int result = REAL(name) arguments; \
-        process_resume(banned);            \
-        return result;                     \
-    }
+#define ALONE(name, arguments, ...) \
+    UNVERSIONED(int, name, return WHILE_BANNED(process_pause(), real arguments), __VA_ARGS__)
 
 /* clang-format off */
 ALONE(setuid, (user), uid_t user)
 ALONE(seteuid, (user), uid_t user)
-ALONE(setreuid, (real, effective), uid_t real, uid_t effective)
-ALONE(setresuid, (real, effective, saved), uid_t real, uid_t effective, uid_t saved)
+ALONE(setreuid, (actual, effective), uid_t actual, uid_t effective)
+ALONE(setresuid, (actual, effective, saved), uid_t actual, uid_t effective, uid_t saved)
 ALONE(setgid, (group), gid_t group)
 ALONE(setegid, (group), gid_t group)
-ALONE(setregid, (real, effective), gid_t real, gid_t effective)
-ALONE(setresgid, (real, effective, saved), gid_t real, gid_t effective, gid_t saved)
+ALONE(setregid, (actual, effective), gid_t actual, gid_t effective)
+ALONE(setresgid, (actual, effective, saved), gid_t actual, gid_t effective, gid_t saved)
 ALONE(setfsuid, (user), uid_t user)
 ALONE(setfsgid, (group), gid_t group)
 ALONE(setgroups, (count, groups), size_t count, const gid_t *groups)
@@ -47,3 +42,19 @@ EARLY_HOOK(AS_IS(SYS_prctl), int, prctl, int operation, ...)
     process_resume(banned);
     return result;
 }
+
+#define SCHEDULES(name, arguments, ...)            \
+    HOOK(int, name, __VA_ARGS__)                   \
+    {                                              \
+        bool banned = process_before_scheduling(); \
+        int result = REAL(name) arguments;         \
+        process_after_scheduling(banned);          \
+        return result;                             \
+    }
+
+/* clang-format off */
+SCHEDULES(sched_setscheduler, (thread, policy, parameters),
+          pid_t thread, int policy, const void *parameters)
+SCHEDULES(pthread_setschedparam, (thread, policy, parameters),
+          pthread_t thread, int policy, const void *parameters)
+/* clang-format on */

@@ -40,7 +40,8 @@ HOOK(ssize_t, readv, int fd, const struct iovec *parts, int count)
     return end_vectored(&call, parts, (size_t)count, REAL(readv)(fd, parts, count));
 }
 
-HOOK(ssize_t, preadv2, int fd, const struct iovec *parts, int count, off_t offset, int flags)
+EARLY_HOOK(kernel_call(SYS_preadv2, a, b, c, d, 0, e), ssize_t, preadv2, int fd,
+           const struct iovec *parts, int count, off_t offset, int flags)
 {
     struct receive_call call = {.fd = fd};
     if (!receive_begin(&call))
@@ -52,7 +53,8 @@ GLIBC_ALIAS(preadv2, preadv64v2);
 
 HOOK(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)
 {
-    struct receive_call call = {.fd = fd, .flags = flags};
+    struct receive_call call = {
+        .fd = fd, .flags = flags, .makes_descriptors = !table_tcp_socket(fd)};
     if (!receive_begin(&call))
         return -1;
     ssize_t result = REAL(recvmsg)(fd, message, flags);
@@ -67,7 +69,9 @@ HOOK(int, recvmmsg, int fd, struct mmsghdr *messages, unsigned count, int flags,
 {
     /* Unless told otherwise, it waits for every message. */
     bool waits_for_all = count > 1 && !(flags & MSG_WAITFORONE);
-    struct receive_call call = {.fd = fd, .flags = flags | (waits_for_all ? MSG_WAITALL : 0)};
+    struct receive_call call = {.fd = fd,
+                                .flags = flags | (waits_for_all ? MSG_WAITALL : 0),
+                                .makes_descriptors = !table_tcp_socket(fd)};
     if (!receive_begin(&call))
         return -1;
     int result =

@@ -13,11 +13,19 @@ HOOK(int, sigaction, int number, const struct sigaction *action, struct sigactio
 }
 GLIBC_ALIAS(sigaction, __sigaction);
 
-#define INSTALLER(name)                                                    \
-    HOOK(signal_handler, name, int number, signal_handler handler)         \
-    {                                                                      \
-        return signals_adopt_handler(number, REAL(name)(number, handler)); \
-    }
+static signal_handler install(signal_handler (*real)(int, signal_handler), int number,
+                              signal_handler handler)
+{
+    bool banned = signals_before_installing(number, handler);
+    struct kernel_action previous = {.handler = (void *)real(number, handler)};
+    signals_after_installing(number, &previous, banned);
+    return (void *)previous.handler;
+}
+
+#define INSTALLER(name)                                                                  \
+    UNVERSIONED(signal_handler, name, return install(real, number, handler), int number, \
+                signal_handler handler)
+#define SIGNALLING(target, call) return WHILE_BANNED(process_before_signal(target, number), call)
 
 /* clang-format off */
 INSTALLER(signal)
@@ -27,22 +35,28 @@ INSTALLER(__sysv_signal)
 GLIBC_ALIAS(signal, ssignal);
 GLIBC_ALIAS(__sysv_signal, sysv_signal);
 
-HOOK_AFTER(process_before_signal(target, number), int, kill, (target, number),
-           pid_t target, int number)
-HOOK_AFTER(process_before_signal(0, number), int, killpg, (group, number), pid_t group, int number)
-HOOK_AFTER(process_before_signal(0, number), int, raise, (number), int number)
-HOOK_AFTER(process_before_signal(0, number), int, pthread_kill, (thread, number),
-           pthread_t thread, int number)
-HOOK_AFTER(process_before_signal(target, number), int, sigqueue, (target, number, value),
-           pid_t target, int number, union sigval value)
+UNVERSIONED(int, kill, SIGNALLING(target, real(target, number)), pid_t target, int number)
+UNVERSIONED(int, killpg, SIGNALLING(0, real(group, number)), pid_t group, int number)
+UNVERSIONED(int, raise, SIGNALLING(0, real(number)), int number)
+TWO_VERSIONS(FIRST_VERSION, "GLIBC_2.34", int, pthread_kill, SIGNALLING(0, real(thread, number)),
+             pthread_t thread, int number)
+UNVERSIONED(int, sigqueue, SIGNALLING(target, real(target, number, value)),
+            pid_t target, int number, union sigval value)
 #ifdef __GLIBC__
 GLIBC_ALIAS(raise, gsignal);
-HOOK_AFTER(process_before_signal(target, number), int, tgkill, (target, thread, number),
-           pid_t target, pid_t thread, int number)
-HOOK_AFTER(process_before_signal(0, number), int, pthread_sigqueue, (thread, number, value),
-           pthread_t thread, int number, union sigval value)
-HOOK_AFTER(process_before_signal(0, number), int, pidfd_send_signal, (fd, number, info, flags),
-           int fd, int number, siginfo_t *info, unsigned flags)
+UNVERSIONED(int, pthread_sigqueue, SIGNALLING(0, real(thread, number, value)),
+            pthread_t thread, int number, union sigval value)
+
+EARLY_HOOK(AS_IS(SYS_tgkill), int, tgkill, pid_t target, pid_t thread, int number)
+{
+    SIGNALLING(target, REAL(tgkill)(target, thread, number));
+}
+
+EARLY_HOOK(AS_IS(CALL_PIDFD_SEND_SIGNAL), int, pidfd_send_signal, int fd, int number,
+           siginfo_t *info, unsigned flags)
+{
+    SIGNALLING(0, REAL(pidfd_send_signal)(fd, number, info, flags));
+}
 #endif
 
 #define HANDS_OVER_TURN(...) HOOK_AFTER(barrier_before_signalling(), int, __VA_ARGS__)
@@ -60,4 +74,19 @@ HANDS_OVER_TURN(mq_send, (queue, data, size, priority),
                 int queue, const char *data, size_t size, unsigned priority)
 HANDS_OVER_TURN(mq_timedsend, (queue, data, size, priority, deadline), int queue,
                 const char *data, size_t size, unsigned priority, const struct timespec *deadline)
+
+/* None of these can write to a socket. */
+#define WRITES_ELSEWHERE(...) HOOK_AFTER(barrier_before_signalling(), ssize_t, __VA_ARGS__)
+
+WRITES_ELSEWHERE(pwrite, (fd, data, size, offset),
+                 int fd, const void *data, size_t size, off_t offset)
+GLIBC_ALIAS(pwrite, pwrite64);
+WRITES_ELSEWHERE(pwritev, (fd, parts, count, offset),
+                 int fd, const void *parts, int count, off_t offset)
+GLIBC_ALIAS(pwritev, pwritev64);
+WRITES_ELSEWHERE(vmsplice, (fd, parts, count, flags),
+                 int fd, const void *parts, size_t count, unsigned flags)
+WRITES_ELSEWHERE(tee, (source, fd, size, flags), int source, int fd, size_t size, unsigned flags)
+WRITES_ELSEWHERE(copy_file_range, (source, source_offset, fd, offset, size, flags), int source,
+                 off_t *source_offset, int fd, off_t *offset, size_t size, unsigned flags)
 /* clang-format on */

@@ -1,32 +1,84 @@
 /* The ways to make a process that run no fork handler. */
 #include "core/fork.h"
+#include "core/process.h"
 #include "hooks/hook.h"
 
 #include <sched.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#define SPAWN(name)                                                                               \
-    HOOK(int, name, pid_t *child, const char *program, const posix_spawn_file_actions_t *actions, \
-         const posix_spawnattr_t *attributes, char *const words[], char *const environment[])     \
-    {                                                                                             \
-        fork_prepare();                                                                           \
-        int result = REAL(name)(child, program, actions, attributes, words, environment);         \
-        fork_resume_parent();                                                                     \
-        return result;                                                                            \
+#define SPAWN_PARAMETERS                                                        \
+    int *child, const char *program, const posix_spawn_file_actions_t *actions, \
+        const posix_spawnattr_t *attributes, char *const words[], char *const environment[]
+
+typedef int spawn_call(SPAWN_PARAMETERS);
+
+static int spawn(spawn_call *real, SPAWN_PARAMETERS)
+{
+    fork_prepare();
+    int result = real(child, program, actions, attributes, words, environment);
+    fork_resume_parent();
+    return result;
+}
+
+#define SPAWNING return spawn(real, child, program, actions, attributes, words, environment)
+
+TWO_EARLY_VERSIONS("GLIBC_2.15", int, posix_spawn, SPAWNING, SPAWN_PARAMETERS)
+TWO_EARLY_VERSIONS("GLIBC_2.15", int, posix_spawnp, SPAWNING, SPAWN_PARAMETERS)
+
+#ifdef __GLIBC__
+/* Before glibc 2.39. */
+static int spawn_then_open(spawn_call *real, SPAWN_PARAMETERS)
+{
+    /* Tried first, so that no child is left without its descriptor. */
+    long fd = kernel_call(CALL_PIDFD_OPEN, getpid(), 0, 0, 0, 0, 0);
+    if (fd < 0)
+        return (int)-fd;
+    kernel_call(SYS_close, fd, 0, 0, 0, 0, 0);
+    pid_t process;
+    int error = real(&process, program, actions, attributes, words, environment);
+    fd = error ? -error : kernel_call(CALL_PIDFD_OPEN, process, 0, 0, 0, 0, 0);
+    if (fd >= 0)
+        *child = (int)fd;
+    return fd < 0 ? (int)-fd : 0;
+}
+
+#define PIDFD_SPAWN(name, plain_name)                                                        \
+    static int older_##name(SPAWN_PARAMETERS)                                                \
+    {                                                                                        \
+        return spawn_then_open(REAL(plain_name), child, program, actions, attributes, words, \
+                               environment);                                                 \
+    }                                                                                        \
+    REAL_SYMBOL(real_##name, #name, .address = (void *)older_##name);                        \
+    HOOK_ONLY(int, name, SPAWN_PARAMETERS)                                                   \
+    {                                                                                        \
+        spawn_call *real = REAL(name);                                                       \
+        SPAWNING;                                                                            \
     }
 
-SPAWN(posix_spawn)
-SPAWN(posix_spawnp)
+PIDFD_SPAWN(pidfd_spawn, posix_spawn)
+PIDFD_SPAWN(pidfd_spawnp, posix_spawnp)
+#endif
 
-/* clang-format off */
-HOOK_AFTER(fork_share_sockets(), int, system, (command), const char *command)
-HOOK_AFTER(fork_share_sockets(), FILE *, popen, (command, mode),
-           const char *command, const char *mode)
-/* clang-format on */
-
-HOOK(pid_t, _Fork, void)
+HOOK(int, system, const char *command)
 {
+    fork_share_sockets();
+    int status = REAL(system)(command);
+    process_after_system();
+    return status;
+}
+
+HOOK_AFTER(fork_share_sockets(), FILE *, popen, (command, mode), const char *command,
+           const char *mode)
+
+/* Where libc lacks it, only fork() leaves libc in order in the child. */
+REAL_SYMBOL(real__Fork, "_Fork", .address = (void *)fork);
+
+HOOK_ONLY(pid_t, _Fork, void)
+{
+    if (REAL(_Fork) == fork)
+        return fork();
     fork_prepare();
     return (pid_t)fork_resume(REAL(_Fork)());
 }

@@ -32,6 +32,7 @@ HOOK_AFTER(descriptor_hand_over(fd, DEMOTION_STDIO), FILE *, fdopen, (fd, mode),
            int fd, const char *mode)
 HOOK_AFTER(descriptor_closing(number_of(stream)), int, fclose, (stream), FILE *stream)
 HOOK_AFTER(barrier_before_signalling(), int, fflush, (stream), FILE *stream)
+HOOK_AFTER(barrier_before_signalling(), int, fflush_unlocked, (stream), FILE *stream)
 HOOK_AFTER(barrier_before_signalling(), int, pclose, (stream), FILE *stream)
 HOOK_AFTER(before_printing(fd), int, vdprintf, (fd, format, arguments),
            int fd, const char *format, va_list arguments)
@@ -90,7 +91,20 @@ HOOK_AFTER(before_requests(&request, 1), int, aio_write, (request), struct aiocb
 GLIBC_ALIAS(aio_write, aio_write64);
 HOOK_AFTER(before_requests(&request, 1), int, aio_read, (request), struct aiocb *request)
 GLIBC_ALIAS(aio_read, aio_read64);
-HOOK_AFTER(before_requests(requests, count), int, lio_listio, (mode, requests, count, event),
-           int mode, struct aiocb *const *requests, int count, struct sigevent *event)
-GLIBC_ALIAS(lio_listio, lio_listio64);
 /* clang-format on */
+
+#define LISTING                       \
+    before_requests(requests, count); \
+    return real(mode, requests, count, event)
+#define LIST_PARAMETERS int mode, struct aiocb *const *requests, int count, struct sigevent *event
+
+#if defined(__GLIBC__) && defined(__x86_64__)
+#define LIST_CALL(name)                                                   \
+    TWO_EARLY_VERSIONS("GLIBC_2.34", int, name, LISTING, LIST_PARAMETERS) \
+    ONE_VERSION(middle_##name, "@", "GLIBC_2.4", FIRST_VERSION, int, name, LISTING, LIST_PARAMETERS)
+LIST_CALL(lio_listio)
+LIST_CALL(lio_listio64)
+#else
+UNVERSIONED(int, lio_listio, LISTING, LIST_PARAMETERS)
+GLIBC_ALIAS(lio_listio, lio_listio64);
+#endif

@@ -13,19 +13,15 @@
 #include "core/send.h"
 #include "core/signals.h"
 #include "hooks/hook.h"
+#include "process/code_check.h"
 
 #include <sched.h>
 
-/* The same on every architecture, and newer than some C libraries. */
+/* From linux/io_uring.h and linux/futex.h, which a musl toolchain may lack. */
 enum {
-    CALL_PIDFD_SEND_SIGNAL = 424,
-    CALL_IO_URING_ENTER = 426,
-    CALL_CLONE3 = 435,
-    CALL_CLOSE_RANGE = 436,
-    CALL_OPENAT2 = 437,
-    CALL_PIDFD_GETFD = 438,
-    CALL_EPOLL_PWAIT2 = 441,
-    CALL_LANDLOCK_RESTRICT_SELF = 446,
+    RING_FLAGS_WORD = 2, /* in struct io_uring_params */
+    RING_IS_POLLED = 2,
+    FUTEX_IS_PRIVATE = 128,
 };
 
 struct call {
@@ -40,7 +36,7 @@ static long early_syscall(long number, long a, long b, long c, long d, long e, l
     return libc_result(AS_IS(number));
 }
 
-REAL_SYMBOL(real_syscall, "syscall", (void *)early_syscall);
+REAL_SYMBOL(real_syscall, "syscall", .address = (void *)early_syscall);
 
 /* It reads a sixth argument from the stack, whether or not one was passed. */
 __attribute__((no_sanitize("address"))) HOOK_ONLY(long, syscall, long number, ...)
@@ -64,8 +60,12 @@ static long pass_write(const struct call *call, long fd, long flags)
 
 static long pass_read(const struct call *call, long flags, bool wants_bytes)
 {
-    struct receive_call read = {
-        .fd = (int)call->with[0], .flags = (int)flags, .wants_bytes = wants_bytes};
+    struct receive_call read = {.fd = (int)call->with[0],
+                                .flags = (int)flags,
+                                .wants_bytes = wants_bytes,
+                                .makes_descriptors =
+                                    (call->number == SYS_recvmsg || call->number == SYS_recvmmsg) &&
+                                    !table_tcp_socket((int)call->with[0])};
     return RECEIVE(&read, pass(call));
 }
 
@@ -87,12 +87,11 @@ static long pass_clone(const struct call *call, unsigned long flags)
 
 static long pass_sigaction(const struct call *call)
 {
+    int number = (int)call->with[0];
+    const struct kernel_action *action = (const struct kernel_action *)call->with[1];
+    bool banned = action && signals_before_installing(number, (void *)action->handler);
     long result = pass(call);
-    /* The kernel's struct begins with the handler. */
-    signal_handler unwanted = SIG_DFL;
-    signal_handler *previous = call->with[2] ? (signal_handler *)call->with[2] : &unwanted;
-    if (result == 0)
-        *previous = signals_adopt_handler((int)call->with[0], *previous);
+    signals_after_installing(number, result ? NULL : (struct kernel_action *)call->with[2], banned);
     return result;
 }
 
@@ -122,6 +121,7 @@ static bool dispatch_transfer(const struct call *call, long *result)
         return true;
     case SYS_read:
     case SYS_readv:
+    case SYS_preadv2:
         *result = pass_read(call, 0, with[2]);
         return true;
     case SYS_recvfrom:
@@ -155,7 +155,7 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         *result = receive_before_accept(fd) ? descriptor_accepted((int)pass(call), fd) : -1;
         return true;
     case SYS_dup:
-        descriptor_hand_over(fd, DEMOTION_ALIAS);
+        descriptor_duplicating(fd);
         *result = descriptor_duplicated((int)pass(call), fd);
         return true;
 #ifdef SYS_dup2
@@ -180,6 +180,8 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         return true;
 #ifdef SYS_open
     case SYS_open:
+    case SYS_creat:
+    case SYS_eventfd:
 #endif
     case SYS_openat:
     case CALL_OPENAT2:
@@ -187,16 +189,24 @@ static bool dispatch_descriptor(const struct call *call, long *result)
     case SYS_memfd_create:
         *result = descriptor_opened((int)pass(call));
         return true;
+#ifdef SYS_pipe
+    case SYS_pipe:
+#endif
     case SYS_pipe2:
         *result = descriptor_opened_pair((int *)with[0], (int)pass(call));
         return true;
     case SYS_socketpair:
+        flush_await_sends();
         *result = descriptor_opened_pair((int *)with[3], (int)pass(call));
         return true;
     case CALL_PIDFD_GETFD:
-        *result = pass(call);
-        descriptor_received((int)*result);
-        descriptor_hand_over((int)*result, DEMOTION_PASSED);
+        flush_await_sends();
+        *result = descriptor_taken((int)pass(call));
+        return true;
+    case CALL_IO_URING_SETUP:
+        *result = descriptor_opened((int)pass(call));
+        if (*result >= 0 && (((const uint32_t *)with[1])[RING_FLAGS_WORD] & RING_IS_POLLED))
+            code_check_note_polled_ring();
         return true;
     default:
         return false;
@@ -243,6 +253,25 @@ static bool dispatch_process(const struct call *call, long *result)
     case SYS_prctl:
         *result = pass_and_resume(call, process_before_prctl((int)with[0], with[1], with[2]));
         return true;
+    case SYS_kill:
+    case SYS_rt_sigqueueinfo:
+        *result = pass_and_resume(call, process_before_signal((int)with[0], (int)with[1]));
+        return true;
+    case SYS_tgkill:
+    case SYS_rt_tgsigqueueinfo:
+        *result = pass_and_resume(call, process_before_signal((int)with[0], (int)with[2]));
+        return true;
+    case SYS_tkill:
+    case CALL_PIDFD_SEND_SIGNAL:
+        *result = pass_and_resume(call, process_before_signal(0, (int)with[1]));
+        return true;
+    case SYS_sched_setscheduler:
+    case SYS_sched_setattr: {
+        bool banned = process_before_scheduling();
+        *result = pass(call);
+        process_after_scheduling(banned);
+        return true;
+    }
     case SYS_rt_sigaction:
         *result = pass_sigaction(call);
         return true;
@@ -281,22 +310,28 @@ static void prepare(const struct call *call)
     case SYS_seccomp:
         process_before_seccomp((unsigned)with[0], with[1], with[2]);
         break;
-    case SYS_kill:
-    case SYS_rt_sigqueueinfo:
-        process_before_signal((int)with[0], (int)with[1]);
-        break;
-    case SYS_tgkill:
-    case SYS_rt_tgsigqueueinfo:
-        process_before_signal((int)with[0], (int)with[2]);
-        break;
-    case SYS_tkill:
-    case CALL_PIDFD_SEND_SIGNAL:
-        process_before_signal(0, (int)with[1]);
-        break;
     case SYS_io_submit:
-    case CALL_IO_URING_ENTER:
         /* What it submits may write to any socket. */
         barrier_flush_held();
+        break;
+    case CALL_IO_URING_ENTER:
+        barrier_before_ring();
+        break;
+    case SYS_futex:
+        if (!(with[1] & FUTEX_IS_PRIVATE))
+            barrier_before_signalling();
+        break;
+    case SYS_flock:
+    case SYS_semop:
+    case SYS_semtimedop:
+    case SYS_msgsnd:
+    case SYS_mq_timedsend:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_vmsplice:
+    case SYS_tee:
+    case SYS_copy_file_range:
+        barrier_before_signalling();
         break;
 #ifdef SYS_poll
     case SYS_poll:
@@ -310,6 +345,8 @@ static void prepare(const struct call *call)
     case CALL_EPOLL_PWAIT2:
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
+    case SYS_rt_sigsuspend:
+    case SYS_rt_sigtimedwait:
     case SYS_wait4:
     case SYS_waitid:
         turn_sleep();

@@ -92,8 +92,9 @@ HOOK(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec *ti
 }
 
 #ifdef __GLIBC__
-HOOK(int, epoll_pwait2, int fd, struct epoll_event *events, int most,
-     const struct timespec *timeout, const sigset_t *mask)
+EARLY_HOOK(kernel_call(CALL_EPOLL_PWAIT2, a, b, c, d, e, sizeof(uint64_t)), int, epoll_pwait2,
+           int fd, struct epoll_event *events, int most, const struct timespec *timeout,
+           const sigset_t *mask)
 {
     struct wait wait = from_timespec(timeout);
     struct timespec space;

@@ -32,7 +32,7 @@ static inline struct socket *socket_for_write(int fd)
             if (hold_append(socket_, fd, parts_, count_, size_))                              \
                 return (ssize_t)(size_);                                                      \
         } else if (bypass_begin(socket_, size_)) {                                            \
-            return bypass_end(socket_, fd, size_, real_call);                                 \
+            return bypass_end(fd, real_call);                                                 \
         }                                                                                     \
     }                                                                                         \
     struct send_call call;                                                                    \
@@ -138,7 +138,8 @@ HOOK(ssize_t, splice, int source, off_t *source_offset, int fd, off_t *offset, s
                    SEND(&call, REAL(splice)(source, source_offset, fd, offset, size, flags)));
 }
 
-HOOK(ssize_t, pwritev2, int fd, const struct iovec *parts, int count, off_t offset, int flags)
+EARLY_HOOK(kernel_call(SYS_pwritev2, a, b, c, d, 0, e), ssize_t, pwritev2, int fd,
+           const struct iovec *parts, int count, off_t offset, int flags)
 {
     struct send_call call =
         send_unholdable(fd, SEND_ANY_SIZE, flags & WRITE_WITHOUT_WAITING ? MSG_DONTWAIT : 0);

@@ -1,15 +1,31 @@
 #include "sys/kernel.h"
 
+#include "common/numbers.h"
 #include "sys/clock.h"
 #include "sys/poison.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
-/* From linux/futex.h, which a musl toolchain may lack. */
+/* From linux/futex.h and asm/signal.h, which a musl toolchain may lack. */
 enum {
     FUTEX_WAIT_IN_PROCESS = 128,
     FUTEX_WAKE_IN_PROCESS = 129,
+    ACTION_HAS_RESTORER = 0x04000000,
 };
+
+enum {
+    GROUPS = 64,
+};
+
+static _Atomic bool is_forbidden;
+static _Atomic bool is_quiet; /* the last call has ended, too */
+/* Calls under way. Threads count in groups, so that few of them share a cache line. */
+static struct {
+    _Alignas(64) _Atomic int calls;
+} groups[GROUPS];
+/* Atomic only because the thread's signal handlers use it too. */
+static _Thread_local _Atomic int own_calls;
 
 long kernel_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -36,6 +52,58 @@ long kernel_call(long number, long a, long b, long c, long d, long e, long f)
                      : "memory");
     return x0;
 #endif
+}
+
+static _Atomic int *group_calls(void)
+{
+    return &groups[(uintptr_t)&own_calls * UINT64_C(0x9e3779b97f4a7c15) / (UINT64_MAX / GROUPS + 1)]
+                .calls;
+}
+
+bool kernel_begin_calls(void)
+{
+    /* Counting and then looking pairs with forbidding and then looking. */
+    atomic_fetch_add(group_calls(), 1);
+    int outer = PEEK(own_calls);
+    POKE(own_calls, outer + 1);
+    return outer > 0 || !atomic_load(&is_forbidden);
+}
+
+void kernel_end_calls(void)
+{
+    POKE(own_calls, PEEK(own_calls) - 1);
+    atomic_fetch_sub(group_calls(), 1);
+}
+
+long kernel_own_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    long result = kernel_begin_calls() ? kernel_call(number, a, b, c, d, e, f) : -EPERM;
+    kernel_end_calls();
+    return result;
+}
+
+void kernel_forbid_own_calls(void)
+{
+    if (atomic_exchange(&is_forbidden, true) && PEEK(is_quiet))
+        return;
+    /* Bounded, since a thread that was cancelled in a call never ends it. */
+    uint64_t deadline = clock_now() + SECOND;
+    struct timespec pause = timespec_of(50 * MICROSECOND);
+    for (int i = 0; i < GROUPS; i++) {
+        int own = &groups[i].calls == group_calls() ? PEEK(own_calls) : 0;
+        while (atomic_load(&groups[i].calls) > own && clock_now() < deadline)
+            kernel_call(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, (long)&pause, 0, 0, 0);
+    }
+    POKE(is_quiet, true);
+}
+
+void kernel_reset_in_child(void)
+{
+    for (int i = 0; i < GROUPS; i++) {
+        if (PEEK(groups[i].calls))
+            POKE(groups[i].calls, 0);
+    }
+    POKE(*group_calls(), PEEK(own_calls));
 }
 
 long kernel_sendmsg(int fd, const struct msghdr *message, int flags)
@@ -98,4 +166,39 @@ uint64_t kernel_signal_mask(int how, uint64_t signals)
     uint64_t before = 0;
     KERNEL(SYS_rt_sigprocmask, how, &signals, &before, sizeof signals);
     return before;
+}
+
+struct kernel_action kernel_get_action(int number)
+{
+    return kernel_set_action(number, NULL);
+}
+
+struct kernel_action kernel_set_action(int number, const struct kernel_action *action)
+{
+    struct kernel_action before = {0};
+    KERNEL(SYS_rt_sigaction, number, action, &before, sizeof before.mask);
+    return before;
+}
+
+#if defined(__x86_64__)
+/* Debuggers know a signal's frame by these very instructions. On aarch64 the kernel has them. */
+__attribute__((visibility("hidden"))) void kernel_return_from_signal(void);
+__asm__(".pushsection .text\n"
+        "    nop\n"
+        ".globl kernel_return_from_signal\n"
+        ".hidden kernel_return_from_signal\n"
+        "kernel_return_from_signal:\n"
+        "    movq $15, %rax\n"
+        "    syscall\n"
+        ".popsection\n");
+#endif
+
+struct kernel_action kernel_action_for(informed_handler *handler, unsigned long flags)
+{
+    struct kernel_action action = {handler, flags | SA_SIGINFO, .mask = UINT64_MAX};
+#if defined(__x86_64__)
+    action.flags |= ACTION_HAS_RESTORER;
+    action.restorer = kernel_return_from_signal;
+#endif
+    return action;
 }

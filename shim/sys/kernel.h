@@ -7,6 +7,7 @@
 
 #include "sys/platform.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,12 +17,25 @@
 
 #define FOREVER UINT64_MAX
 
+/* For a call that the program asked for. */
 long kernel_call(long number, long a, long b, long c, long d, long e, long f);
+/* For one of the shim's own, which fails with EPERM after kernel_forbid_own_calls(). */
+long kernel_own_call(long number, long a, long b, long c, long d, long e, long f);
 
 /* KERNEL(SYS_name, up to six arguments) */
 #define KERNEL(...) KERNEL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define KERNEL_PADDED(number, a, b, c, d, e, f, ...) \
-    kernel_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+    kernel_own_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* For a seccomp filter. Returns once no thread is in a call of the shim's, or after a second. */
+void kernel_forbid_own_calls(void);
+/*
+ * Around several calls that must be made all or none. Between the two the thread's calls go
+ * through, and forbidding waits. Beginning is false if they are forbidden already; end it even so.
+ */
+bool kernel_begin_calls(void);
+void kernel_end_calls(void);
+void kernel_reset_in_child(void);
 
 /* Every flush and all memory pass through these two, so a test build can make them fail. */
 long kernel_sendmsg(int fd, const struct msghdr *message, int flags);
@@ -39,5 +53,27 @@ void kernel_futex_wake(_Atomic uint32_t *word, int count);
 void kernel_sleep(uint64_t nanoseconds);
 /* `signals` has bit n-1 for signal n. Returns the mask as it was. */
 uint64_t kernel_signal_mask(int how, uint64_t signals);
+
+enum {
+    SIGNALS = 65, /* they count from 1 */
+};
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+typedef void informed_handler(int, siginfo_t *, void *);
+
+/* The kernel's struct sigaction, which is not libc's. */
+struct kernel_action {
+    informed_handler *handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+struct kernel_action kernel_get_action(int number);
+/* Returns the action as it was. */
+struct kernel_action kernel_set_action(int number, const struct kernel_action *action);
+/* For a handler of the shim's own, which runs with all signals blocked. */
+struct kernel_action kernel_action_for(informed_handler *handler, unsigned long flags);
 
 #endif

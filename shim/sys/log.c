@@ -3,6 +3,7 @@
 #include "common/numbers.h"
 #include "sys/kernel.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 static _Atomic enum log_level level_in_force = LOG_LEVEL_WARN;
@@ -24,12 +25,21 @@ void log_add_prefix(struct text *text)
     text_add(text, "]: ");
 }
 
-void log_to_stderr(const struct text *text)
+static void write_to_stderr(const struct text *text, bool may_wait)
 {
     /* A daemon that closed stderr may have a client's connection under that number now. */
     int family = kernel_int_option(STDERR_FILENO, SOL_SOCKET, SO_DOMAIN, AF_UNSPEC);
-    if (family != AF_INET && family != AF_INET6)
+    /* With no reader, SIGPIPE would end the program. */
+    struct pollfd state = {.fd = STDERR_FILENO, .events = POLLOUT};
+    KERNEL(SYS_ppoll, &state, 1, &(struct timespec){0});
+    bool takes_it = state.revents == POLLOUT || (may_wait && !state.revents);
+    if (family != AF_INET && family != AF_INET6 && takes_it)
         KERNEL(SYS_write, STDERR_FILENO, text->data, text->length);
+}
+
+void log_to_stderr(const struct text *text)
+{
+    write_to_stderr(text, true);
 }
 
 void log_line(enum log_level level, const char *first, const char *second)
@@ -42,7 +52,7 @@ void log_line(enum log_level level, const char *first, const char *second)
     text_add(&line, first);
     text_add(&line, second);
     buffer[line.length++] = '\n';
-    log_to_stderr(&line);
+    write_to_stderr(&line, false);
 }
 
 void log_socket(int fd, const char *event, const char *detail)

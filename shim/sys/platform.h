@@ -1,9 +1,12 @@
-/* The shim makes raw system calls and has two hooks in assembly. */
+/* The shim makes raw system calls and has a few hooks in assembly. */
 #ifndef WRITEFOLD_PLATFORM_H
 #define WRITEFOLD_PLATFORM_H
 
 #if !defined(__linux__) || !defined(__LP64__) || !(defined(__x86_64__) || defined(__aarch64__))
 #error "writefold supports only 64-bit Linux on x86-64 and aarch64"
 #endif
+
+/* Link-time optimisation does not see calls from assembly. */
+#define FOR_ASSEMBLY __attribute__((used))
 
 #endif

@@ -2,11 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdbool.h>
-#include <string.h>
-#ifdef __GLIBC__
-#include <gnu/libc-version.h>
-#endif
+#include <stddef.h>
 
 extern struct real_symbol __start_real_symbols[] __attribute__((visibility("hidden")));
 extern struct real_symbol __stop_real_symbols[] __attribute__((visibility("hidden")));
@@ -24,37 +20,28 @@ static long missing(void)
     return libc_result(-ENOSYS);
 }
 
-#ifdef __GLIBC__
-/* Before glibc 2.36, RTLD_NEXT finds a name's oldest version, and these behave differently. */
-static void *find_newest(const char *name)
+static void *find_next(const struct real_symbol *symbol)
 {
-    static const char *const versions[][2] = {
-        {"posix_spawn", "GLIBC_2.15"}, {"posix_spawnp", "GLIBC_2.15"},
-        {"quick_exit", "GLIBC_2.24"},  {"pthread_kill", "GLIBC_2.34"},
-        {"lio_listio", "GLIBC_2.4"},
-    };
-    bool finds_oldest = strverscmp(gnu_get_libc_version(), "2.36") < 0;
-    for (size_t i = 0; finds_oldest && i < sizeof versions / sizeof *versions; i++) {
-        if (strcmp(name, versions[i][0]) == 0)
-            return dlvsym(RTLD_NEXT, name, versions[i][1]);
+    void *next = dlsym(RTLD_NEXT, symbol->name);
+#ifdef __GLIBC__
+    /* Asking for a version at once would pass over the next preload library, which has none. */
+    if (symbol->version && next == dlvsym(RTLD_NEXT, symbol->name, symbol->other_version)) {
+        void *exact = dlvsym(RTLD_NEXT, symbol->name, symbol->version);
+        next = exact ? exact : next;
     }
-    return NULL;
-}
-#else
-#define find_newest(name) NULL
 #endif
+    /* The program's own dlerror() must not find our failure. */
+    if (!next || symbol->version)
+        (void)dlerror();
+    return next;
+}
 
 void *real_bind(struct real_symbol *symbol)
 {
     int saved_errno = errno;
-    void *address = find_newest(symbol->name);
+    void *address = find_next(symbol);
     if (!address)
-        address = dlsym(RTLD_NEXT, symbol->name);
-    if (!address) {
-        /* The program's own dlerror() must not find our failure. */
-        (void)dlerror();
-        address = (void *)missing;
-    }
+        address = PEEK(symbol->address) ? PEEK(symbol->address) : (void *)missing;
     POKE(symbol->address, address);
     errno = saved_errno;
     return address;
@@ -64,4 +51,14 @@ void real_bind_all(void)
 {
     for (struct real_symbol *symbol = __start_real_symbols; symbol < __stop_real_symbols; symbol++)
         real_bind(symbol);
+}
+
+void *real_in_libc(const char *name)
+{
+    /* musl answers to this name too. */
+    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    void *own = libc ? dlsym(libc, name) : NULL;
+    if (!own)
+        (void)dlerror();
+    return own;
 }

@@ -8,18 +8,24 @@
 
 struct real_symbol {
     const char *name;
-    void *_Atomic address;
+    void *_Atomic address; /* may start as a stand-in, which stays if libc lacks the name */
+    /* Where glibc has two versions that behave differently: the one to call, and the other. */
+    const char *version;
+    const char *other_version;
 };
 
 /* The linker gathers them, so that real_bind_all() needs no list. */
-#define REAL_SYMBOL(variable, symbol_name, early_address) \
-    static struct real_symbol variable                    \
-        __attribute__((section("real_symbols"), used, aligned(16))) = {symbol_name, early_address}
+#define REAL_SYMBOL(variable, ...)     \
+    static struct real_symbol variable \
+        __attribute__((section("real_symbols"), used, aligned(32))) = {.name = __VA_ARGS__}
 
 /* Run at start: dlsym is not safe later, in a signal handler or a vfork child. */
 void real_bind_all(void);
-/* A name that libc lacks gets a function that fails with ENOSYS. */
+/* A name that libc lacks and that has no stand-in gets a function that fails with ENOSYS. */
 void *real_bind(struct real_symbol *symbol);
+
+/* libc's own function, past any other preload library; or NULL. Only at start. */
+void *real_in_libc(const char *name);
 
 static inline void *real_address(struct real_symbol *symbol)
 {

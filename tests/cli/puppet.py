@@ -12,7 +12,10 @@ from tests.servers.harness import HOST, PATIENCE
 from tests.servers.wire import data_segments_in
 
 # Nothing leaves before a test makes it.
-HOLD = ("--mode", "delay", "--delay", "600s")
+LONG_WINDOW = ("--mode", "delay", "--delay", "600s")
+# The very first write is held too, instead of going direct while Python's code is checked.
+AT_ONCE = ("--raw-syscalls", "ignore")
+HOLD = (*LONG_WINDOW, *AT_ONCE)
 
 
 class Puppet:

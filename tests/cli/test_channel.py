@@ -74,7 +74,7 @@ def test_channel_survives_a_private_tmp_and_pid_namespace(cli, stage, public):
     unshare = stage.launch(
         Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", hide, "sh"),
         "env", "LD_PRELOAD=./libwritefold.so", "WRITEFOLD_MODE=delay", "WRITEFOLD_DELAY=600s",
-        *stage.puppet_words(),
+        "WRITEFOLD_RAW_SYSCALLS=ignore", *stage.puppet_words(),
     )
     puppet = Puppet(stage)
     assert puppet.pid == 1
@@ -90,13 +90,14 @@ def test_channel_survives_the_removal_of_the_library(cli, stage, public, folder)
     assert_can_read_and_switch(cli, puppet)
 
 
-def test_channel_takes_no_descriptor_and_no_signal(cli, stage, puppet):
+def test_channel_takes_no_descriptor_and_no_signal(cli, stage):
     def footprint(pid):
         status = Path(f"/proc/{pid}/status").read_text()
         caught = int(status.partition("SigCgt:")[2].split()[0], 16)
         glibc_thread_signals = 0b11 << 31
         return sorted(os.listdir(f"/proc/{pid}/fd")), caught & ~glibc_thread_signals
 
+    puppet = stage.start(cli, *HOLD, "--crash-flush", 0)
     assert_can_read_and_switch(cli, puppet)
     assert footprint(puppet.pid) == footprint(start_plain_puppet(stage).pid)
 

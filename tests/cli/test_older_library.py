@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import Command
-from tests.cli.puppet import HOLD, Puppet
+from tests.cli.puppet import AT_ONCE, LONG_WINDOW, Puppet
 from tests.packaging.tools import run
 from tests.servers.harness import server_folder, wait_until
 
@@ -45,11 +45,11 @@ def old_tamper(old_build):
 @pytest.fixture
 def old(stage, old_cli):
     """A process with the old library, which holds whatever it writes."""
-    return stage.start(old_cli, *HOLD)
+    return stage.start(old_cli, *LONG_WINDOW)
 
 
 def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
-    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    old = stage.start(old_cli, *LONG_WINDOW, "--batch-writes", 10)
     old.write(100)
     old.receive()
     # A second thread takes over. The end of the first one flushes, so it must be over by then.
@@ -81,7 +81,7 @@ def test_every_counter_keeps_its_name(cli, old_cli, old_tamper, old):
 
 
 def test_settings_that_it_lacks_describe_its_behaviour(cli, old_cli, stage):
-    old = stage.start(old_cli, *HOLD, "--log", "off", "--ports", "!1-9", "--report", "/dev/null")
+    old = stage.start(old_cli, *LONG_WINDOW, "--log", "off", "--ports", "!1-9", "--report", "/dev/null")
     old.assert_holds()
     assert (old_cli.stat(old.pid)["settings"] | FIXED).items() <= (
         cli.stat(old.pid)["settings"].items()
@@ -121,9 +121,9 @@ def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, variable, valu
 
 
 def test_tree_with_both_versions_adds_up_and_the_new_one_takes_a_new_setting(cli, old_cli, stage):
-    both = '"$1" run $3 -- "${@:4}" & read -r; "$2" run $3 -- "${@:4}" & wait'
+    both = f'"$1" run $3 "${{@:4}}" & read -r; "$2" run $3 {" ".join(AT_ONCE)} "${{@:4}}" & wait'
     shell = stage.launch(Command("bash", "-c", both, "bash"), *old_cli.words, *cli.words,
-                         " ".join(HOLD), *stage.puppet_words(), stdin=subprocess.PIPE)
+                         " ".join(LONG_WINDOW), *stage.puppet_words(), stdin=subprocess.PIPE)
     old = Puppet(stage)
     shell.stdin.close()
     new = Puppet(stage)
@@ -165,7 +165,7 @@ def test_reason_that_only_a_later_version_has_is_damage(cli, old_tamper, old):
 
 
 def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
-    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    old = stage.start(old_cli, *LONG_WINDOW, "--batch-writes", 10)
     compare = stage.launch(cli, "compare", "--json", "--duration", 1, "--rounds", 1, old.pid,
                            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     while compare.poll() is None:

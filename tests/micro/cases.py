@@ -34,7 +34,8 @@ class Micro:
     build: Path
 
     def run(self, settings, library="libwritefold.so", **flags):
-        return run(self.build / "tests/micro/micro", variables(**settings),
+        # The subject has the shim's own sends in it, for the designs that run without the shim.
+        return run(self.build / "tests/micro/micro", variables(raw_syscalls="ignore", **settings),
                    preload=library and self.build / library, **flags)
 
     def queue(self, load, variant, mode, milliseconds):

@@ -10,8 +10,9 @@ from tests.servers.harness import (
 from tests.servers.wire import Client, expect_http_reply, http_request
 
 PIPELINE = 16
-# Long enough that a busy machine cannot split a pipeline's replies.
-PATIENT = {"WRITEFOLD_DELAY": "1s"}
+# Long enough that a busy machine cannot split a pipeline's replies. The first pipeline is held
+# too, instead of going direct while the server's code is checked.
+PATIENT = {"WRITEFOLD_DELAY": "1s", "WRITEFOLD_RAW_SYSCALLS": "ignore"}
 
 CONFIGURATION = """
 {top}

@@ -7,21 +7,44 @@ test-programs: $(FAULTS_LIBRARY)
 $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
 	@mkdir -p $(@D)
 	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg,--wrap=kernel_map,--wrap=pthread_create \
-		$(FAULTS_OBJECTS) -o $@ -ldl
+		-Wl,--wrap=dlsym $(FAULTS_OBJECTS) -o $@ -ldl
 
 # One program holds all scenarios: see support/scenario.h.
-SCENARIO_SOURCES := $(wildcard tests/preload/support/*.c tests/preload/scenarios/*.c)
+SCENARIO_SUPPORT := $(wildcard tests/preload/support/*.c)
+SCENARIO_SOURCES := $(SCENARIO_SUPPORT) $(wildcard tests/preload/scenarios/*.c)
+SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded
+MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin padding $(SENDERS:%=sender_%))
 
-test-programs: $(BUILD)/preload/scenarios $(BUILD)/preload/libneighbour.so
+test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring libneighbour.so \
+	libgate.so libkeeper.so libring_plugin.so)
 
 # Optimised or fortified, a call that a scenario names could turn into another.
 $(call objects,$(SCENARIO_SOURCES)): override CFLAGS += -O0 -U_FORTIFY_SOURCE
 
-$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) \
-		| $(BUILD)/preload/libplugin.so
+$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) | $(MODULES)
 	@mkdir -p $(@D)
 	$(LINK) -pthread -Wl,--enable-new-dtags,-rpath,'$$ORIGIN' $^ -o $@ -ldl -lrt
 
+$(BUILD)/preload/scenarios-linked: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) \
+		$(BUILD)/libwritefold.so
+	@mkdir -p $(@D)
+	$(LINK) -pthread -Wl,-rpath,$(abspath $(BUILD)) $^ -o $@ -ldl -lrt
+
+$(BUILD)/preload/ring: $(call objects,tests/preload/programs/ring.c $(SCENARIO_SUPPORT) \
+		$(SHARED_SOURCES))
+	@mkdir -p $(@D)
+	$(LINK) -pthread $^ -o $@ -ldl -luring
+
+$(BUILD)/preload/libring_plugin.so: MODULE_FLAGS := -luring
 $(BUILD)/preload/lib%.so: tests/preload/libraries/%.c
 	@mkdir -p $(@D)
-	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@
+	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@ $(MODULE_FLAGS)
+
+SENDER_unoptimised := -O0
+SENDER_small := -Os
+SENDER_wrapped := -O2 -DWRAPPED
+SENDER_unoptimised_wrapped := -O0 -DWRAPPED
+SENDER_padded := -DPADDED
+$(BUILD)/preload/libsender_%.so: tests/preload/libraries/sender.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SENDER_$*) -fPIC -shared $(LDFLAGS) $< -o $@

@@ -46,8 +46,8 @@ class Case:
 
 
 @functools.cache
-def all_cases():
-    listing = subprocess.check_output([BUILD / "preload/scenarios", "--list"], text=True)
+def all_cases(program="preload/scenarios"):
+    listing = subprocess.check_output([BUILD / program, "--list"], text=True)
     cases = []
     for line in listing.splitlines():
         file, name, ways, profiles, settings, faults = line.split("\t")
@@ -75,6 +75,7 @@ class Target:
     folder: Path
     emulator: tuple = ()
     environment: dict = field(default_factory=dict)
+    program: str = "preload/scenarios"
 
     def library(self, faults=False):
         return self.folder / ("faults" if faults else "") / "libwritefold.so"
@@ -86,7 +87,7 @@ class Target:
             launcher = [*self.emulator, *(word for each in assignments for word in ("-E", each))]
         else:
             launcher = ["env", *assignments]
-        return [*launcher, str(self.folder / "preload/scenarios"), *filter(None, arguments)]
+        return [*launcher, str(self.folder / self.program), *filter(None, arguments)]
 
     def run(self, *arguments, settings=None, preload=None, under=()):
         """Runs a scenario, which must succeed. `preload` lists libraries: by default the shim."""

@@ -16,6 +16,7 @@ SCENARIOS = [
     ("a_handler_may_write_to_the_socket_whose_flush_it_interrupted", "sigaction", "delay"),
     ("a_real_tail_is_forced_into_the_kernel_at_the_end", "exec", "delay"),
     ("a_tail_refused_throughout_a_close_resets_and_is_counted", "close", "delay"),
+    ("sigterm_flushes", "once", "delay"),
     ("a_socket_received_twice_keeps_one_order", "", "delay"),
     ("a_thread_about_to_sleep_elsewhere_flushes", "accept", "patient"),
 ]

@@ -1,7 +1,11 @@
 """The library as a file, and as one of several in a process."""
 
+import dataclasses
+import os
 import re
+import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -17,9 +21,14 @@ def system_library(name):
     return output_of("gcc", f"-print-file-name={name}").strip()
 
 
-def exports_of(path):
+def symbols_of(path):
+    """The address of each function, by its name with any version."""
     lines = output_of("nm", "--dynamic", "--defined-only", path).splitlines()
-    return {line.split()[-1].split("@")[0] for line in lines}
+    return {name: address for address, kind, name in map(str.split, lines) if kind != "A"}
+
+
+def exports_of(path):
+    return {name.split("@")[0] for name in symbols_of(path)}
 
 
 def test_it_needs_only_libc_and_libdl(library):
@@ -28,10 +37,27 @@ def test_it_needs_only_libc_and_libdl(library):
     assert all(re.match(r"(libc|libdl)\.so|ld-linux", name) for name in needed), needed
 
 
-def test_it_exports_only_names_that_libc_has(library):
+def test_it_exports_only_names_that_libc_or_liburing_has(library):
     exports = exports_of(library)
     assert {"write", "writev", "send", "sendto", "sendmsg", "close"} <= exports
-    assert exports - exports_of(system_library("libc.so.6")) == set()
+    theirs = exports_of(system_library("libc.so.6")) | exports_of(system_library("liburing.so"))
+    assert exports - theirs <= {
+        "pidfd_spawn", "pidfd_spawnp", "io_uring_submit_and_wait_min_timeout",
+        "io_uring_wait_cqes_min_timeout", "io_uring_submit_and_wait_reg",
+    }, "these alone are newer than Debian 12's"
+
+
+def test_a_name_whose_versions_differ_in_libc_has_a_hook_for_each(library):
+    ours, libc = symbols_of(library), symbols_of(system_library("libc.so.6"))
+    for name in exports_of(library):
+        versions = {each: libc[each] for each in libc if each.startswith(f"{name}@")}
+        if name not in ours or len(set(versions.values())) > 1:
+            assert versions.keys() <= ours.keys()
+
+
+def test_a_program_that_looks_for_liburing_does_not_find_its_hooks(library):
+    look = "import ctypes; print(hasattr(ctypes.CDLL(None), 'io_uring_submit'))"
+    assert output_of("env", f"LD_PRELOAD={library}", sys.executable, "-c", look) == "False\n"
 
 
 def test_it_does_not_call_the_programs_allocator(library):
@@ -64,7 +90,9 @@ def test_a_library_may_write_from_its_constructor_destructor_and_malloc(library,
 @ORDERS
 def test_it_works_beside_jemalloc(library, step):
     preload = [library, system_library("libjemalloc.so.2")][::step]
-    outcome, summary = run_reporting("family", preload=preload)
+    # Otherwise the first writes would go direct, while the writer checks jemalloc's code.
+    outcome, summary = run_reporting("family", preload=preload,
+                                     settings={"WRITEFOLD_RAW_SYSCALLS": "ignore"})
     assert "cannot be preloaded" not in outcome.stderr
     assert summary["held_writes"] == BURST
 
@@ -73,3 +101,27 @@ def test_two_copies_of_it_keep_the_stream_intact(library):
     """As when a wrapper script and a unit file each name their own."""
     outcome = NATIVE.run("family", preload=[library, NATIVE.library(faults=True)])
     assert outcome.stderr == ""
+
+
+@ORDERS
+def test_a_library_that_chains_signal_handlers_reaches_each_once(library, step):
+    NATIVE.run("chained_handlers", preload=[library, BUILD / "preload/libkeeper.so"][::step])
+
+
+@pytest.mark.parametrize("name",
+                         ["direct_write_beside_a_cut_flush", "late_error_of_a_closed_socket"])
+def test_a_thread_that_is_preempted_behind_the_shim_harms_no_stream(name):
+    preload = [NATIVE.library(faults=True), BUILD / "preload/libgate.so"]
+    assert NATIVE.run(name, settings=PROFILES["delay"], preload=preload).stderr == ""
+
+
+def test_a_privileged_program_obeys_no_variable_and_holds_nothing(tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("it needs root")
+    program = shutil.copy(BUILD / "preload/scenarios-linked", tmp_path)
+    os.chown(program, 0, 65534)
+    os.chmod(program, 0o2755)
+    outcome = dataclasses.replace(NATIVE, program=program).run("privileged", preload=[], settings={
+        "WRITEFOLD_REPORT": tmp_path / "summary", "WRITEFOLD_LOG": "info", "WRITEFOLD_MODE": "cork",
+    })
+    assert outcome.stderr == "" and not (tmp_path / "summary").exists()

@@ -3,13 +3,14 @@
 import pytest
 
 from tests.preload.driver import NATIVE
+from tests.preload.summary import run_reporting
 
 REQUESTS = 2000
 
 
-def count_calls(way, preload, folder):
+def count_calls(way, preload, folder, name="requests"):
     log = folder / "calls"
-    NATIVE.run("requests", way, preload=preload, under=["strace", "--follow-forks", "-o", log])
+    NATIVE.run(name, way, preload=preload, under=["strace", "--follow-forks", "-o", log])
     return sum("resumed>" not in line for line in log.read_text().splitlines())
 
 
@@ -18,3 +19,12 @@ def test_a_request_that_goes_direct_costs_no_further_call(way, library, tmp_path
     added = count_calls(way, [library], tmp_path) - count_calls(way, [], tmp_path)
     # Starting up and learning take some, which shows that the shim was at work.
     assert 0 < added < REQUESTS / 4
+
+
+def test_where_the_kernel_does_not_tell_the_room_writes_go_direct_for_free(library, tmp_path):
+    name = "kernel_that_does_not_tell_the_room"
+    added = count_calls("", [library], tmp_path, name) - count_calls("", [], tmp_path, name)
+    assert 0 < added < REQUESTS / 4
+    outcome, summary = run_reporting(name)
+    assert outcome.stderr.count("does not tell how much room") == 1
+    assert summary["demotions.kernel"] == 1

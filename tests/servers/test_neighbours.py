@@ -35,7 +35,12 @@ def test_spawning_beside_jemalloc_and_its_threads(variant, port, preloading):
 
 def test_window_ends_although_libfaketime_stops_the_clock(variant, port, preloading):
     environment = preloading("faketime/libfaketimeMT.so.1") | {"FAKETIME": "2020-01-01 00:00:00"}
-    with line_server(variant, port, environment=environment), Client(port) as client:
-        client.send(b"park\n")
-        client.expect(b"parked\n")
+
+    def park():
+        with Client(port) as client:
+            client.send(b"park\n")
+            client.expect(b"parked\n")
+
+    with line_server(variant, port, environment=environment) as server:
+        variant.repeat_until_held(server, park)
     assert variant.counters()["flushes.window"] >= 1

@@ -165,14 +165,13 @@ def test_head_shares_a_segment_with_the_file_that_sendfile_sends(nginx, site, va
 
 
 @pytest.mark.parametrize("variant", ["default"], indirect=True)
-def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, writefold):
+def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, variant, writefold):
     requests = 300
     with site.connect(secure=False) as client:
         for _ in range(requests):
             fetch(client, "/corked/700", FILES["/files/700"])
         # One that it does not cork, to show that the shim is there to hold it.
-        fetch(client, "/files/700", FILES["/files/700"])
-        fetch(client, "/files/700", FILES["/files/700"])
+        variant.repeat_until_held(nginx, lambda: fetch(client, "/files/700", FILES["/files/700"]))
     counters = json.loads(subprocess.check_output([writefold, "stat", "--json", str(nginx.pid)]))
     assert 0 < counters["held_writes"] < requests / 10
 

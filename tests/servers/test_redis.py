@@ -98,9 +98,8 @@ def test_replica_joins_under_load(variant, port):
 
 def test_subscriber_receives_every_message_in_order(variant, port):
     messages = [content(number, number % 90) for number in range(300)]
-    with redis(variant, port), Client(port) as publisher, Client(port) as subscriber:
-        subscriber.send(request(b"SUBSCRIBE", b"news"))
-        subscriber.expect(b"*3\r\n" + bulk(b"subscribe") + bulk(b"news") + b":1\r\n")
+
+    def publish_all():
         for message in messages[:100]:
             publisher.send(request(b"PUBLISH", b"news", message))
             publisher.expect(b":1\r\n")
@@ -110,3 +109,8 @@ def test_subscriber_receives_every_message_in_order(variant, port):
                                 for message in messages[100:]))
         publisher.expect(b":1\r\n:0\r\n" * len(messages[100:]))
         subscriber.expect(b"".join(request(b"message", b"news", text) for text in messages))
+
+    with redis(variant, port) as server, Client(port) as publisher, Client(port) as subscriber:
+        subscriber.send(request(b"SUBSCRIBE", b"news"))
+        subscriber.expect(b"*3\r\n" + bulk(b"subscribe") + bulk(b"news") + b":1\r\n")
+        variant.repeat_until_held(server, publish_all)

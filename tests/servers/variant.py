@@ -1,15 +1,17 @@
 """Runs a server with the shim in one of its modes, or without it, and checks what that implies."""
 
+import json
 import re
 import shutil
 import signal
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.servers.harness import Command, Server
+from tests.servers.harness import Command, Server, wait_until
 from tests.servers.wire import Client
 
 # Each test runs without the shim too, which shows that its segment counts are the shim's work.
@@ -40,6 +42,7 @@ class Variant:
         self.environment: dict[str, str] = {}
         # A server that is not root may have no access to the build folder.
         self._library = folder / library.name
+        self._command = library.with_name("writefold")
         # Any user may add to it, since some servers change to a user of their own.
         self._summaries = folder / "summaries"
         if name != PLAIN:
@@ -80,6 +83,18 @@ class Variant:
             with suppress(FileNotFoundError, ProcessLookupError):
                 if mapped := Path(f"/proc/{pid}/maps").read_text():
                     assert (str(self._library) in mapped) == (self.name != PLAIN)
+
+    def repeat_until_held(self, server: Server, exchange: Callable[[], object]) -> None:
+        """The first writes worth holding go direct, while the shim checks the server's code."""
+        def has_held() -> bool:
+            exchange()
+            report = subprocess.check_output([self._command, "stat", "--json", str(server.pid)])
+            return bool(json.loads(report)["held_writes"])
+
+        if self.name == PLAIN:
+            exchange()
+        else:
+            wait_until(has_held, "a write to be held")
 
     def counters(self) -> Counter[str]:
         """The summaries of all processes that have ended, added up: `sends`, `flushes.idle`..."""

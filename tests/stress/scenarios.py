@@ -45,11 +45,10 @@ SCENARIOS = {
     "huge-batches": Scenario({"batch_writes": 0, "batch_bytes": "8m", "small": "1m"}),
     "scarce-memory": Scenario({"mode": "delay", "memory": "16k"}),
     "switching": Scenario(switches=1),
-    # No short sends: in cork mode, or behind held bytes, one cuts the program's own write, and
-    # another thread may get in between, as it may in a kernel that has run out of room.
-    "switching-faults": Scenario(switches=1, faults="eagain=5,eintr=5,enobufs=3"),
+    "switching-faults": Scenario(switches=1, faults=SEND_FAULTS),
     "send-faults": Scenario(faults=SEND_FAULTS),
     "send-faults-merge": Scenario({"mode": "merge", "writers": 3}, faults=SEND_FAULTS),
     "send-faults-delay": Scenario({"mode": "delay"}, faults=SEND_FAULTS),
+    "send-faults-cork": Scenario({"mode": "cork"}, faults=SEND_FAULTS),
     "allocation-faults": Scenario({"memory": "32k"}, faults="map=50"),
 }

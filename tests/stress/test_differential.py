@@ -17,7 +17,8 @@ def test_the_shim_agrees_with_the_kernel(build, name):
     figures = scenario.run(build, seed=1 + list(SCENARIOS).index(name), operations=OPERATIONS)
     assert figures["operations"] == OPERATIONS
     assert figures["held_writes"] > OPERATIONS / 10
-    if scenario.faults == SEND_FAULTS:
+    # In cork mode the kernel has the bytes, so it cannot refuse a flush.
+    if scenario.faults == SEND_FAULTS and scenario.settings.get("mode") != "cork":
         assert figures["tails"] > 0
 
 

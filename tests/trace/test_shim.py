@@ -7,7 +7,8 @@ import re
 from tests.trace.reports import buckets, remaining_reports, total, volume
 
 # Nothing but the batch limit and the close flushes: 2000 writes leave in 20 sends.
-HOLDING = ["run", "--mode=delay", "--delay=60s", "--batch-writes=100", "--"]
+HOLDING = ["run", "--mode=delay", "--delay=60s", "--batch-writes=100", "--raw-syscalls=ignore",
+           "--"]
 
 
 def test_sends_are_fewer_and_there_is_no_verdict(trace, writefold, sender):

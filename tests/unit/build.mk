@@ -9,3 +9,4 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(
 	$(LINK) $^ -o $@ -pthread -lcmocka
 
 $(BUILD)/unit/round: $(call objects,shim/core/round.c shim/core/lane.c)
+$(BUILD)/unit/machine_code: $(call objects,shim/process/machine_code.c)

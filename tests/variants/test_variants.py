@@ -14,15 +14,17 @@ from tests.preload.driver import BUILD, ROOT, Target, all_cases
 ASAN_OPTIONS = "verify_asan_link_order=0:detect_leaks=0:use_sigaltstack=0"
 # A child of a process with threads starts a writer of its own.
 TSAN_OPTIONS = "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1:report_thread_leaks=0"
+# These builds have too much code for the quick check, and most scenarios must hold at once.
+UNCHECKED = {"WRITEFOLD_RAW_SYSCALLS": "ignore"}
 
 TARGETS = {
-    "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS}),
-    "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS}),
+    "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS, **UNCHECKED}),
+    "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS, **UNCHECKED}),
     "musl": Target(BUILD / "musl"),
     "aarch64": Target(
         BUILD / "aarch64",
         emulator=("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"),
-        environment={"SCENARIO_EMULATED": "1"},
+        environment={"SCENARIO_EMULATED": "1", **UNCHECKED},
     ),
 }
 # Each scenario runs under those of these profiles that it has, or else its first with the shim.

@@ -5,7 +5,6 @@
 #include "faults.h"
 
 #include "../support/raw.h"
-#include "core/table.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -155,13 +154,6 @@ static long send_only(size_t length, int fd, const struct msghdr *message, int f
     return __real_kernel_sendmsg(fd, &shorter, flags);
 }
 
-/* It could land in the cut, as it can when the kernel cuts a program's own write. */
-static bool races_direct_write(int fd)
-{
-    struct socket *socket = table_tcp_socket(fd);
-    return socket && PEEK(socket->in_flight);
-}
-
 long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
 {
     if (knob(KNOB_FD) >= 0 && knob(KNOB_FD) != fd)
@@ -177,7 +169,7 @@ long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
     if (strikes(KNOB_ENOBUFS))
         return -ENOBUFS;
     size_t length = length_of(message);
-    if (length > 1 && !races_direct_write(fd) && strikes(KNOB_SHORT))
+    if (length > 1 && strikes(KNOB_SHORT))
         return send_only(1 + draw() % (length - 1), fd, message, flags);
     return __real_kernel_sendmsg(fd, message, flags);
 }
@@ -193,4 +185,17 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     if (strikes(KNOB_THREAD))
         return EAGAIN;
     return __real_pthread_create(thread, attributes, start, argument);
+}
+
+void *__real_dlsym(void *library, const char *name);
+void *__wrap_dlsym(void *library, const char *name);
+
+/* Not by the plan, since the shim binds its names before any is read. */
+void *__wrap_dlsym(void *library, const char *name)
+{
+    for (const char *at = getenv("FAULT_MISSING"); at && *at; at = strchr(at, ':') + 1) {
+        if (strncmp(at, name, strlen(name)) == 0 && at[strlen(name)] == ':')
+            return NULL;
+    }
+    return __real_dlsym(library, name);
 }

@@ -12,7 +12,7 @@
  *   limit                           no more faults after this many
  *   seed                            of the random choices
  *
- * No send is cut short while a direct write to its socket is under way.
+ * The variable FAULT_MISSING lists names that libc seems to lack, with a colon after each.
  */
 #ifndef FAULTS_H
 #define FAULTS_H

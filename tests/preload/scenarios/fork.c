@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/msg.h>
+#include <sys/sem.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -132,44 +135,117 @@ static struct {
     int pipe[2];
     int locked_file;
     sem_t *semaphore;
+    int id; /* of a System V semaphore or message queue */
+    const char *line;
 } gate;
+
+static bool gate_is_a_file(void)
+{
+    return way("pwrite") || way("pwritev") || way("SYS_pwrite64");
+}
 
 static void write_once_the_gate_opens(struct link *link)
 {
+    struct sembuf take = {.sem_op = -1};
+    long message[2];
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", gate.locked_file);
     MUST(close(gate.pipe[1]));
     if (way("sem_post"))
         MUST(sem_wait(gate.semaphore));
     else if (way("unlock_a_file"))
         MUST(lockf(gate.locked_file, F_LOCK, 0));
+    else if (way("flock") || way("SYS_flock"))
+        MUST(RAW(flock, MUST(open(path, O_RDONLY)), LOCK_SH));
+    else if (way("semop") || way("SYS_semop"))
+        MUST(RAW(semop, gate.id, &take, 1));
+    else if (way("msgsnd") || way("SYS_msgsnd"))
+        MUST(RAW(msgrcv, gate.id, message, 1, 0, 0));
+    else if (gate_is_a_file())
+        AWAIT(RAW(pread64, gate.locked_file, message, 1, 0) == 1);
     else
         MUST(RAW(read, gate.pipe[0], &(char){0}, 1));
     put_burst(link);
 }
 
-SCENARIO(other_ways_to_tell_a_child_to_go_ahead_keep_the_order,
-         .ways = "close_a_pipe fflush dprintf sem_post unlock_a_file")
+static void print_somehow(FILE *stream)
 {
-    MUST(pipe(gate.pipe));
-    FILE *stream = fdopen(gate.pipe[1], "w");
-    gate.semaphore = shared_memory(sizeof *gate.semaphore);
-    MUST(sem_init(gate.semaphore, true, 0));
-    gate.locked_file = MUST(RAW(memfd_create, "lock", 0));
-    MUST(lockf(gate.locked_file, F_LOCK, 0));
-
-    struct link *link = link_open(0);
-    pid_t child = start_child(write_once_the_gate_opens, link);
-    hold(link);
-    if (way("close_a_pipe"))
-        MUST(close(gate.pipe[1]));
-    else if (way("fflush"))
-        CHECK(stream && fputc('x', stream) == 'x' && fflush(stream) == 0);
+    if (way("fflush"))
+        CHECK(fputc('x', stream) == 'x' && fflush(stream) == 0);
     else if (way("dprintf"))
         MUST(dprintf(gate.pipe[1], "x"));
+    else if (way("fprintf") || way("unbuffered"))
+        MUST(fprintf(stream, "%d\n", 1));
+    else if (way("fputs"))
+        MUST(fputs(gate.line, stream));
+    else if (way("fwrite"))
+        CHECK_THAT(fwrite(gate.line, 1, 3, stream), ==, 3);
+    else if (way("putc"))
+        MUST(putc('\n', stream));
+    else if (way("printf"))
+        MUST(printf("%d\n", 1));
+    else if (way("puts"))
+        MUST(puts(gate.line));
+}
+
+static void open_the_gate(void)
+{
+    struct sembuf give = {.sem_op = 1};
+    long message[2] = {1};
+    struct iovec part = {message, 1};
+    if (way("close_a_pipe"))
+        MUST(close(gate.pipe[1]));
+    else if (way("vmsplice"))
+        MUST(vmsplice(gate.pipe[1], &part, 1, 0));
     else if (way("sem_post"))
         MUST(sem_post(gate.semaphore));
     else if (way("unlock_a_file"))
         MUST(lockf(gate.locked_file, F_ULOCK, 0));
-    expect_success(child);
+    else if (way("flock") || way("SYS_flock"))
+        MUST(way("flock") ? flock(gate.locked_file, LOCK_UN)
+                          : syscall(SYS_flock, gate.locked_file, LOCK_UN));
+    else if (way("semop") || way("SYS_semop"))
+        MUST(way("semop") ? semop(gate.id, &give, 1) : syscall(SYS_semop, gate.id, &give, 1));
+    else if (way("msgsnd") || way("SYS_msgsnd"))
+        MUST(way("msgsnd") ? msgsnd(gate.id, message, 1, 0)
+                           : syscall(SYS_msgsnd, gate.id, message, 1, 0));
+    else if (gate_is_a_file())
+        MUST(way("pwrite")    ? pwrite(gate.locked_file, "x", 1, 0)
+             : way("pwritev") ? pwritev(gate.locked_file, &part, 1, 0)
+                              : syscall(SYS_pwrite64, gate.locked_file, "x", 1, 0));
+}
+
+SCENARIO(other_ways_to_tell_a_child_to_go_ahead_keep_the_order,
+         .ways = "close_a_pipe vmsplice sem_post unlock_a_file flock SYS_flock semop SYS_semop "
+                 "msgsnd SYS_msgsnd pwrite pwritev SYS_pwrite64 fflush dprintf fprintf unbuffered "
+                 "fputs fwrite putc printf puts")
+{
+    MUST(pipe(gate.pipe));
+    FILE *stream = way("printf") || way("puts") ? stdout : fdopen(gate.pipe[1], "w");
+    CHECK(stream && dup2(gate.pipe[1], fileno(stream)) >= 0);
+    setvbuf(stream, NULL, way("fflush") ? _IOFBF : way("unbuffered") ? _IONBF : _IOLBF, BUFSIZ);
+    gate.line = "go\n";
+    gate.semaphore = shared_memory(sizeof *gate.semaphore);
+    MUST(sem_init(gate.semaphore, true, 0));
+    gate.locked_file = MUST(RAW(memfd_create, "lock", 0));
+    MUST(lockf(gate.locked_file, F_LOCK, 0));
+    MUST(flock(gate.locked_file, LOCK_EX));
+    bool has_semaphore = way("semop") || way("SYS_semop");
+    bool has_queue = way("msgsnd") || way("SYS_msgsnd");
+    gate.id = MUST(has_semaphore ? semget(IPC_PRIVATE, 1, 0600)
+                   : has_queue   ? msgget(IPC_PRIVATE, 0600)
+                                 : 0);
+
+    struct link *link = link_open(0);
+    pid_t child = start_child(write_once_the_gate_opens, link);
+    hold(link);
+    print_somehow(stream);
+    open_the_gate();
+    int status = status_of(child);
+    MUST(has_semaphore ? semctl(gate.id, 0, IPC_RMID)
+         : has_queue   ? msgctl(gate.id, IPC_RMID, NULL)
+                       : 0);
+    CHECK_THAT(status, ==, 0);
     finish(link);
 }
 

@@ -4,8 +4,14 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
 #include <sys/fsuid.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -182,6 +188,12 @@ struct instruction {
 enum {
     PRCTL_FILTER_MODE = 2,
     SECCOMP_FILTER_OPERATION = 1,
+    FILTER_ALL_THREADS = 1,
+};
+
+struct filter {
+    unsigned short length;
+    const struct instruction *instructions;
 };
 
 /* It kills on calls that the program does not make, but that holding would. */
@@ -191,10 +203,7 @@ static void install_filter_somehow(void)
         LOAD_CALL_NUMBER, KILL_ON(clone),   KILL_ON(clone3), KILL_ON(futex),
         KILL_ON(sendmsg), KILL_ON(madvise), KILL_ON(prctl),  ALLOW,
     };
-    struct {
-        unsigned short length;
-        const struct instruction *instructions;
-    } filter = {sizeof instructions / sizeof *instructions, instructions};
+    struct filter filter = {sizeof instructions / sizeof *instructions, instructions};
     MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     if (way("prctl"))
         MUST(prctl(PR_SET_SECCOMP, PRCTL_FILTER_MODE, &filter, 0, 0));
@@ -236,4 +245,93 @@ SCENARIO(under_a_filter_the_hooks_make_no_call_of_their_own)
     struct link *link = link_new(0);
     expect_success(start_owner(write_in_strict_mode, link));
     expect_end(link);
+}
+
+static atomic_int replies;
+static atomic_bool is_filtered;
+
+static void answer_requests(struct link *link)
+{
+    for (int left = 3; left; left -= is_filtered) {
+        MUST(RAW(write, link->peer, "?", 1));
+        CHECK_THAT(read(link->fd, &(char){0}, 1), ==, 1);
+        put_burst(link);
+        replies++;
+        AWAIT(!way("parked") || is_filtered);
+        undelivered(link);
+    }
+}
+
+/* The other thread has a reply in mind, or is in the middle of the shim, when the filter comes. */
+SCENARIO(no_other_thread_makes_a_call_of_the_shims_after_a_filter, .ways = "parked busy")
+{
+    skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
+    static const struct instruction instructions[] = {
+        LOAD_CALL_NUMBER,    KILL_ON(ppoll),   KILL_ON(fcntl),
+        KILL_ON(getsockopt), KILL_ON(sendmsg), ALLOW,
+    };
+    struct filter filter = {sizeof instructions / sizeof *instructions, instructions};
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    struct link *link = link_holding(0);
+    pthread_t thread = start_thread(answer_requests, link);
+    AWAIT(replies >= (way("busy") ? 20 : 1));
+    CHECK_THAT(syscall(SYS_seccomp, SECCOMP_FILTER_OPERATION, FILTER_ALL_THREADS, &filter), ==, 0);
+    is_filtered = true;
+    join(thread);
+    AWAIT(undelivered(link) == 0);
+}
+
+/* As gVisor does, which fails these two questions with ENOPROTOOPT. */
+SCENARIO(kernel_that_does_not_tell_the_room, .profiles = "workload")
+{
+    static const struct instruction instructions[] = {
+        LOAD_CALL_NUMBER,
+        {0x15, 3, 0, SYS_ioctl},
+        {0x15, 0, 3, SYS_getsockopt},
+        {0x20, 0, 0, 32}, /* loads the third argument */
+        {0x15, 0, 1, SO_MEMINFO},
+        {0x06, 0, 0, 0x50000 | ENOPROTOOPT},
+        ALLOW,
+    };
+    struct filter filter = {sizeof instructions / sizeof *instructions, instructions};
+    MUST(RAW(prctl, PR_SET_NO_NEW_PRIVS, 1));
+    MUST(RAW(seccomp, SECCOMP_FILTER_OPERATION, 0, &filter));
+    struct link *link = link_open(0);
+    for (int i = 0; i < 250; i++)
+        put_burst(link);
+    finish(link);
+}
+
+static long locked_kilobytes(void)
+{
+    char status[4096] = "";
+    int file = MUST(open("/proc/self/status", O_RDONLY));
+    CHECK(read(file, status, sizeof status - 1) > 0 && close(file) == 0);
+    return strtol(strstr(status, "VmLck:") + strlen("VmLck:"), NULL, 10);
+}
+
+SCENARIO(under_mlockall_the_writer_locks_a_small_stack, .profiles = "delay")
+{
+    skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator maps memory of its own");
+    struct link *link = link_open(0);
+    if (mlockall(MCL_FUTURE) != 0)
+        skip("this user may not lock memory");
+    long before = locked_kilobytes();
+    hold(link);
+    AWAIT(writer_count() == 1);
+    CHECK_THAT(locked_kilobytes() - before, <, 512);
+    finish(link);
+}
+
+/* Linked with the shim and setgid, since such a program ignores LD_PRELOAD. */
+SCENARIO(privileged, .profiles = "workload")
+{
+    if (!getauxval(AT_SECURE))
+        skip("setgid has no effect here");
+    CHECK(shim_is_loaded());
+    CHECK_THAT(shim_setting(SETTING_MODE), ==, MODE_AUTO);
+    shim_set(SETTING_MODE, "delay");
+    struct link *link = link_open(0);
+    expect_direct(link);
+    finish(link);
 }

@@ -194,8 +194,8 @@ SCENARIO(a_signal_during_the_flush_still_interrupts_the_wait,
          .faults = true)
 {
     skip_on(ON_TSAN, "ThreadSanitizer delays a signal until a call that it knows");
-    struct link *link = link_holding(0);
     on_signal(SIGALRM, count_signal, 0);
+    struct link *link = link_holding(0);
     interrupt_next_send();
     CHECK_FAILS(way("read") ? read(link->fd, &(char){0}, 1) : poll_somehow(link->fd, PATIENCE_MS),
                 EINTR);
@@ -207,8 +207,8 @@ SCENARIO(a_signal_during_the_flush_still_interrupts_the_wait,
 SCENARIO(a_signal_ends_a_large_blocking_write_that_rode_along, .profiles = "delay", .faults = true)
 {
     skip_on(ON_TSAN, "ThreadSanitizer delays a signal until a call that it knows");
-    struct link *link = link_holding(LINK_NARROW);
     on_signal(SIGALRM, count_signal, SA_RESTART);
+    struct link *link = link_holding(LINK_NARROW);
     interrupt_next_send();
     ssize_t sent = write(link->fd, upcoming(link), LONGEST);
     CHECK(sent > 0 && sent < LONGEST);
@@ -242,5 +242,43 @@ SCENARIO(starting_the_writer_leaves_the_signal_mask_as_it_was)
     MUST(sigprocmask(SIG_SETMASK, NULL, &mask));
     for (int number = 1; number <= SIGSYS; number++)
         CHECK_THAT(sigismember(&mask, number), ==, number == SIGUSR1);
+    finish(link);
+}
+
+static void count_tenfold(int number)
+{
+    (void)number;
+    signals_handled += 10;
+}
+
+/* It needs libkeeper.so, which calls the last two handlers, or one and what it found before. */
+SCENARIO(chained_handlers, .profiles = "workload")
+{
+    struct link *link = link_holding(0);
+    on_signal(SIGUSR1, count_signal, 0);
+    hold(link);
+    MUST(RAW(tkill, raw_thread_id(), SIGUSR1));
+    CHECK_THAT(signals_handled, ==, 1);
+    on_signal(SIGUSR1, count_tenfold, 0);
+    MUST(RAW(tkill, raw_thread_id(), SIGUSR1));
+    CHECK_THAT(signals_handled, ==, 12);
+    finish(link);
+}
+
+static void jump_out(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+SCENARIO(holding_goes_on_after_a_handler_jumps_out_of_raise)
+{
+    skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
+    struct link *link = link_holding(0);
+    on_signal(SIGUSR1, jump_out, 0);
+    hold(link);
+    if (sigsetjmp(way_out, 1) == 0)
+        raise(SIGUSR1);
+    expect_delivered(link);
+    hold(link);
     finish(link);
 }

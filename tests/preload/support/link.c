@@ -172,17 +172,23 @@ void put_burst(struct link *link)
         put(link, SMALL);
 }
 
+bool begins_to_hold(struct link *link)
+{
+    put_burst(link);
+    if (!shim_is_loaded())
+        return true;
+    bool holds = undelivered(link) >= BURST / 2 * SMALL;
+    if (holds)
+        link->was_held = true;
+    return holds;
+}
+
 /* Under a long window the first burst stays. Under a short one the writer may be quicker. */
 void hold(struct link *link)
 {
     for (int bursts = 0; bursts < MOST_BURSTS; bursts++) {
-        put_burst(link);
-        if (!shim_is_loaded())
+        if (begins_to_hold(link))
             return;
-        if (undelivered(link) >= BURST / 2 * SMALL) {
-            link->was_held = true;
-            return;
-        }
     }
     FAIL("the shim holds nothing");
 }

@@ -65,6 +65,8 @@ char *next_bytes(struct link *link, size_t size);
 void put(struct link *link, size_t size);
 void put_on(struct link *link, int fd, size_t size);
 void put_burst(struct link *link);
+/* Writes a burst, and tells whether the shim is seen to hold it; true without the shim. */
+bool begins_to_hold(struct link *link);
 /* Writes bursts until the shim is seen to hold one; without the shim, writes one. */
 void hold(struct link *link);
 struct link *link_holding(unsigned options);

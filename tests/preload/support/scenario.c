@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -122,11 +123,15 @@ static int list(void)
 static int run(const struct scenario *scenario)
 {
     way_was_taken = shared_memory(sizeof *way_was_taken);
-    MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){0}));
+    struct rlimit cores;
+    MUST(getrlimit(RLIMIT_CORE, &cores));
+    MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){0, cores.rlim_max}));
 
     /* The loader only warns of a library that it cannot preload. */
     shim_find();
-    CHECK_THAT(shim_is_loaded(), ==, strstr(or_empty(getenv("LD_PRELOAD")), "writefold") != NULL);
+    if (!getauxval(AT_SECURE))
+        CHECK_THAT(shim_is_loaded(), ==,
+                   strstr(or_empty(getenv("LD_PRELOAD")), "writefold") != NULL);
     /* The system's own programs, which some scenarios run, cannot load a variant build. */
     unsetenv("LD_PRELOAD");
 

@@ -141,14 +141,19 @@ long times_asleep(pid_t thread)
     return line ? strtol(line + strlen(field), NULL, 10) : 0;
 }
 
+bool is_asleep(pid_t thread)
+{
+    char status[128];
+    read_status(thread, status, sizeof status);
+    return strstr(status, "State:\tS");
+}
+
 static bool all_writers_sleep(void)
 {
     pid_t writers[WRITERS_MAX];
     int count = find_writers(writers);
     for (int i = 0; i < count; i++) {
-        char status[128];
-        read_status(writers[i], status, sizeof status);
-        if (!strstr(status, "State:\tS"))
+        if (!is_asleep(writers[i]))
             return false;
     }
     return count == (int)shim_setting(SETTING_WRITERS);

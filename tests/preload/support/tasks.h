@@ -31,6 +31,7 @@ int thread_count(void);
 /* The ids of the shim's threads, as far as they have named themselves; room for WRITERS_MAX. */
 int find_writers(pid_t *writers);
 int writer_count(void);
+bool is_asleep(pid_t thread);
 long times_asleep(pid_t thread);
 int open_descriptors(void);
 

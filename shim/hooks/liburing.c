@@ -1,0 +1,75 @@
+/*
+ * The calls by which liburing submits work, with system calls of its own. As barriers they let a
+ * program that uses it for disks go on holding writes.
+ *
+ * None is the default version of its name, so only code that was linked with liburing finds them.
+ */
+#include "core/barrier.h"
+#include "hooks/hook.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+
+#ifdef __GLIBC__
+
+struct search {
+    int to_skip;
+    char path[PATH_MAX];
+};
+
+static int find_liburing(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    (void)size;
+    struct search *search = argument;
+    if (!strstr(object->dlpi_name, "uring") || search->to_skip--)
+        return 0;
+    struct text path = text_in(search->path, sizeof search->path);
+    text_add(&path, object->dlpi_name);
+    return 1;
+}
+
+/* A plugin's liburing is not among those that RTLD_NEXT searches. The handle keeps it loaded. */
+static void *find_real(const char *name, const char *version)
+{
+    int saved_errno = errno;
+    void *real = dlvsym(RTLD_NEXT, name, version);
+    for (int tried = 0; !real; tried++) {
+        struct search search = {.to_skip = tried};
+        if (!dl_iterate_phdr(find_liburing, &search))
+            break;
+        void *library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+        real = library ? dlvsym(library, name, version) : NULL;
+    }
+    (void)dlerror();
+    errno = saved_errno;
+    return real;
+}
+
+/* Each takes up to six integers or pointers, and returns -errno on failure. */
+#define SUBMITS(name, version)                                                                    \
+    VERSIONED_ONLY(int, name, #name "@LIBURING_" version, long a, long b, long c, long d, long e, \
+                   long f)                                                                        \
+    {                                                                                             \
+        static __typeof__(&hook_##name) _Atomic real;                                             \
+        if (UNLIKELY(!PEEK(real)))                                                                \
+            POKE(real, find_real(#name, "LIBURING_" version));                                    \
+        barrier_before_ring();                                                                    \
+        return PEEK(real) ? PEEK(real)(a, b, c, d, e, f) : -ENOSYS;                               \
+    }
+
+SUBMITS(io_uring_submit, "2.0")
+SUBMITS(io_uring_submit_and_wait, "2.0")
+SUBMITS(io_uring_wait_cqes, "2.0")
+SUBMITS(io_uring_wait_cqe_timeout, "2.0")
+SUBMITS(__io_uring_get_cqe, "2.0")
+SUBMITS(io_uring_submit_and_wait_timeout, "2.2")
+SUBMITS(io_uring_submit_and_get_events, "2.3")
+SUBMITS(io_uring_enter, "2.3")
+SUBMITS(io_uring_enter2, "2.3")
+SUBMITS(io_uring_submit_and_wait_min_timeout, "2.8")
+SUBMITS(io_uring_wait_cqes_min_timeout, "2.8")
+SUBMITS(io_uring_submit_and_wait_reg, "2.9")
+
+#endif

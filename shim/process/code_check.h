@@ -1,0 +1,42 @@
+/*
+ * A send that a program makes by its own system call would overtake held bytes. So nothing is held
+ * until the loaded code has been searched for such calls, and again after each dlopen.
+ *
+ * The search begins at the first write worth holding. The writer does it in short steps; only a
+ * program with so little code that one step is enough does it at once.
+ */
+#ifndef WRITEFOLD_CODE_CHECK_H
+#define WRITEFOLD_CODE_CHECK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Notes how much code was loaded at the start, which can never be unloaded. */
+void code_check_start(void);
+void code_check_reset_in_child(void);
+
+/* Whether writes may be held, as far as the code goes. */
+bool code_check_has_passed(void);
+/* Where such a call was found, as text that is fit for a terminal; or NULL. */
+const char *code_check_finding(void);
+
+/* These two are for between enter and leave, with no lock held. */
+void code_check_if_quick(void);
+/* Returns when to come back, or FOREVER if there is nothing to do. */
+uint64_t code_check_step(void);
+/* The caller has banned holding. A child would inherit the loader's lock from a step, for good. */
+void code_check_await_step(void);
+
+/* Around dlopen. These enter the shim by themselves, and keep errno. */
+bool code_check_begin_load(void);
+void code_check_end_load(bool has_begun);
+/*
+ * For a dlopen whose return no hook sees. It counts as under way until the thread does something
+ * that the loader never does, and code_check_note_return() is told: it waits, reads, sends or ends.
+ */
+void code_check_begin_unseen_load(void);
+void code_check_note_return(void);
+/* With a kernel thread that polls an io_uring, a program sends by no call at all. */
+void code_check_note_polled_ring(void);
+
+#endif

@@ -1,0 +1,220 @@
+#include "process/crash.h"
+
+#include "core/barrier.h"
+#include "core/signals.h"
+#include "core/table.h"
+#include "core/thread.h"
+#include "sys/clock.h"
+#include "sys/real.h"
+
+#include <dlfcn.h>
+#include <ucontext.h>
+
+/* How long a tail, or a thread that holds a socket's lock, may put off the end. */
+#define PATIENCE_AT_DEATH (500 * MILLISECOND)
+#define RETRY_PAUSE (200 * MICROSECOND)
+
+/* These cannot be caught, or do not end the process. */
+#define HARMLESS_SIGNALS                                                                     \
+    (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | \
+     SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU) | SIGNAL_BIT(SIGURG) |  \
+     SIGNAL_BIT(SIGWINCH))
+
+static struct {
+    struct lock lock;
+    _Atomic uint64_t unchecked; /* held bytes could be lost to these */
+    _Atomic uint64_t guarded;
+    uint64_t no_guard_before;
+    bool has_neighbour;   /* a library behind the shim has a sigaction() of its own */
+    _Atomic long process; /* a vfork child shares all this, but none of the held bytes */
+    struct kernel_action hidden[SIGNALS];
+} crash = {.unchecked = ALL_SIGNALS};
+
+/* One pass over the sockets, waiting for none. True if that was all. */
+static bool flush_once(bool gives_up)
+{
+    bool is_done = true;
+    unsigned fd = 0;
+    for (struct socket *socket; (socket = table_next(&fd));) {
+        if (!lock_is_taken(&socket->lock) && !atomic_load(&socket->holding))
+            continue;
+        if (lock_try(&socket->lock)) {
+            is_done &= !socket->lent && flush_at_death(socket, gives_up);
+            lock_release(&socket->lock);
+        } else {
+            is_done = false;
+        }
+    }
+    return is_done;
+}
+
+static void flush_for_the_last_time(void)
+{
+    atomic_fetch_add(&holding_bans, 1);
+    /* It has faulted on the program's buffer, and will not go back to that. */
+    if (this_thread.copying)
+        lock_release(&this_thread.copying->lock);
+    uint64_t deadline = clock_now() + PATIENCE_AT_DEATH;
+    for (bool is_late = false; !flush_once(is_late) && !is_late; is_late = clock_now() >= deadline)
+        kernel_sleep(RETRY_PAUSE);
+}
+
+/* The codes up to this one tell of an instruction that has not run, and will fail again. */
+static bool repeats_by_itself(int number, const siginfo_t *info)
+{
+    return signals_is_fault(number, info) && number != SIGTRAP && number != SIGSYS &&
+           info->si_code <= BUS_MCEERR_AR;
+}
+
+/* It arrives as the guard returns, so a core dump shows the registers and cause of the first. */
+static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
+{
+    long process = KERNEL(SYS_getpid);
+    kernel_set_action(number, &(struct kernel_action){0});
+    /* It may have come during a call such as ppoll, which had it unblocked only for the time. */
+    sigdelset(&interrupted->uc_sigmask, number);
+    if (process != 1 && !repeats_by_itself(number, info) &&
+        KERNEL(SYS_rt_tgsigqueueinfo, process, KERNEL(SYS_gettid), number, info) < 0)
+        KERNEL(SYS_kill, process, number);
+        /* PID 1 would ignore that, and must run the instruction again. Only int3 has been passed.
+         */
+#if defined(__x86_64__)
+    if (process == 1 && number == SIGTRAP && info->si_code == SI_KERNEL)
+        interrupted->uc_mcontext.gregs[REG_RIP]--;
+#endif
+}
+
+static void guard(int number, siginfo_t *info, void *context)
+{
+    kernel_begin_calls();
+    long process = KERNEL(SYS_getpid);
+    bool is_fault = signals_is_fault(number, info);
+    bool is_fatal = process != 1 || is_fault;
+    if (is_fatal && process == PEEK(crash.process) && *process_is_original) {
+        atomic_store(&holdings.is_dying, true);
+        is_fatal = !thread_is_busy() || signals_is_abort(number, info) ||
+                   !signals_defer(number, info, context);
+        if (is_fatal)
+            flush_for_the_last_time();
+    }
+    if (is_fatal)
+        deliver_again(number, info, context);
+    kernel_end_calls();
+}
+
+static void guard_signal(int number)
+{
+    struct kernel_action found = kernel_get_action(number);
+    if ((void *)found.handler == (void *)SIG_DFL) {
+        crash.hidden[number] = found;
+        struct kernel_action action = kernel_action_for(guard, SA_ONSTACK | SA_RESTART);
+        found = kernel_set_action(number, &action);
+        /* system() changes actions inside libc, and may just have. */
+        if ((void *)found.handler != (void *)SIG_DFL) {
+            kernel_set_action(number, &found);
+            return;
+        }
+    } else if (found.handler != guard) {
+        return;
+    }
+    atomic_fetch_or(&crash.guarded, SIGNAL_BIT(number));
+}
+
+static void remove_guards(uint64_t signals)
+{
+    for (uint64_t left = PEEK(crash.guarded) & signals; left; left &= left - 1) {
+        int number = __builtin_ctzll(left) + 1;
+        if (kernel_get_action(number).handler == guard)
+            kernel_set_action(number, &crash.hidden[number]);
+    }
+    atomic_fetch_and(&crash.guarded, ~signals);
+}
+
+void crash_start(void)
+{
+    crash.has_neighbour = dlsym(RTLD_NEXT, "sigaction") != real_in_libc("sigaction");
+    crash_reset_in_child();
+}
+
+void crash_reset_in_child(void)
+{
+    POKE(crash.process, KERNEL(SYS_getpid));
+    lock_reset(&crash.lock);
+    atomic_store(&crash.unchecked, ALL_SIGNALS);
+    remove_guards(ALL_SIGNALS);
+}
+
+bool crash_is_guarded(void)
+{
+    return !atomic_load(&crash.unchecked) || !config_get(SETTING_CRASH_FLUSH);
+}
+
+uint64_t crash_guarded_signals(void)
+{
+    return atomic_load(&crash.guarded);
+}
+
+const struct kernel_action *crash_hidden_action(int number, const void *handler)
+{
+    return handler == (void *)guard ? &crash.hidden[number] : NULL;
+}
+
+void crash_guard(void)
+{
+    lock_take(&crash.lock);
+    /* Whoever changes an action bans first and takes the lock second. */
+    if (!crash_is_guarded() && !atomic_load(&holding_bans) &&
+        clock_now() >= crash.no_guard_before) {
+        uint64_t fatal = PEEK(crash.process) == 1 ? FAULT_SIGNALS : ~HARMLESS_SIGNALS;
+        for (uint64_t left = PEEK(crash.unchecked) & fatal; left; left &= left - 1) {
+            int number = __builtin_ctzll(left) + 1;
+            /* Those in between are libc's own. */
+            if (number <= SIGSYS || number >= SIGRTMIN)
+                guard_signal(number);
+        }
+        atomic_store(&crash.unchecked, 0);
+    }
+    lock_release(&crash.lock);
+}
+
+static void unguard(uint64_t signals)
+{
+    /* Marking and then visiting the sockets pairs with a write's locking and then looking. */
+    if (!atomic_fetch_or(&crash.unchecked, signals))
+        barrier_flush_all(TRIGGER_BARRIER);
+    remove_guards(signals);
+}
+
+void crash_unguard(uint64_t signals)
+{
+    lock_take(&crash.lock);
+    unguard(signals);
+    lock_release(&crash.lock);
+}
+
+void crash_before_change(int number, bool to_default)
+{
+    lock_take(&crash.lock);
+    uint64_t exposed = crash.has_neighbour ? PEEK(crash.guarded) : 0;
+    if (SIGNAL_BIT(number) & (to_default ? ~HARMLESS_SIGNALS : exposed))
+        unguard(SIGNAL_BIT(number));
+    /* Or removing the guard could overwrite the program's new action. */
+    atomic_fetch_and(&crash.guarded, ~SIGNAL_BIT(number));
+    lock_release(&crash.lock);
+}
+
+void crash_expect_abort(void)
+{
+    lock_take(&crash.lock);
+    crash.no_guard_before = clock_now() + PATIENCE_AT_DEATH;
+    unguard(SIGNAL_BIT(SIGABRT));
+    lock_release(&crash.lock);
+}
+
+void crash_await_death(void)
+{
+    /* Bounded, since a debugger can keep the signal back. */
+    uint64_t deadline = atomic_load(&holdings.is_dying) ? clock_now() + 2 * PATIENCE_AT_DEATH : 0;
+    while (deadline && clock_now() < deadline)
+        kernel_sleep(MILLISECOND);
+}
