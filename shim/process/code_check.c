@@ -75,11 +75,16 @@ static bool is_trusted(const struct dl_phdr_info *object)
 }
 
 /* Go passes a call's number through several functions, but its linker signs its work. */
-static bool has_go_note(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
+static bool has_go_note(const struct dl_phdr_info *object)
 {
     static const char build_id[] = "\4\0\0\0Go\0"; /* the note's type and owner */
-    return segment->p_type == PT_NOTE && memmem((void *)(object->dlpi_addr + segment->p_vaddr),
-                                                segment->p_filesz, build_id, sizeof build_id);
+    for (const ElfW(Phdr) *at = object->dlpi_phdr; at < object->dlpi_phdr + object->dlpi_phnum;
+         at++) {
+        void *notes = (void *)(object->dlpi_addr + at->p_vaddr);
+        if (at->p_type == PT_NOTE && memmem(notes, at->p_filesz, build_id, sizeof build_id))
+            return true;
+    }
+    return false;
 }
 
 static long map_for_reading(uintptr_t start, size_t size)
@@ -101,12 +106,13 @@ static bool code_sends(uintptr_t start, const ElfW(Phdr) * segment, size_t from,
     return machine_code_sends((const uint8_t *)start, segment->p_filesz, from, to);
 }
 
-static void note_finding(const struct dl_phdr_info *object)
+static int note_finding(const struct dl_phdr_info *object)
 {
     const char *name = object->dlpi_name[0] ? object->dlpi_name : program_invocation_name;
     struct text text = text_in(check.name, sizeof check.name);
     text_add_escaped(&text, name, strlen(name));
     atomic_store(&check.finding, check.name);
+    return 1;
 }
 
 /* The loader unmaps nothing while this runs. Not 0 if the step ends here. */
@@ -121,17 +127,15 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
     if (is_trusted(object))
         return 0;
 
-    bool is_new = walk->position >= check.position;
+    if (walk->position >= check.position && has_go_note(object))
+        return note_finding(object);
     for (const ElfW(Phdr) *at = object->dlpi_phdr; at < object->dlpi_phdr + object->dlpi_phnum;
          at++) {
         size_t length = is_code(at) ? at->p_filesz : 0;
         size_t from = smaller(excess(check.position, walk->position), length);
         size_t to = from + smaller(length - from, walk->budget);
-        if ((is_new && has_go_note(object, at)) ||
-            (from < to && code_sends(object->dlpi_addr + at->p_vaddr, at, from, to))) {
-            note_finding(object);
-            return 1;
-        }
+        if (from < to && code_sends(object->dlpi_addr + at->p_vaddr, at, from, to))
+            return note_finding(object);
         check.position += to - from;
         walk->budget -= to - from;
         walk->position += length;

@@ -12,7 +12,7 @@ $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
 # One program holds all scenarios: see support/scenario.h.
 SCENARIO_SUPPORT := $(wildcard tests/preload/support/*.c)
 SCENARIO_SOURCES := $(SCENARIO_SUPPORT) $(wildcard tests/preload/scenarios/*.c)
-SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded
+SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded like_go
 MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin padding $(SENDERS:%=sender_%))
 
 test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring libneighbour.so \
@@ -45,6 +45,7 @@ SENDER_small := -Os
 SENDER_wrapped := -O2 -DWRAPPED
 SENDER_unoptimised_wrapped := -O0 -DWRAPPED
 SENDER_padded := -DPADDED
+SENDER_like_go := -DPADDED -DLIKE_GO
 $(BUILD)/preload/libsender_%.so: tests/preload/libraries/sender.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SENDER_$*) -fPIC -shared $(LDFLAGS) $< -o $@

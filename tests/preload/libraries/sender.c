@@ -17,6 +17,15 @@
 __asm__(".pushsection .text\n.fill 3 << 20, 1, 0\n.popsection");
 #endif
 
+#ifdef LIKE_GO
+/* No search follows the number, so only the linker's note gives the module away. */
+static volatile long number_of_writev = SYS_writev;
+__asm__(".pushsection .note.go.buildid, \"a\", %note\n.balign 4\n.long 4, 4, 4\n"
+        ".asciz \"Go\\0\"\n.long 0\n.popsection");
+#else
+#define number_of_writev SYS_writev
+#endif
+
 ssize_t plugin_write(int fd, const void *bytes, size_t size);
 PLACED long call(long number, long a, long b, long c);
 
@@ -40,7 +49,7 @@ ssize_t plugin_write(int fd, const void *bytes, size_t size)
     const long part[] = {(long)bytes, (long)size};
     long result;
     do {
-        result = call(SYS_writev, fd, (long)part, 1);
+        result = call(number_of_writev, fd, (long)part, 1);
     } while (result == -EINTR);
     return result;
 }

@@ -45,13 +45,13 @@ static void mix_until_it_is_found(struct link *link, void *module)
     finish(link);
 }
 
-SCENARIO(
-    a_module_with_its_own_sends_does_not_overtake,
-    .ways = "plain unoptimised small wrapped unoptimised_wrapped padded by_name after_unloading",
-    .settings = CHECKED)
+SCENARIO(a_module_with_its_own_sends_does_not_overtake,
+         .ways = "plain unoptimised small wrapped unoptimised_wrapped padded like_go by_name "
+                 "after_unloading",
+         .settings = CHECKED)
 {
-    static const char *const builds[] = {"unoptimised", "small", "wrapped", "unoptimised_wrapped",
-                                         "padded"};
+    static const char *const builds[] = {"unoptimised",         "small",  "wrapped",
+                                         "unoptimised_wrapped", "padded", "like_go"};
     char name[64] = "sender_plain";
     for (size_t i = 0; i < sizeof builds / sizeof *builds; i++) {
         if (way(builds[i]))
