@@ -7,7 +7,7 @@
 
 /* In bytes of code. */
 enum {
-    REACH = 96,            /* from the load of a number to its use */
+    REACH = 256,           /* from the load of a number to its use */
     LONGEST_WRAPPER = 128, /* from a function's start to its system call */
 };
 
@@ -81,6 +81,7 @@ static uint32_t word_at(const struct code *code, size_t at)
 enum {
     NUMBER_REGISTER = 0, /* rax */
     FIRST_ARGUMENT = 7,  /* rdi */
+    LONGEST_LOAD_OPCODE = 5,
 };
 
 /*
@@ -160,8 +161,11 @@ static struct instruction decode(const struct code *code, size_t start)
                                     (int32_t)word_at(code, start + length - 4)};
     /* A push and a pop, where the compiler saves space. */
     uint32_t after = word_at(code, start + length);
+    unsigned is_high = (after & 0xff) == 0x41;
+    after >>= 8 * is_high;
     if ((word & 0xfd) == 0x68 && (after & 0xf8) == 0x58)
-        return (struct instruction){LOAD, length + 1, after & 7, word & 2 ? next & 0xff : next};
+        return (struct instruction){LOAD, length + is_high + 1, (after & 7) | is_high << 3,
+                                    word & 2 ? next & 0xff : next};
     if ((word & 0xff) == 0x89 && first != ELSEWHERE)
         return (struct instruction){COPY, length, first, (int32_t)second};
     if ((word & 0xff) == 0x8b)
@@ -229,8 +233,9 @@ static bool begins_send(const struct code *code, size_t start)
         if (next.kind == BRANCH && (holders & PLACE(FIRST_ARGUMENT)) &&
             is_wrapper(code, at + (size_t)next.operand))
             return true;
-        if (next.kind == BRANCH)
-            holders &= ~PLACE(FIRST_ARGUMENT);
+        if (next.kind == BRANCH || next.kind == RETURN || next.kind == SYSTEM_CALL)
+            holders &=
+                ~(PLACE(FIRST_ARGUMENT) | (next.kind == BRANCH ? 0 : PLACE(NUMBER_REGISTER)));
         else if (next.kind == COPY && (holders & PLACE(next.operand)))
             holders |= PLACE(next.destination);
         else if (next.kind == COPY || next.kind == LOAD)
@@ -240,6 +245,19 @@ static bool begins_send(const struct code *code, size_t start)
 }
 
 #if defined(__x86_64__)
+
+/* Tries each instruction that could have the number at `at` as its constant. */
+static bool number_begins_send(const struct code *code, size_t at)
+{
+    uint32_t word = word_at(code, at);
+    if (!is_sending_call(at && code->bytes[at - 1] == 0x6a ? word & 0xff : word))
+        return false;
+    for (size_t start = excess(at, LONGEST_LOAD_OPCODE); start < at; start++) {
+        if (begins_send(code, start))
+            return true;
+    }
+    return false;
+}
 
 /*
  * Instructions have no alignment, and trying each byte would take too long. So memchr looks for the
@@ -251,8 +269,8 @@ bool machine_code_sends(const uint8_t *bytes, size_t size, size_t from, size_t t
     const uint8_t *end = bytes + to;
     for (const uint8_t *at = bytes + from; (at = memchr(at, 0x05, (size_t)(end - at))); at++) {
         size_t call = (size_t)(at - bytes);
-        for (size_t load = excess(call, REACH); load < call && at[-1] == 0x0f; load++) {
-            if (begins_send(&code, load))
+        for (size_t number = excess(call, REACH); number < call && at[-1] == 0x0f; number++) {
+            if (number_begins_send(&code, number))
                 return true;
         }
     }

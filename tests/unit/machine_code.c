@@ -27,6 +27,8 @@ static const struct sample samples[] = {
     SAMPLE(true, "sendfile, as 64 bits", "\x48\xc7\xc0\x28\0\0\0\x48\x89\xdf\x0f\x05\xc3"),
     SAMPLE(true, "shutdown, by push and pop", "\x6a\x30\x58\x0f\x05\xc3"),
     SAMPLE(true, "splice, by push and pop", "\x68\x13\x01\0\0\x58\x0f\x05\xc3"),
+    SAMPLE(true, "sendto, pushed into r15 ahead of a call",
+           "\x6a\x2c\x41\x5f\xe8\0\1\0\0\x4c\x89\xf8\x0f\x05\xc3"),
     SAMPLE(true, "io_uring_enter, kept in r9", "\x41\xb9\xaa\x01\0\0\x90\x44\x89\xc8\x0f\x05\xc3"),
     SAMPLE(true, "sendmsg, through the stack",
            "\x48\xc7\x44\x24\x10\x2e\0\0\0\x48\x8b\x44\x24\x10\x0f\x05\xc3"),
