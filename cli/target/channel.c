@@ -210,22 +210,22 @@ enum channel_status channel_read(struct channel *channel)
 
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
 {
-    char lanes[COUNTER_LANES * sizeof(struct counters)];
-    size_t lane_size = layout_lane_size(channel->layout);
+    char shards[COUNTER_SHARDS * sizeof(struct counters)];
+    size_t shard_size = layout_shard_size(channel->layout);
     *sum = (struct counters){0};
     /* A child shows its parent's counters until its fork handler has run, or its exec. */
     if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
         return CHANNEL_OK;
     enum channel_status status =
-        read_memory(channel, lanes, COUNTER_LANES * lane_size, channel->block.counters_address);
+        read_memory(channel, shards, COUNTER_SHARDS * shard_size, channel->block.counters_address);
     if (status != CHANNEL_OK)
         return status;
-    for (size_t lane = 0; lane < COUNTER_LANES; lane++) {
+    for (size_t shard = 0; shard < COUNTER_SHARDS; shard++) {
         struct counters part;
-        layout_decode_lane(channel->layout, lanes + lane * lane_size, &part);
+        layout_decode_shard(channel->layout, shards + shard * shard_size, &part);
         counters_add(sum, &part);
     }
-    /* The lanes are not read at one instant, so a gauge can come out just below zero. */
+    /* The shards are not read at one instant, so a gauge can come out just below zero. */
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         if (sum->gauges[gauge] > INT64_MAX)
             sum->gauges[gauge] = 0;

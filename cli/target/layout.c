@@ -53,7 +53,7 @@ _Static_assert(offsetof(struct counters, hold_nanoseconds) ==
                            HOLD_BUCKETS),
                "a new list of counters needs a column, which is 0 in the older rows");
 _Static_assert(offsetof(struct control_block, request) == 72 && OTHER_SETTINGS_SIZE == 1544 &&
-                   HOLD_BUCKETS == 26 && COUNTER_LANES == 128,
+                   HOLD_BUCKETS == 26 && COUNTER_SHARDS == 128,
                "the table cannot describe a change to these");
 
 static size_t round_up(size_t size, size_t alignment)
@@ -71,7 +71,7 @@ size_t layout_request_size(const struct layout *layout)
     return settings_size(layout) + WORD;
 }
 
-size_t layout_lane_size(const struct layout *layout)
+size_t layout_shard_size(const struct layout *layout)
 {
     size_t words = 0;
     for (enum list list = 0; list < LIST_COUNT; list++)
@@ -135,9 +135,9 @@ void layout_encode_request(const struct layout *layout, const struct settings *s
     memcpy(bytes + settings_size(layout), &checksum, sizeof checksum);
 }
 
-void layout_decode_lane(const struct layout *layout, const void *lane, struct counters *counters)
+void layout_decode_shard(const struct layout *layout, const void *shard, struct counters *counters)
 {
-    const char *next = lane;
+    const char *next = shard;
     *counters = (struct counters){0};
     for (enum list list = 0; list < LIST_COUNT; list++) {
         size_t size = layout->counters[list] * WORD;

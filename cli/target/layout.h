@@ -17,7 +17,7 @@ const struct layout *layout_find(const struct control_header *header);
 
 /* None of these is larger than the current version's structure. */
 size_t layout_request_size(const struct layout *layout);
-size_t layout_lane_size(const struct layout *layout);
+size_t layout_shard_size(const struct layout *layout);
 
 bool layout_has_demotion(const struct layout *layout, uint32_t demotion);
 
@@ -33,6 +33,6 @@ bool layout_decode_request(const struct layout *layout, const void *request,
 void layout_encode_request(const struct layout *layout, const struct settings *settings,
                            void *request);
 /* A counter that the version lacks is 0. */
-void layout_decode_lane(const struct layout *layout, const void *lane, struct counters *counters);
+void layout_decode_shard(const struct layout *layout, const void *shard, struct counters *counters);
 
 #endif

@@ -4,7 +4,7 @@
 
 #define AS_INFO(id, name, help) {name, help},
 
-struct counters counter_lanes[COUNTER_LANES];
+struct counters counter_shards[COUNTER_SHARDS];
 
 const struct counter_info total_table[TOTAL_COUNT] = {TOTALS(AS_INFO)};
 const struct counter_info gauge_table[GAUGE_COUNT] = {GAUGES(AS_INFO)};

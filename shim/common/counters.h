@@ -15,7 +15,7 @@
     X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part") \
     X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke")
 
-/* Lanes hold differences, which may wrap below zero; only their sum means anything. */
+/* Shards hold differences, which may wrap below zero; only their sum means anything. */
 #define GAUGES(X)                                                                         \
     X(SOCKETS_HOLDING, "sockets_holding", "Sockets whose small writes are held")          \
     X(SOCKETS_DIRECT, "sockets_direct", "Sockets whose writes go straight to the kernel") \
@@ -69,12 +69,12 @@ enum drop { DROPS(AS_DROP) DROP_COUNT };
 #define HOLD_BUCKETS 26
 
 /*
- * Threads count in separate lanes, so that they share no cache line. The owner of lane i counts in
- * number i, with no atomic add, and threads that have to share it in LANES + i.
+ * Threads count in separate shards, so that they share no cache line. The owner of shard i counts
+ * in number i, with no atomic add, and threads that have to share it in SHARDS + i.
  */
-#define LANES 64
-#define COUNTER_LANES 128
-_Static_assert(COUNTER_LANES == 2 * LANES, "one for each owner, and one for those who share");
+#define SHARDS 64
+#define COUNTER_SHARDS 128
+_Static_assert(COUNTER_SHARDS == 2 * SHARDS, "one for each owner, and one for those who share");
 
 struct counters {
     _Alignas(64) uint64_t totals[TOTAL_COUNT];
@@ -92,7 +92,7 @@ struct counter_info {
 };
 
 /* This process's own. */
-extern struct counters counter_lanes[COUNTER_LANES];
+extern struct counters counter_shards[COUNTER_SHARDS];
 
 extern const struct counter_info total_table[TOTAL_COUNT];
 extern const struct counter_info gauge_table[GAUGE_COUNT];

@@ -1,7 +1,7 @@
 /* The ways out of a program that run no destructor. */
-#include "core/barrier.h"
-#include "core/process.h"
 #include "hooks/hook.h"
+#include "process/lifecycle.h"
+#include "socket/barrier.h"
 
 #include <unistd.h>
 

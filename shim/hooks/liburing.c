@@ -4,8 +4,8 @@
  *
  * None is the default version of its name, so only code that was linked with liburing finds them.
  */
-#include "core/barrier.h"
 #include "hooks/hook.h"
+#include "socket/barrier.h"
 
 #include <dlfcn.h>
 #include <errno.h>

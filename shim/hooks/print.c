@@ -1,6 +1,6 @@
 /* Printing to a stream that writes at once, inside libc, can tell another process to go ahead. */
-#include "core/barrier.h"
 #include "hooks/hook.h"
+#include "socket/barrier.h"
 
 #include <stdio.h>
 #include <stdio_ext.h>

@@ -1,24 +1,24 @@
 /* Installing handlers, and the ways to tell another thread or process that it is its turn. */
-#include "core/barrier.h"
-#include "core/process.h"
-#include "core/signals.h"
 #include "hooks/hook.h"
+#include "process/handlers.h"
+#include "process/lifecycle.h"
+#include "socket/barrier.h"
 
 #include <pthread.h>
 #include <time.h>
 
 HOOK(int, sigaction, int number, const struct sigaction *action, struct sigaction *previous)
 {
-    return signals_set_action(REAL(sigaction), number, action, previous);
+    return handlers_set_action(REAL(sigaction), number, action, previous);
 }
 GLIBC_ALIAS(sigaction, __sigaction);
 
 static signal_handler install(signal_handler (*real)(int, signal_handler), int number,
                               signal_handler handler)
 {
-    bool banned = signals_before_installing(number, handler);
+    bool banned = handlers_before_installing(number, handler);
     struct kernel_action previous = {.handler = (void *)real(number, handler)};
-    signals_after_installing(number, &previous, banned);
+    handlers_after_installing(number, &previous, banned);
     return (void *)previous.handler;
 }
 

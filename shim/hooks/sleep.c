@@ -1,7 +1,7 @@
 /* The calls that sleep for a time, a signal or a child. */
-#include "core/signals.h"
-#include "core/turn.h"
+#include "calls/wait.h"
 #include "hooks/hook.h"
+#include "process/handlers.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -11,7 +11,7 @@
 /* False if a signal came meanwhile, which would have ended the sleep. */
 static bool may_sleep(void)
 {
-    turn_sleep();
+    wait_before_sleep();
     return !signals_arrived();
 }
 
@@ -67,22 +67,22 @@ HOOK(int, sigsuspend, const sigset_t *mask)
 }
 
 /* clang-format off */
-HOOK_AFTER(turn_sleep(), int, thrd_sleep, (length, left),
+HOOK_AFTER(wait_before_sleep(), int, thrd_sleep, (length, left),
            const struct timespec *length, struct timespec *left)
-HOOK_AFTER(turn_sleep(), int, sigwait, (set, number), const sigset_t *set, int *number)
-HOOK_AFTER(turn_sleep(), int, sigwaitinfo, (set, info), const sigset_t *set, siginfo_t *info)
-HOOK_AFTER(turn_sleep(), int, sigtimedwait, (set, info, timeout),
+HOOK_AFTER(wait_before_sleep(), int, sigwait, (set, number), const sigset_t *set, int *number)
+HOOK_AFTER(wait_before_sleep(), int, sigwaitinfo, (set, info), const sigset_t *set, siginfo_t *info)
+HOOK_AFTER(wait_before_sleep(), int, sigtimedwait, (set, info, timeout),
            const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 /* clang-format on */
 
 static void before_waiting_for_child(int options)
 {
     if (!(options & WNOHANG))
-        turn_sleep();
+        wait_before_sleep();
 }
 
 /* clang-format off */
-HOOK_AFTER(turn_sleep(), pid_t, wait, (status), int *status)
+HOOK_AFTER(wait_before_sleep(), pid_t, wait, (status), int *status)
 HOOK_AFTER(before_waiting_for_child(options), pid_t, waitpid, (child, status, options),
            pid_t child, int *status, int options)
 HOOK_AFTER(before_waiting_for_child(options), int, waitid, (kind, id, info, options),

@@ -1,7 +1,7 @@
 /* The ways to make a process that run no fork handler. */
-#include "core/fork.h"
-#include "core/process.h"
 #include "hooks/hook.h"
+#include "process/fork.h"
+#include "process/lifecycle.h"
 
 #include <sched.h>
 #include <spawn.h>

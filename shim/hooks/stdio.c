@@ -1,7 +1,7 @@
 /* stdio and POSIX AIO, which write and close inside libc, past the other hooks. */
-#include "core/barrier.h"
-#include "core/descriptor.h"
+#include "calls/descriptor.h"
 #include "hooks/hook.h"
+#include "socket/barrier.h"
 
 #include <aio.h>
 #include <errno.h>

@@ -3,17 +3,17 @@
  * own hook takes, but goes to the real syscall(): a library whose write() is made of syscall()
  * would otherwise recurse. No write is held here.
  */
-#include "core/barrier.h"
-#include "core/descriptor.h"
-#include "core/fork.h"
-#include "core/message.h"
-#include "core/options.h"
-#include "core/process.h"
-#include "core/receive.h"
-#include "core/send.h"
-#include "core/signals.h"
+#include "calls/descriptor.h"
+#include "calls/message.h"
+#include "calls/read.h"
+#include "calls/socket_options.h"
+#include "calls/write.h"
 #include "hooks/hook.h"
 #include "process/code_check.h"
+#include "process/fork.h"
+#include "process/handlers.h"
+#include "process/lifecycle.h"
+#include "socket/barrier.h"
 
 #include <sched.h>
 
@@ -54,18 +54,18 @@ static long pass(const struct call *call)
 
 static long pass_write(const struct call *call, long fd, long flags)
 {
-    struct send_call write = send_unholdable((int)fd, SEND_ANY_SIZE, (int)flags);
+    struct write_call write = write_unholdable((int)fd, WRITE_ANY_SIZE, (int)flags);
     return SEND(&write, pass(call));
 }
 
 static long pass_read(const struct call *call, long flags, bool wants_bytes)
 {
-    struct receive_call read = {.fd = (int)call->with[0],
-                                .flags = (int)flags,
-                                .wants_bytes = wants_bytes,
-                                .makes_descriptors =
-                                    (call->number == SYS_recvmsg || call->number == SYS_recvmmsg) &&
-                                    !table_tcp_socket((int)call->with[0])};
+    struct read_call read = {.fd = (int)call->with[0],
+                             .flags = (int)flags,
+                             .wants_bytes = wants_bytes,
+                             .makes_descriptors =
+                                 (call->number == SYS_recvmsg || call->number == SYS_recvmmsg) &&
+                                 !table_tcp_socket((int)call->with[0])};
     return RECEIVE(&read, pass(call));
 }
 
@@ -89,9 +89,10 @@ static long pass_sigaction(const struct call *call)
 {
     int number = (int)call->with[0];
     const struct kernel_action *action = (const struct kernel_action *)call->with[1];
-    bool banned = action && signals_before_installing(number, (void *)action->handler);
+    bool banned = action && handlers_before_installing(number, (void *)action->handler);
     long result = pass(call);
-    signals_after_installing(number, result ? NULL : (struct kernel_action *)call->with[2], banned);
+    handlers_after_installing(number, result ? NULL : (struct kernel_action *)call->with[2],
+                              banned);
     return result;
 }
 
@@ -152,7 +153,7 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         return true;
     case SYS_accept:
     case SYS_accept4:
-        *result = receive_before_accept(fd) ? descriptor_accepted((int)pass(call), fd) : -1;
+        *result = read_before_accept(fd) ? descriptor_accepted((int)pass(call), fd) : -1;
         return true;
     case SYS_dup:
         descriptor_duplicating(fd);
@@ -166,17 +167,17 @@ static bool dispatch_descriptor(const struct call *call, long *result)
         *result = descriptor_duplicated((int)pass(call), fd);
         return true;
     case SYS_fcntl:
-        options_before_fcntl(fd, (int)with[1]);
-        *result = options_after_fcntl(fd, (int)with[1], (int)pass(call));
+        socket_options_before_fcntl(fd, (int)with[1]);
+        *result = socket_options_after_fcntl(fd, (int)with[1], (int)pass(call));
         return true;
     case SYS_setsockopt:
-        options_before_set(&option, (const void *)with[3], (socklen_t)with[4]);
-        *result = options_after_set(&option, (const void *)with[3], (int)pass(call));
+        socket_options_before_set(&option, (const void *)with[3], (socklen_t)with[4]);
+        *result = socket_options_after_set(&option, (const void *)with[3], (int)pass(call));
         return true;
     case SYS_getsockopt:
-        options_before_get(&option);
-        *result =
-            options_after_get(&option, (void *)with[3], (socklen_t *)with[4], (int)pass(call));
+        socket_options_before_get(&option);
+        *result = socket_options_after_get(&option, (void *)with[3], (socklen_t *)with[4],
+                                           (int)pass(call));
         return true;
 #ifdef SYS_open
     case SYS_open:
@@ -295,10 +296,10 @@ static void prepare(const struct call *call)
         descriptor_shutting_down((int)with[0], (int)with[1]);
         break;
     case SYS_connect:
-        options_before_connect((int)with[0]);
+        socket_options_before_connect((int)with[0]);
         break;
     case SYS_ioctl:
-        options_before_ioctl((int)with[0], (unsigned long)with[1]);
+        socket_options_before_ioctl((int)with[0], (unsigned long)with[1]);
         break;
     case SYS_exit_group:
         process_end();
@@ -349,7 +350,7 @@ static void prepare(const struct call *call)
     case SYS_rt_sigtimedwait:
     case SYS_wait4:
     case SYS_waitid:
-        turn_sleep();
+        wait_before_sleep();
         break;
     default:
         break;

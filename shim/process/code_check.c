@@ -1,11 +1,11 @@
 #include "process/code_check.h"
 
-#include "core/barrier.h"
-#include "core/signals.h"
-#include "core/thread.h"
-#include "core/writer.h"
+#include "process/handlers.h"
 #include "process/machine_code.h"
+#include "socket/barrier.h"
 #include "sys/clock.h"
+#include "sys/thread.h"
+#include "writer/writer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -198,7 +198,7 @@ void code_check_reset_in_child(void)
 bool code_check_has_passed(void)
 {
     return atomic_load(&check.passed_loads) == atomic_load(&check.loads) ||
-           config_get(SETTING_RAW_SYSCALLS) == RAW_SYSCALLS_IGNORE;
+           live_setting(SETTING_RAW_SYSCALLS) == RAW_SYSCALLS_IGNORE;
 }
 
 const char *code_check_finding(void)

@@ -1,16 +1,16 @@
 #include "process/crash.h"
 
-#include "core/barrier.h"
-#include "core/signals.h"
-#include "core/table.h"
-#include "core/thread.h"
+#include "process/handlers.h"
+#include "socket/barrier.h"
+#include "socket/table.h"
 #include "sys/clock.h"
 #include "sys/real.h"
+#include "sys/thread.h"
 
 #include <dlfcn.h>
 #include <ucontext.h>
 
-/* How long a tail, or a thread that holds a socket's lock, may put off the end. */
+/* How long a remainder, or a thread that holds a socket's lock, may put off the end. */
 #define PATIENCE_AT_DEATH (500 * MILLISECOND)
 #define RETRY_PAUSE (200 * MICROSECOND)
 
@@ -146,7 +146,7 @@ void crash_reset_in_child(void)
 
 bool crash_is_guarded(void)
 {
-    return !atomic_load(&crash.unchecked) || !config_get(SETTING_CRASH_FLUSH);
+    return !atomic_load(&crash.unchecked) || !live_setting(SETTING_CRASH_FLUSH);
 }
 
 uint64_t crash_guarded_signals(void)

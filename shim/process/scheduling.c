@@ -1,7 +1,7 @@
 #include "process/scheduling.h"
 
-#include "core/thread.h"
 #include "sys/clock.h"
+#include "sys/thread.h"
 
 #include <sched.h>
 #include <sys/resource.h>

@@ -43,7 +43,7 @@ static uint64_t size_of_order(uint32_t order)
 static void set_mapped(uint64_t bytes)
 {
     pool.mapped = bytes;
-    __atomic_store_n(&counter_lanes[0].gauges[GAUGE_QUEUE_MEMORY], bytes, __ATOMIC_RELAXED);
+    __atomic_store_n(&counter_shards[0].gauges[GAUGE_QUEUE_MEMORY], bytes, __ATOMIC_RELAXED);
 }
 
 static struct chunk *pop_spare(struct spares *spares)
@@ -123,7 +123,7 @@ static uint32_t order_to_fit(uint64_t size)
     return order;
 }
 
-/* Under a small limit, small chunks let several lanes share it. */
+/* Under a small limit, small chunks let several shards share it. */
 static uint32_t arena_order(void)
 {
     uint32_t order = USUAL_ORDER;
@@ -214,7 +214,7 @@ void memory_set_limit(uint64_t bytes)
 
 uint64_t memory_mapped(void)
 {
-    return __atomic_load_n(&counter_lanes[0].gauges[GAUGE_QUEUE_MEMORY], __ATOMIC_RELAXED);
+    return __atomic_load_n(&counter_shards[0].gauges[GAUGE_QUEUE_MEMORY], __ATOMIC_RELAXED);
 }
 
 void memory_reset_in_child(void)

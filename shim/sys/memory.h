@@ -2,7 +2,7 @@
  * Memory for queues, without malloc.
  *
  * Held bytes live for about a window and leave in rounds, so blocks are cut from a chunk one
- * after the other and the chunk is reused when its last block is back. Each lane cuts from its
+ * after the other and the chunk is reused when its last block is back. Each shard cuts from its
  * own arena; any thread may give a block back. The limit is on what is mapped, spare chunks
  * included. A forked child inherits no chunk.
  *

@@ -81,7 +81,8 @@ def test_every_counter_keeps_its_name(cli, old_cli, old_tamper, old):
 
 
 def test_settings_that_it_lacks_describe_its_behaviour(cli, old_cli, stage):
-    old = stage.start(old_cli, *LONG_WINDOW, "--log", "off", "--ports", "!1-9", "--report", "/dev/null")
+    old = stage.start(old_cli, *LONG_WINDOW, "--log", "off", "--ports", "!1-9",
+                      "--report", "/dev/null")
     old.assert_holds()
     assert (old_cli.stat(old.pid)["settings"] | FIXED).items() <= (
         cli.stat(old.pid)["settings"].items()

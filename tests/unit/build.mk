@@ -1,5 +1,5 @@
 UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/sys/,kernel.c lock.c memory.c) \
-	$(addprefix shim/core/,policy.c queue.c ready.c)
+	$(wildcard shim/policy/*.c) shim/socket/queue.c shim/socket/ready.c
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 
 test-programs: $(UNIT_PROGRAMS)
@@ -8,5 +8,5 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -pthread -lcmocka
 
-$(BUILD)/unit/round: $(call objects,shim/core/round.c shim/core/lane.c)
+$(BUILD)/unit/window: $(call objects,shim/writer/window.c shim/socket/shard.c)
 $(BUILD)/unit/machine_code: $(call objects,shim/process/machine_code.c)

@@ -1,5 +1,5 @@
 /* The policy, on a fake clock. */
-#include "core/policy.h"
+#include "policy/history.h"
 
 #include "unit.h"
 
@@ -245,7 +245,7 @@ TEST(a_long_reply_is_held_even_when_late)
 TEST(a_new_socket_starts_from_the_last_lesson)
 {
     become_lone();
-    policy = policy_from_lesson(policy_lesson(&policy));
+    policy = policy_inherited(policy_to_inherit(&policy));
     assert_false(holds_after(MICROSECOND));
     assert_true(holds_after(MICROSECOND));
 }

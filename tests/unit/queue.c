@@ -1,5 +1,5 @@
 /* The queue and its memory, against a model that is a plain array. */
-#include "core/queue.h"
+#include "socket/queue.h"
 
 #include "unit.h"
 

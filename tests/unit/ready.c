@@ -1,5 +1,5 @@
 /* The ready list. */
-#include "core/ready.h"
+#include "socket/ready.h"
 
 #include "unit.h"
 

@@ -36,8 +36,8 @@ PROFILES = {
 }
 # These sleep through the shim's 2 s of patience, so only one variant repeats them.
 SLOW = {
-    "a_child_that_would_overtake_a_tail_resets_instead",
-    "tails_refused_throughout_an_exit_reset_after_one_wait_for_all",
+    "a_child_that_would_overtake_a_remainder_resets_instead",
+    "remainders_refused_throughout_an_exit_reset_after_one_wait_for_all",
 }
 
 

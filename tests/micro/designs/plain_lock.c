@@ -1,7 +1,7 @@
 /* The design that ships: the shim's own queue, memory and locks, used as its write path does. */
 #include "../../stress/support/basics.h"
-#include "core/socket.h"
 #include "design.h"
+#include "socket/socket.h"
 
 static struct socket held;
 static struct arena arena;

@@ -214,7 +214,7 @@ SCENARIO(a_fatal_signal_inside_the_shim_waits_until_the_thread_leaves, .profiles
     expect_end(link);
 }
 
-static void hold_a_tail_and_wait(struct link *link)
+static void hold_a_remainder_and_wait(struct link *link)
 {
     silence_the_death();
     hold(link);
@@ -225,11 +225,11 @@ static void hold_a_tail_and_wait(struct link *link)
     raw_sleep_ms(2 * PATIENCE_MS);
 }
 
-SCENARIO(a_tail_does_not_keep_a_dying_process_alive, .ways = "asleep in_a_wait_for_it",
+SCENARIO(a_remainder_does_not_keep_a_dying_process_alive, .ways = "asleep in_a_wait_for_it",
          .profiles = "delay", .faults = true)
 {
     struct link *link = link_new(0);
-    pid_t child = start_waiting_owner(hold_a_tail_and_wait, link);
+    pid_t child = start_waiting_owner(hold_a_remainder_and_wait, link);
     MUST(kill(child, SIGTERM));
     expect_death_by(child, SIGTERM);
     expect_reset(link);

@@ -183,9 +183,9 @@ static void duplicate_it(struct link *link)
     dup(link->fd);
 }
 
-/* The other thread waits 2 s for the tail, and the writer comes by to retry it. */
-SCENARIO(a_wait_for_one_sockets_tail_does_not_keep_the_writer_from_others, .profiles = "defaults",
-         .faults = true)
+/* The other thread waits 2 s for the remainder, and the writer comes by to retry it. */
+SCENARIO(a_wait_for_one_sockets_remainder_does_not_keep_the_writer_from_others,
+         .profiles = "defaults", .faults = true)
 {
     struct link *healthy = link_open(0);
     struct link *stuck = link_open(0);

@@ -28,11 +28,11 @@ SCENARIO(writes_of_several_threads_stay_whole_and_in_order)
     finish_records(link);
 }
 
-/* A queue for each thread would lose this order. There are more threads than lanes. */
+/* A queue for each thread would lose this order. There are more threads than shards. */
 SCENARIO(threads_that_follow_each_other_keep_their_order)
 {
     struct link *link = link_holding(0);
-    for (int i = 0; i < LANES + 2; i++) {
+    for (int i = 0; i < SHARDS + 2; i++) {
         join(start_thread(put_burst, link));
         put(link, SMALL);
     }

@@ -59,8 +59,8 @@ bool shim_is_in(enum mode mode)
 struct counters shim_counters(void)
 {
     struct counters sum = {0};
-    for (int lane = 0; control && lane < COUNTER_LANES; lane++)
-        counters_add(&sum, (const struct counters *)control->counters_address + lane);
+    for (int shard = 0; control && shard < COUNTER_SHARDS; shard++)
+        counters_add(&sum, (const struct counters *)control->counters_address + shard);
     return sum;
 }
 

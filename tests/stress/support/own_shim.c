@@ -55,8 +55,8 @@ struct counters own_counters(void)
 {
     struct counters sum = {0};
     const struct control_block *block = own_control_block();
-    for (size_t lane = 0; block && lane < COUNTER_LANES; lane++)
-        counters_add(&sum, (const struct counters *)(uintptr_t)block->counters_address + lane);
+    for (size_t shard = 0; block && shard < COUNTER_SHARDS; shard++)
+        counters_add(&sum, (const struct counters *)(uintptr_t)block->counters_address + shard);
     return sum;
 }
 

@@ -1,0 +1,44 @@
+/*
+ * The life of a descriptor number: made, given a second name, closed. Each function enters the
+ * shim by itself and keeps errno, unless it says otherwise; a negative number is ignored.
+ */
+#ifndef WRITEFOLD_DESCRIPTOR_H
+#define WRITEFOLD_DESCRIPTOR_H
+
+#include "socket/socket.h"
+
+/* Until this, and after descriptor_stop_tracking(), no socket is taken on. */
+void descriptor_start_tracking(void);
+/* Between enter and leave, with nothing held. Afterwards no hook makes a call of its own. */
+void descriptor_stop_tracking(enum demotion reason);
+
+/* The kernel has handed out `fd`. Each returns it. */
+int descriptor_opened(int fd);
+int descriptor_made_socket(int fd, int domain, int type, int protocol);
+int descriptor_accepted(int fd, int listener);
+int descriptor_duplicated(int fd, int original);
+/* From another process, which does not know of it. */
+int descriptor_taken(int fd);
+void descriptor_received(int fd);
+/* `result` is pipe's or its kin's, and is returned. */
+int descriptor_opened_pair(const int *ends, int result);
+
+/* Before bytes can reach the socket by a way that the shim does not see: flush and demote. */
+void descriptor_hand_over(int fd, enum demotion reason);
+/* Before dup or F_DUPFD. */
+void descriptor_duplicating(int original);
+/* Before dup2 or dup3. */
+void descriptor_replacing(int original, int fd);
+
+void descriptor_closing(int fd);
+void descriptor_closing_range(unsigned first, unsigned last, unsigned flags);
+void descriptor_shutting_down(int fd, int how);
+
+/* A call met `error`. If the connection is the cause, stop holding; `is_owed` keeps it. */
+void descriptor_note_error(struct socket_use use, int error, bool is_owed);
+/* The error that the program is owed, once; 0 if there is none or it is `except`. */
+int descriptor_take_error(struct socket_use use, int except);
+/* Needs the lock. A write would overtake the remainder that the parent kept. */
+void descriptor_reset_orphan(struct socket *socket);
+
+#endif

@@ -1,0 +1,104 @@
+#include "calls/read.h"
+
+#include "calls/descriptor.h"
+#include "process/code_check.h"
+#include "process/handlers.h"
+#include "socket/flush.h"
+#include "socket/tcp.h"
+#include "sys/real.h"
+
+#include <errno.h>
+
+/* A stale answer only moves a flush: the window still bounds the delay. */
+static bool is_blocking(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    if (!socket)
+        return !tcp_is_nonblocking(fd);
+    if (PEEK(socket->blocking) == BLOCKING_UNKNOWN)
+        POKE(socket->blocking, tcp_is_nonblocking(fd) ? BLOCKING_NO : BLOCKING_YES);
+    return PEEK(socket->blocking) == BLOCKING_YES;
+}
+
+static bool would_sleep(const struct read_call *call)
+{
+    if (call->flags & (MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB))
+        return false;
+    if (call->flags & MSG_WAITALL)
+        return is_blocking(call->fd);
+    /* The cheaper question first. */
+    if (table_tcp_socket(call->fd))
+        return is_blocking(call->fd) && !tcp_is_readable(call->fd);
+    return !tcp_is_readable(call->fd) && is_blocking(call->fd);
+}
+
+/*
+ * With its replies gone, asking only teaches the policy. A pool's worker reads only what has
+ * arrived, so it would pay a system call a request and never hear yes.
+ */
+static bool ends_turn_of_replies(const struct read_call *call)
+{
+    if (!this_thread.reply_count)
+        return false;
+    if (this_thread.reads_to_skip) {
+        this_thread.reads_to_skip--;
+        return false;
+    }
+    if (would_sleep(call))
+        return true;
+    this_thread.reads_to_skip = UINT8_MAX;
+    return false;
+}
+
+static void flush_one(struct socket *socket, enum trigger trigger)
+{
+    if (!socket || !PEEK(socket->holding) || !thread_enter())
+        return;
+    socket_lock(socket);
+    if (!socket->stalled && (socket->holds_reply || trigger != TRIGGER_REPLY))
+        flush_socket(socket, trigger);
+    socket_unlock(socket);
+    thread_leave();
+}
+
+bool read_prepare(struct read_call *call)
+{
+    if (thread_is_busy())
+        return true;
+    code_check_note_return();
+    struct socket *socket = call->use.socket;
+    bool holds =
+        (socket && PEEK(socket->holding)) || (this_thread.shard && shard_length(this_thread.shard));
+    if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {
+        /* A read that sends an acknowledgement can take as long as a short sleep. */
+        if (!holds && this_thread.times_waits &&
+            (!table_tcp_socket(call->fd) || is_blocking(call->fd)))
+            call->started = wait_start_timing();
+        return true;
+    }
+    wait_before_sleep();
+    /* In every mode: what it waits for is likely the answer to these bytes. */
+    flush_one(socket, TRIGGER_IDLE);
+    return !signals_arrived_without_restart() || libc_result(-EINTR) == 0;
+}
+
+ssize_t read_conclude(const struct read_call *call, ssize_t result)
+{
+    if (result < 0 && errno == EAGAIN) {
+        /* Its input is used up, so the reply is whole; and a busy poller has no other turn. */
+        flush_one(call->use.socket, TRIGGER_REPLY);
+    } else if (result < 0) {
+        descriptor_note_error(call->use, errno, false);
+    } else if (call->wants_bytes) {
+        /* The kernel keeps EPIPE from readers, since the peer had ended its side in order. */
+        int owed = descriptor_take_error(call->use, EPIPE);
+        return libc_result(-owed);
+    }
+    return result;
+}
+
+void read_before_handshake(int fd)
+{
+    if (wait_has_business() && !thread_is_busy() && table_tcp_socket(fd) && is_blocking(fd))
+        wait_before_sleep();
+}

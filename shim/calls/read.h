@@ -1,0 +1,64 @@
+/*
+ * Calls that take input, and so may sleep: reads and accepts.
+ *
+ *     read_begin(&call) ? read_end(&call, the real call) : -1
+ */
+#ifndef WRITEFOLD_READ_H
+#define WRITEFOLD_READ_H
+
+#include "calls/wait.h"
+#include "socket/flush.h"
+#include "socket/table.h"
+
+struct read_call {
+    int fd;
+    int flags;
+    bool makes_descriptors;
+    bool wants_bytes; /* so that a result of 0 means the end of the stream */
+    /* The rest is read_begin()'s own. */
+    struct socket_use use;
+    uint64_t started;
+};
+
+bool read_prepare(struct read_call *call);
+ssize_t read_conclude(const struct read_call *call, ssize_t result);
+
+/* False, with errno set, if a signal came while it flushed. */
+ALWAYS_INLINE bool read_begin(struct read_call *call)
+{
+    struct socket *slot = table_slot(call->fd);
+    call->use = socket_use(slot);
+    if (UNLIKELY(wait_has_business() || (slot && PEEK(slot->holding))) && !read_prepare(call))
+        return false;
+    if (call->makes_descriptors)
+        flush_await_sends();
+    return true;
+}
+
+/* Returns `result`, or -1 with the error that a flush took from the socket. */
+ALWAYS_INLINE ssize_t read_end(const struct read_call *call, ssize_t result)
+{
+    if (UNLIKELY(call->started))
+        wait_end_timing(call->started, result > 0 ? (uint64_t)result / 1024 : 0);
+    struct socket *socket = call->use.socket;
+    if (!socket || !socket_is_tcp(socket))
+        return result;
+    if (UNLIKELY(result <= 0))
+        return read_conclude(call, result);
+    POKE(socket->was_read, true);
+    return result;
+}
+
+#define RECEIVE(call, real_call) (read_begin(call) ? read_end(call, real_call) : -1)
+
+/* Like read_begin(), for an accept. */
+static inline bool read_before_accept(int listener)
+{
+    struct read_call call = {.fd = listener, .makes_descriptors = true};
+    return read_begin(&call);
+}
+
+/* Before a connect, which sleeps on a blocking socket. */
+void read_before_handshake(int fd);
+
+#endif

@@ -1,0 +1,149 @@
+#include "calls/socket_options.h"
+
+#include "calls/descriptor.h"
+#include "calls/read.h"
+#include "socket/barrier.h"
+#include "socket/tcp.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+/* From linux/sockios.h, which a musl toolchain may lack. */
+enum {
+    IOCTL_UNSENT_BYTES = 0x894B
+};
+
+static void flush_first(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    if (socket && PEEK(socket->holding) && thread_enter_socket(socket)) {
+        flush_socket(socket, TRIGGER_BARRIER);
+        thread_leave_socket(socket);
+    }
+}
+
+static bool is(struct option *option, int level, int name)
+{
+    return option->level == level && option->name == name;
+}
+
+/* A push turns TCP_NODELAY on for a moment, which the program must neither see nor race with. */
+static void exclude_pushes(struct option *option)
+{
+    struct socket *socket = table_tcp_socket(option->fd);
+    if (socket && is(option, IPPROTO_TCP, TCP_NODELAY) && thread_enter_socket(socket))
+        option->locked = socket;
+}
+
+void socket_options_before_set(struct option *option, const void *value, socklen_t size)
+{
+    if (table_tcp_socket(option->fd) &&
+        tcp_option_demotes(option->level, option->name, value, size))
+        descriptor_hand_over(option->fd, DEMOTION_OPTION);
+    else
+        flush_first(option->fd);
+    exclude_pushes(option);
+}
+
+static bool is_on(const void *value)
+{
+    int number;
+    memcpy(&number, value, sizeof number);
+    return number;
+}
+
+int socket_options_after_set(struct option *option, const void *value, int result)
+{
+    struct socket *socket = option->locked ? option->locked : table_tcp_socket(option->fd);
+    if (!option->locked && (!socket || !thread_enter_socket(socket)))
+        return result;
+    if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
+        socket->room = socket->append_end = 0;
+    else if (socket->admitted && is(option, IPPROTO_TCP, TCP_NODELAY))
+        socket->nagle = tcp_has_nagle(option->fd);
+    else if (!result && is(option, IPPROTO_TCP, TCP_CORK))
+        socket->program_corks = is_on(value);
+    thread_leave_socket(socket);
+    return result;
+}
+
+void socket_options_before_get(struct option *option)
+{
+    if (is(option, IPPROTO_TCP, TCP_INFO) || is(option, SOL_SOCKET, SO_MEMINFO))
+        flush_first(option->fd);
+    exclude_pushes(option);
+}
+
+int socket_options_after_get(struct option *option, void *value, const socklen_t *size, int result)
+{
+    if (option->locked)
+        thread_leave_socket(option->locked);
+    struct socket *socket = table_tcp_socket(option->fd);
+    int error;
+    if (result || !socket || !is(option, SOL_SOCKET, SO_ERROR) || *size < sizeof error)
+        return result;
+    memcpy(&error, value, sizeof error);
+    if (error)
+        descriptor_note_error(socket_use(socket), error, false);
+    else
+        error = descriptor_take_error(socket_use(socket), 0);
+    memcpy(value, &error, sizeof error);
+    return result;
+}
+
+static void forget_blocking(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    if (socket)
+        POKE(socket->blocking, BLOCKING_UNKNOWN);
+}
+
+void socket_options_before_ioctl(int fd, unsigned long request)
+{
+    if ((unsigned)request == TIOCOUTQ || (unsigned)request == IOCTL_UNSENT_BYTES)
+        flush_first(fd);
+    else if ((unsigned)request == FIONBIO)
+        forget_blocking(fd);
+}
+
+static bool duplicates(int command)
+{
+    return command == F_DUPFD || command == F_DUPFD_CLOEXEC;
+}
+
+void socket_options_before_fcntl(int fd, int command)
+{
+    if (duplicates(command))
+        descriptor_duplicating(fd);
+    else if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
+             command == F_OFD_SETLKW)
+        barrier_before_signalling();
+}
+
+int socket_options_after_fcntl(int fd, int command, int result)
+{
+    if (command == F_SETFL)
+        forget_blocking(fd);
+    return duplicates(command) ? descriptor_duplicated(result, fd) : result;
+}
+
+/* Connecting again may disconnect, and a later connection is a new one to the shim. */
+void socket_options_before_connect(int fd)
+{
+    struct socket *socket = table_tcp_socket(fd);
+    if (!socket) {
+        barrier_before_signalling();
+        return;
+    }
+    read_before_handshake(fd);
+    if (!thread_enter_socket(socket))
+        return;
+    if (!flush_forcefully(socket, TRIGGER_BARRIER))
+        socket_demote(socket, DEMOTION_PROCESS);
+    socket->admitted = socket->room = 0;
+    socket->is_shut_down = false;
+    table_set_endpoints(fd, 0);
+    thread_leave_socket(socket);
+}

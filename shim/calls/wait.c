@@ -1,0 +1,172 @@
+#include "calls/wait.h"
+
+#include "process/code_check.h"
+#include "process/handlers.h"
+#include "socket/barrier.h"
+#include "socket/table.h"
+#include "sys/clock.h"
+#include "sys/real.h"
+#include "writer/window.h"
+
+#include <errno.h>
+
+/* A call that took longer than this, and its work's share, has slept. */
+#define QUICKEST_SLEEP (15 * MICROSECOND)
+#define TIME_PER_WORK 300
+#define MOST_TO_PROBE 32
+
+enum stage {
+    STAGE_NEW,
+    STAGE_PROBED,
+    STAGE_CALLED,
+};
+
+/* `promptly` is how soon after a reply this moment must come to count as its turn's end. */
+static void flush_replies(uint64_t promptly)
+{
+    for (uint32_t i = 0; i < this_thread.reply_count; i++) {
+        struct socket *socket = table_slot(this_thread.replies[i]);
+        socket_lock(socket);
+        if (socket->holds_reply && !socket->stalled)
+            flush_socket(socket, TRIGGER_REPLY);
+        if (policy_is_late(&socket->policy) && !PEEK(socket->was_read)) {
+            uint32_t since = (uint32_t)(clock_now() / MICROSECOND) - socket->replied_at;
+            if (since * MICROSECOND < promptly)
+                policy_note_turn_end(&socket->policy);
+        }
+        socket_unlock(socket);
+    }
+    this_thread.reply_count = 0;
+}
+
+void wait_note_reply(int fd)
+{
+    if (this_thread.reply_count && this_thread.replies[this_thread.reply_count - 1] == fd)
+        return;
+    if (this_thread.reply_count == THREAD_REPLIES)
+        flush_replies(0);
+    this_thread.replies[this_thread.reply_count++] = fd;
+}
+
+static bool flushes_when_idle(void)
+{
+    return live_mode() == MODE_AUTO || live_mode() == MODE_CORK;
+}
+
+static void end_turn(bool is_event_loop)
+{
+    this_thread.turn++;
+    flush_replies(live_setting(is_event_loop ? SETTING_MAX_DELAY : SETTING_DELAY));
+}
+
+static void note_sleep(void)
+{
+    this_thread.wake++;
+    this_thread.times_waits = false;
+}
+
+static void go_idle(bool sleeps)
+{
+    if (wait_has_business() && thread_enter()) {
+        if (flushes_when_idle())
+            window_go_idle(this_thread.shard, sleeps);
+        thread_leave();
+    }
+    note_sleep();
+    barrier_before_signalling();
+}
+
+void wait_before_sleep(void)
+{
+    signals_watch();
+    code_check_note_return();
+    if (this_thread.reply_count && wait_has_business() && thread_enter()) {
+        end_turn(false);
+        thread_leave();
+    } else {
+        this_thread.turn++;
+    }
+    go_idle(true);
+}
+
+uint64_t wait_start_timing(void)
+{
+    return this_thread.times_waits ? clock_now() : 0;
+}
+
+void wait_end_timing(uint64_t started, uint64_t work)
+{
+    if (started && clock_now() - started > QUICKEST_SLEEP + work * TIME_PER_WORK)
+        note_sleep();
+}
+
+/* Flushing took time that the program counted on spending asleep. */
+static bool call_for_real(struct wait *wait)
+{
+    wait->stage = STAGE_CALLED;
+    wait->is_probe = false;
+    wait->timeout = wait->asked;
+    if (wait->asked && signals_arrived()) {
+        wait->result = (int)libc_result(-EINTR);
+        return false;
+    }
+    if (wait->asked != FOREVER)
+        wait->timeout = excess(wait->asked, clock_now() - wait->started);
+    wait->started = wait_start_timing();
+    return true;
+}
+
+static bool begin_wait(struct wait *wait)
+{
+    wait->asked = wait->timeout;
+    signals_watch();
+    code_check_note_return();
+    if (!wait_has_business() || !thread_enter()) {
+        this_thread.turn++;
+        note_sleep();
+        if (wait->asked)
+            barrier_before_signalling();
+        wait->stage = STAGE_CALLED;
+        return true;
+    }
+    wait->started = clock_now();
+    barrier_refresh_settings();
+    end_turn(wait->is_event_loop);
+    if (flushes_when_idle())
+        window_catch_up(this_thread.shard, wait->started);
+    bool has_more = flushes_when_idle() && shard_length(this_thread.shard);
+    thread_leave();
+
+    /* The clock is the cheaper witness of a sleep only where a call scans many descriptors. */
+    bool must_know = has_more || (this_thread.times_waits && wait->watched <= MOST_TO_PROBE);
+    if (must_know && wait->asked && !wait->cannot_probe) {
+        wait->stage = STAGE_PROBED;
+        wait->is_probe = true;
+        wait->timeout = 0;
+        return true;
+    }
+    if (wait->asked && (has_more || !this_thread.times_waits))
+        go_idle(true);
+    else if (wait->asked)
+        barrier_before_signalling();
+    return call_for_real(wait);
+}
+
+bool wait_goes_on(struct wait *wait)
+{
+    switch (wait->stage) {
+    case STAGE_NEW:
+        return begin_wait(wait);
+    case STAGE_PROBED:
+        if (wait->result)
+            return false;
+        go_idle(true);
+        return call_for_real(wait);
+    default:
+        if (!wait->asked && !wait->result)
+            go_idle(false);
+        else if (wait->asked && wait->result >= 0)
+            wait_end_timing(wait->started, wait->watched + (uint64_t)wait->result);
+        return false;
+    }
+}

@@ -1,0 +1,192 @@
+/* The poll family, whose calls end a turn. */
+#include "calls/wait.h"
+#include "hooks/hook.h"
+#include "sys/clock.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+
+/* With fewer descriptors, a poll is more likely one connection's wait than a server's loop. */
+enum {
+    FEWEST_IN_A_LOOP = 3
+};
+
+#define WAIT(wait, real_call)        \
+    while (wait_goes_on(&(wait)))    \
+        (wait).result = (real_call); \
+    return (wait).result
+
+static uint64_t from_milliseconds(int timeout)
+{
+    return timeout < 0 ? FOREVER : (uint64_t)timeout * MILLISECOND;
+}
+
+static int to_milliseconds(const struct wait *wait)
+{
+    return wait->timeout == FOREVER ? -1 : (int)((wait->timeout + MILLISECOND - 1) / MILLISECOND);
+}
+
+/* A time that is absurd or wrong is passed on as it is, for the kernel to judge. */
+static struct wait wait_of(long seconds, long nanoseconds)
+{
+    if (seconds < 0 || seconds > INT_MAX || nanoseconds < 0 || nanoseconds >= (long)SECOND)
+        return (struct wait){.timeout = FOREVER, .cannot_probe = true};
+    return (struct wait){.timeout = (uint64_t)seconds * SECOND + (uint64_t)nanoseconds};
+}
+
+static struct wait from_timespec(const struct timespec *timeout)
+{
+    return timeout ? wait_of(timeout->tv_sec, timeout->tv_nsec) : (struct wait){.timeout = FOREVER};
+}
+
+static const struct timespec *to_timespec(const struct wait *wait, const struct timespec *asked,
+                                          struct timespec *space)
+{
+    if (wait->timeout == FOREVER)
+        return asked;
+    *space = timespec_of(wait->timeout);
+    return space;
+}
+
+static struct wait watching(struct wait wait, uint64_t descriptors)
+{
+    wait.watched = descriptors;
+    wait.is_event_loop = descriptors >= FEWEST_IN_A_LOOP;
+    return wait;
+}
+
+static struct wait for_poll(int timeout, nfds_t count)
+{
+    return watching((struct wait){.timeout = from_milliseconds(timeout)}, count);
+}
+
+HOOK(int, epoll_wait, int fd, struct epoll_event *events, int most, int timeout)
+{
+    struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
+    WAIT(wait, REAL(epoll_wait)(fd, events, most, to_milliseconds(&wait)));
+}
+
+HOOK(int, epoll_pwait, int fd, struct epoll_event *events, int most, int timeout,
+     const sigset_t *mask)
+{
+    struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
+    WAIT(wait, REAL(epoll_pwait)(fd, events, most, to_milliseconds(&wait), mask));
+}
+
+HOOK(int, poll, struct pollfd *watched, nfds_t count, int timeout)
+{
+    struct wait wait = for_poll(timeout, count);
+    WAIT(wait, REAL(poll)(watched, count, to_milliseconds(&wait)));
+}
+GLIBC_ALIAS(poll, __poll);
+
+HOOK(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec *timeout,
+     const sigset_t *mask)
+{
+    struct wait wait = watching(from_timespec(timeout), count);
+    struct timespec space;
+    WAIT(wait, REAL(ppoll)(watched, count, to_timespec(&wait, timeout, &space), mask));
+}
+
+#ifdef __GLIBC__
+EARLY_HOOK(kernel_call(CALL_EPOLL_PWAIT2, a, b, c, d, e, sizeof(uint64_t)), int, epoll_pwait2,
+           int fd, struct epoll_event *events, int most, const struct timespec *timeout,
+           const sigset_t *mask)
+{
+    struct wait wait = from_timespec(timeout);
+    struct timespec space;
+    wait.is_event_loop = true;
+    WAIT(wait, REAL(epoll_pwait2)(fd, events, most, to_timespec(&wait, timeout, &space), mask));
+}
+
+HOOK(int, __poll_chk, struct pollfd *watched, nfds_t count, int timeout, size_t space)
+{
+    struct wait wait = for_poll(timeout, count);
+    WAIT(wait, REAL(__poll_chk)(watched, count, to_milliseconds(&wait), space));
+}
+
+HOOK(int, __ppoll_chk, struct pollfd *watched, nfds_t count, const struct timespec *timeout,
+     const sigset_t *mask, size_t size)
+{
+    struct wait wait = watching(from_timespec(timeout), count);
+    struct timespec space;
+    WAIT(wait, REAL(__ppoll_chk)(watched, count, to_timespec(&wait, timeout, &space), mask, size));
+}
+#endif
+
+/* A select that finds nothing clears its sets, so a probe must put them back. */
+struct selection {
+    int count;
+    fd_set *sets[3];
+    fd_set saved[3];
+    bool is_saved;
+};
+
+static struct wait for_select(struct wait wait, int count)
+{
+    wait.cannot_probe |= count < 0 || count > FD_SETSIZE;
+    wait.watched = (uint64_t)count;
+    return wait;
+}
+
+static bool select_again(struct wait *wait, struct selection *selection)
+{
+    size_t size = ((size_t)selection->count + 63) / 64 * sizeof(uint64_t);
+    bool restores = selection->is_saved && !wait->result;
+    bool again = wait_goes_on(wait);
+    selection->is_saved = again && wait->is_probe;
+    for (int i = 0; i < 3; i++) {
+        if (selection->sets[i] && restores)
+            memcpy(selection->sets[i], &selection->saved[i], size);
+        if (selection->sets[i] && selection->is_saved)
+            memcpy(&selection->saved[i], selection->sets[i], size);
+    }
+    return again;
+}
+
+static void begin_selection(struct selection *selection, int count, fd_set *reads, fd_set *writes,
+                            fd_set *errors)
+{
+    selection->count = count;
+    selection->sets[0] = reads;
+    selection->sets[1] = writes;
+    selection->sets[2] = errors;
+    selection->is_saved = false;
+}
+
+HOOK(int, select, int count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
+{
+    struct wait wait = from_timespec(NULL);
+    if (timeout)
+        wait = wait_of(timeout->tv_sec, timeout->tv_usec / 1000000 ? -1 : timeout->tv_usec * 1000);
+    wait = for_select(wait, count);
+    struct selection selection;
+    begin_selection(&selection, count, reads, writes, errors);
+    while (select_again(&wait, &selection)) {
+        struct timeval at_once = {0};
+        /* In place, where the program may look for the time that is left. */
+        if (timeout && !wait.is_probe && wait.timeout != wait.asked)
+            *timeout = (struct timeval){(time_t)(wait.timeout / SECOND),
+                                        (suseconds_t)(wait.timeout % SECOND / MICROSECOND)};
+        wait.result =
+            REAL(select)(count, reads, writes, errors, wait.is_probe ? &at_once : timeout);
+    }
+    return wait.result;
+}
+GLIBC_ALIAS(select, __select);
+
+HOOK(int, pselect, int count, fd_set *reads, fd_set *writes, fd_set *errors,
+     const struct timespec *timeout, const sigset_t *mask)
+{
+    struct wait wait = for_select(from_timespec(timeout), count);
+    struct timespec space;
+    struct selection selection;
+    begin_selection(&selection, count, reads, writes, errors);
+    while (select_again(&wait, &selection))
+        wait.result =
+            REAL(pselect)(count, reads, writes, errors, to_timespec(&wait, timeout, &space), mask);
+    return wait.result;
+}

@@ -1,0 +1,59 @@
+/* Loading and unloading. Before the one and after the other, every call passes through. */
+#include "calls/descriptor.h"
+#include "calls/wait.h"
+#include "process/code_check.h"
+#include "process/crash.h"
+#include "process/fork.h"
+#include "process/handlers.h"
+#include "process/lifecycle.h"
+#include "process/report.h"
+#include "socket/tcp.h"
+#include "sys/clock.h"
+#include "sys/live_settings.h"
+#include "sys/real.h"
+#include "writer/pool.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static void thread_ends(bool is_last)
+{
+    wait_before_sleep();
+    /* It may have been cancelled in a library's constructor. */
+    while (this_thread.open_loads)
+        code_check_end_load(true);
+    /* The main thread is gone, and a lingering writer would keep the process alive. */
+    if (is_last)
+        process_resume(process_pause());
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    real_bind_all();
+    clock_start();
+    signals_set_process();
+    /* A setuid program must not obey the user who starts it. */
+    bool is_privileged = getauxval(AT_SECURE);
+    live_settings_start(is_privileged ? NULL : environ);
+    if (is_privileged) {
+        process_retire(DEMOTION_PROCESS);
+        errno = saved_errno;
+        return;
+    }
+    crash_start();
+    code_check_start();
+    pool_start();
+    tcp_start();
+    report_start();
+    fork_start();
+    thread_start(thread_ends);
+    descriptor_start_tracking();
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void end(void)
+{
+    process_end();
+}

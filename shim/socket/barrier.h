@@ -1,0 +1,52 @@
+/*
+ * Flushes that concern the whole process. Only between enter and leave, with no lock held, unless
+ * they say otherwise.
+ *
+ * A producer decides to hold under the socket's lock. So whoever forbids holding and then visits
+ * every socket that is locked or holding leaves nothing behind.
+ */
+#ifndef WRITEFOLD_BARRIER_H
+#define WRITEFOLD_BARRIER_H
+
+#include "socket/flush.h"
+#include "sys/live_settings.h"
+
+/* How long a remainder may keep a call waiting. */
+#define PATIENCE_AT_CLOSE (10 * MILLISECOND)
+#define PATIENCE (2 * SECOND)
+
+/* While above zero, no write is held. */
+extern _Atomic uint32_t holding_bans;
+
+/* Remainders stay, for the writer to retry. */
+void barrier_flush_all(enum trigger trigger);
+/* Waits for remainders, but only once for each; those that stay are still retried. */
+void barrier_settle_all(void);
+/* For when nobody will be left to retry: a remainder that stays resets its connection. */
+void barrier_finish_all(enum trigger trigger);
+
+void barrier_adopt_settings(void);
+
+static inline void barrier_refresh_settings(void)
+{
+    if (UNLIKELY(live_settings_are_stale()))
+        barrier_adopt_settings();
+}
+
+/* Whether any socket holds bytes. It may be called anywhere. */
+bool barrier_has_work(void);
+
+/* These enter by themselves. */
+void barrier_flush_shared(void);
+void barrier_flush_held(void);
+/* What an io_uring is given may write to any socket, or close it. */
+void barrier_before_ring(void);
+
+/* Before anything that could tell another process that it is its turn to write. */
+static inline void barrier_before_signalling(void)
+{
+    if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
+        barrier_flush_shared();
+}
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * Getting held bytes to the kernel. All of these need the socket's lock unless they say otherwise.
+ *
+ * A flush never blocks. What the kernel refuses is a "remainder": the socket moves to the stalled
+ * list, takes no more writes, and is retried by the writer and before the program's next write.
+ */
+#ifndef WRITEFOLD_FLUSH_H
+#define WRITEFOLD_FLUSH_H
+
+#include "socket/ready.h"
+
+enum {
+    FLUSH_MOST_PARTS = 32, /* of a write that rides along */
+};
+
+struct holdings {
+    /* Counted before a socket changes lists, so that it is never missed in between. */
+    _Alignas(64) _Atomic uint32_t shared_sockets;
+    _Atomic uint32_t refused_sockets;
+    _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
+    _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
+    struct ready_list refused;
+};
+
+extern struct holdings holdings;
+
+/* Lists the socket on the calling thread's shard. Call writer_notify() after unlocking. */
+void flush_begin_batch(struct socket *socket);
+
+/* 0 if the socket holds nothing afterwards; else the errno with which the kernel refused. */
+int flush_socket(struct socket *socket, enum trigger trigger);
+/* For a background writer, without the lock: producers go on appending during the send. */
+void flush_in_background(struct socket *socket, enum trigger trigger);
+
+/*
+ * Sends the held bytes and then `parts` in one gathered write, without copying `parts`.
+ * Returns how many bytes of `parts` left; the caller sees to the others.
+ */
+size_t flush_with(struct socket *socket, enum trigger trigger, const struct iovec *parts,
+                  size_t count, int flags);
+
+/* Like flush_socket(), but the kernel keeps the bytes for the packet of the send that follows. */
+int flush_ahead_of_file(struct socket *socket);
+/* Sends what Nagle or MSG_MORE keeps back in the kernel. */
+void flush_push(struct socket *socket);
+
+/* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
+size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
+
+/* Flushes; for a remainder, lifts the kernel's limits and tries again. True if all left. */
+bool flush_forcefully(struct socket *socket, enum trigger trigger);
+/* Repeats that until `deadline`. It lets go of the lock while it sleeps. */
+bool flush_patiently(struct socket *socket, enum trigger trigger, uint64_t deadline);
+/*
+ * For a process that dies of a signal. It takes no other lock, since the thread may have crashed
+ * with one, and so leaves the socket listed. False for a remainder; `gives_up` resets the
+ * connection.
+ */
+bool flush_at_death(struct socket *socket, bool gives_up);
+/* Gives up a remainder and resets the connection, so that the peer sees the truncation. */
+void flush_abandon(struct socket *socket);
+/* Drops what the socket holds, and counts it. */
+void flush_drop(struct socket *socket, enum drop reason);
+/* Likewise, because the connection cannot take it any more. */
+void flush_drop_unsendable(struct socket *socket);
+/* A send of the shim's own met `error`; the program is owed it. */
+void flush_fail(struct socket *socket, int error);
+
+/* True if the number no longer means this socket. */
+bool flush_forget_if_stale(struct socket *socket);
+/*
+ * Before a call that can hand out the number of a connected socket; it enters the shim by itself.
+ * A flush checks that its number still means the same socket, and then sends. If the program closes
+ * it behind libc in between, the number must not be reused until that send is over.
+ */
+void flush_await_sends(void);
+
+#endif

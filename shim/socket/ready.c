@@ -1,0 +1,73 @@
+#include "socket/ready.h"
+
+static void unlink_socket(struct ready_list *list, struct socket *socket)
+{
+    *(socket->previous ? &socket->previous->next : &list->first) = socket->next;
+    *(socket->next ? &socket->next->previous : &list->last) = socket->previous;
+    if (!socket->previous && list->first)
+        POKE(list->oldest, list->first->held_since);
+}
+
+void ready_remove(struct socket *socket)
+{
+    struct ready_list *list = socket->list;
+    lock_take(&list->lock);
+    unlink_socket(list, socket);
+    socket->list = NULL;
+    /* Release: a barrier that sees the list empty may let other writes follow the send. */
+    atomic_store_explicit(&list->length, PEEK(list->length) - 1, memory_order_release);
+    lock_release(&list->lock);
+}
+
+void ready_add(struct ready_list *list, struct socket *socket, uint64_t held_since)
+{
+    if (socket->list && socket->list != list)
+        ready_remove(socket);
+
+    lock_take(&list->lock);
+    bool listed = socket->list;
+    if (listed)
+        unlink_socket(list, socket);
+    socket->list = list;
+    socket->previous = list->last;
+    socket->next = NULL;
+    socket->held_since = held_since;
+    socket->claimed = false;
+    socket->ticket = PEEK(list->tickets);
+    *(list->last ? &list->last->next : &list->first) = socket;
+    list->last = socket;
+    if (list->first == socket)
+        POKE(list->oldest, held_since);
+    /* Release: whoever sees the length sees `oldest` too. */
+    atomic_store_explicit(&list->length, PEEK(list->length) + !listed, memory_order_release);
+    /* Sequentially consistent: a writer that parks sees this, or is seen parked afterwards. */
+    atomic_store(&list->tickets, socket->ticket + 1);
+    lock_release(&list->lock);
+}
+
+static struct socket *find(struct ready_list *list, uint64_t ticket_limit, bool claim)
+{
+    lock_take(&list->lock);
+    struct socket *socket = list->first;
+    while (claim && socket && socket->claimed)
+        socket = socket->next;
+    if (socket && socket->ticket >= ticket_limit)
+        socket = NULL;
+    if (socket && claim) {
+        socket->claimed = true;
+        for (size_t at = 0; socket->next && at < sizeof *socket; at += _Alignof(struct socket))
+            __builtin_prefetch((char *)socket->next + at);
+    }
+    lock_release(&list->lock);
+    return socket;
+}
+
+struct socket *ready_claim(struct ready_list *list, uint64_t ticket_limit)
+{
+    return find(list, ticket_limit, true);
+}
+
+struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit)
+{
+    return find(list, ticket_limit, false);
+}

@@ -1,0 +1,33 @@
+/*
+ * Lists of the sockets that hold bytes, oldest first.
+ *
+ * A socket stays listed until its bytes have left, so whoever finds a list empty knows that
+ * nothing of it is still on its way. Flushers compete by claiming: each socket goes to one.
+ * Tickets number the listings, and a round takes only tickets from before it began, so it ends
+ * however fast producers are.
+ */
+#ifndef WRITEFOLD_READY_H
+#define WRITEFOLD_READY_H
+
+#include "socket/socket.h"
+
+struct ready_list {
+    struct lock lock;
+    _Atomic uint32_t length;
+    _Atomic uint64_t tickets;     /* handed out so far */
+    _Atomic uint64_t due_tickets; /* the window has ended for those below this */
+    _Atomic uint64_t oldest;      /* when the first socket began to hold */
+    struct socket *first;
+    struct socket *last;
+};
+
+/* These two need the socket's lock. Adding a listed socket moves it. */
+void ready_add(struct ready_list *list, struct socket *socket, uint64_t held_since);
+void ready_remove(struct socket *socket);
+
+/* The claim ends when the socket is removed or moved. NULL if none is below `ticket_limit`. */
+struct socket *ready_claim(struct ready_list *list, uint64_t ticket_limit);
+/* Like that, but without a claim and whether or not another has one. */
+struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit);
+
+#endif

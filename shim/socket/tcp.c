@@ -1,0 +1,247 @@
+#include "socket/tcp.h"
+
+#include "common/numbers.h"
+#include "sys/clock.h"
+#include "sys/kernel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+
+/* From linux/sock_diag.h and asm/socket.h, which a musl toolchain may lack. */
+enum {
+    MEMINFO_SEND_BUFFER = 3,
+    MEMINFO_QUEUED = 5,
+    OPTION_TIMESTAMPING = 37,
+    OPTION_TIMESTAMPING_NEW = 65,
+    IOCTL_UNACKNOWLEDGED_BYTES = 0x5411,
+};
+
+#define PACKET_BOOKKEEPING 1280
+
+static const struct {
+    int level;
+    int name;
+    bool at_any_value;
+} demoting_options[] = {
+    {SOL_SOCKET, SO_LINGER, false},           {SOL_SOCKET, SO_ZEROCOPY, false},
+    {SOL_SOCKET, OPTION_TIMESTAMPING, false}, {SOL_SOCKET, OPTION_TIMESTAMPING_NEW, false},
+    {IPPROTO_TCP, TCP_NOTSENT_LOWAT, true},   {IPPROTO_TCP, TCP_ULP, true},
+    {IPPROTO_TCP, TCP_REPAIR, false},
+};
+
+enum {
+    DEMOTING_OPTIONS = sizeof demoting_options / sizeof *demoting_options
+};
+
+/* The most that SO_SNDBUF accepts; this is the kernel's usual value. */
+static uint64_t wmem_max = 212992;
+
+void tcp_start(void)
+{
+    /* Read now: later the program may be in a chroot, or be counting on its descriptors. */
+    long fd = KERNEL(SYS_openat, AT_FDCWD, "/proc/sys/net/core/wmem_max", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    char digits[24] = "";
+    uint64_t value;
+    KERNEL(SYS_read, fd, digits, sizeof digits - 1);
+    KERNEL(SYS_close, fd);
+    if (value_parse_count(span_of(digits), &value))
+        wmem_max = value;
+}
+
+bool tcp_is_socket(int fd)
+{
+    /* Raw and netlink sockets can have the same protocol number. */
+    return kernel_int_option(fd, SOL_SOCKET, SO_PROTOCOL, 0) == IPPROTO_TCP &&
+           kernel_int_option(fd, SOL_SOCKET, SO_TYPE, 0) == SOCK_STREAM;
+}
+
+static int state_of(int fd)
+{
+    uint8_t info[sizeof(int)] = {0}; /* struct tcp_info begins with the state */
+    kernel_get_option(fd, IPPROTO_TCP, TCP_INFO, info, sizeof info);
+    return info[0];
+}
+
+bool tcp_can_send(int fd)
+{
+    int state = state_of(fd);
+    return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT;
+}
+
+bool tcp_is_alive(int fd)
+{
+    int state = state_of(fd);
+    return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT || state == TCP_FIN_WAIT1 ||
+           state == TCP_FIN_WAIT2;
+}
+
+uint64_t tcp_identity(int fd)
+{
+    uint64_t cookie = 0;
+    long result = kernel_get_option(fd, SOL_SOCKET, SO_COOKIE, &cookie, sizeof cookie);
+    if (result == sizeof cookie || result == -ENOTSOCK || result == -EBADF)
+        return cookie;
+    /* Emulators and sandboxes have no cookies. */
+    struct stat status = {0};
+    KERNEL(SYS_fstat, fd, &status);
+    return S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+/* The local one and the remote one. Those of either family fit, with the port in one place. */
+static bool get_addresses(int fd, struct sockaddr_in6 ends[2])
+{
+    memset(ends, 0, 2 * sizeof *ends);
+    return KERNEL(SYS_getsockname, fd, &ends[0], &(socklen_t){sizeof *ends}) == 0 &&
+           KERNEL(SYS_getpeername, fd, &ends[1], &(socklen_t){sizeof *ends}) == 0;
+}
+
+uint64_t tcp_endpoints(int fd)
+{
+    struct sockaddr_in6 ends[2];
+    if (!get_addresses(fd, ends))
+        return 0;
+    ends[0].sin6_scope_id = ends[1].sin6_scope_id = 0; /* another host numbers its links anew */
+    return hash_of(ends, sizeof ends);
+}
+
+void tcp_ports(int fd, uint16_t *local, uint16_t *remote)
+{
+    struct sockaddr_in6 ends[2];
+    get_addresses(fd, ends);
+    *local = ntohs(ends[0].sin6_port);
+    *remote = ntohs(ends[1].sin6_port);
+}
+
+/* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */
+static uint64_t payload_of(int fd, uint64_t buffer)
+{
+    uint64_t segment = (uint64_t)kernel_int_option(fd, IPPROTO_TCP, TCP_MAXSEG, 0);
+    return buffer * segment / (segment + larger(segment, PACKET_BOOKKEEPING));
+}
+
+int64_t tcp_room(int fd)
+{
+    uint32_t memory[MEMINFO_QUEUED + 1] = {0};
+    if (kernel_get_option(fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof memory) == sizeof memory)
+        return (uint32_t)payload_of(fd,
+                                    excess(memory[MEMINFO_SEND_BUFFER], memory[MEMINFO_QUEUED]));
+
+    /* Emulators and sandboxes tell only the payload that is queued, so the margin is wider. */
+    int queued = 0;
+    if (KERNEL(SYS_ioctl, fd, IOCTL_UNACKNOWLEDGED_BYTES, &queued) < 0)
+        return tcp_is_socket(fd) ? ROOM_UNTOLD : 0;
+    uint64_t buffer = (uint64_t)kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
+    return (uint32_t)excess(payload_of(fd, buffer), (uint64_t)queued) / 2;
+}
+
+bool tcp_has_nagle(int fd)
+{
+    return !kernel_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 0);
+}
+
+bool tcp_is_corked(int fd)
+{
+    return kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+}
+
+bool tcp_is_nonblocking(int fd)
+{
+    long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
+    return flags < 0 || (flags & O_NONBLOCK);
+}
+
+static bool await_events(int fd, short events, uint64_t timeout)
+{
+    struct pollfd watched = {.fd = fd, .events = events};
+    struct timespec limit = timespec_of(timeout);
+    return KERNEL(SYS_ppoll, &watched, 1, &limit) > 0;
+}
+
+bool tcp_is_readable(int fd)
+{
+    return await_events(fd, POLLIN, 0);
+}
+
+bool tcp_await_writable(int fd, uint64_t timeout)
+{
+    return await_events(fd, POLLOUT, timeout);
+}
+
+uint64_t tcp_send_timeout(int fd)
+{
+    struct timeval limit = {0};
+    kernel_get_option(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    if ((!limit.tv_sec && !limit.tv_usec) || limit.tv_sec > INT_MAX)
+        return FOREVER;
+    return (uint64_t)limit.tv_sec * SECOND + (uint64_t)limit.tv_usec * MICROSECOND;
+}
+
+bool tcp_option_demotes(int level, int name, const void *value, socklen_t size)
+{
+    for (int i = 0; i < DEMOTING_OPTIONS; i++) {
+        if (demoting_options[i].level != level || demoting_options[i].name != name)
+            continue;
+        int on = 0;
+        if (value && size >= sizeof on)
+            memcpy(&on, value, sizeof on);
+        return on || demoting_options[i].at_any_value;
+    }
+    return false;
+}
+
+bool tcp_has_demoting_option(int fd)
+{
+    for (int i = 0; i < DEMOTING_OPTIONS; i++) {
+        int value[2] = {0}; /* each begins with an int or a name that is zero when unset */
+        kernel_get_option(fd, demoting_options[i].level, demoting_options[i].name, value,
+                          sizeof value);
+        if (value[0])
+            return true;
+    }
+    return false;
+}
+
+void tcp_push(int fd, bool nagle)
+{
+    kernel_set_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (nagle)
+        kernel_set_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 0);
+}
+
+int tcp_lift_limits(int fd, uint32_t size)
+{
+    int before = kernel_int_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 0);
+    kernel_set_int_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
+
+    /* The kernel caps the value and then doubles it, which can shrink an autotuned buffer. */
+    uint64_t buffer = (uint64_t)kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, INT_MAX);
+    uint64_t asked = smaller(buffer + size + UINT16_MAX, smaller(wmem_max, INT_MAX / 2));
+    if (2 * asked > buffer)
+        kernel_set_int_option(fd, SOL_SOCKET, SO_SNDBUF, (int)asked);
+    return before;
+}
+
+void tcp_restore_limits(int fd, int before)
+{
+    kernel_set_int_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, before);
+}
+
+void tcp_reset_connection(int fd)
+{
+    /* Disconnecting resets at once, under all the socket's names; lingering only at its close. */
+    struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
+    struct linger abortive = {.l_onoff = 1};
+    if (KERNEL(SYS_connect, fd, &nowhere, sizeof nowhere) == 0)
+        return;
+    KERNEL(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive);
+    KERNEL(SYS_shutdown, fd, SHUT_RD);
+}

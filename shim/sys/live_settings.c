@@ -1,0 +1,139 @@
+#include "sys/live_settings.h"
+
+#include "socket/tcp.h"
+#include "sys/lock.h"
+#include "sys/log.h"
+#include "sys/memory.h"
+
+#include <string.h>
+
+struct control_block writefold_control = {
+    .header = {CONTROL_MAGIC, 0, CONTROL_VERSION, sizeof(struct control_block), WRITEFOLD_VERSION},
+};
+struct live_settings live_settings;
+
+/* Guards these, and makes adopting a request one thread's job. Static: stacks may be small. */
+static struct lock lock;
+static struct control_request candidate;
+static struct ports ports;
+
+static char report_path[REPORT_PATH_MAX];
+
+static void log_settings(const struct settings *settings)
+{
+    static char buffer[SETTING_TEXT_MAX];
+    if (!log_wants(LOG_LEVEL_INFO))
+        return;
+    struct text line = text_in(buffer, sizeof buffer);
+    for (enum setting which = 0; which < SETTING_COUNT; which++) {
+        text_add_char(&line, ' ');
+        text_add(&line, setting_table[which].variable);
+        text_add_char(&line, '=');
+        settings_format(&line, settings, which);
+    }
+    log_line(LOG_LEVEL_INFO, "settings in force:", buffer);
+}
+
+/* Odd, so never 0. Sequentially consistent, for the flush of all sockets that follows. */
+static void start_epoch(void)
+{
+    atomic_store(&live_settings.epoch, (PEEK(live_settings.epoch) + 1) | 1);
+}
+
+static void put_in_force(const struct settings *settings)
+{
+    for (enum setting which = 0; which < SETTING_NUMBERS; which++) {
+        POKE(live_settings.number[which],
+             which == SETTING_MAX_DELAY ? settings_max_delay(settings) : settings->number[which]);
+    }
+    ports = settings->ports;
+    memory_set_limit(settings->number[SETTING_MEMORY]);
+    log_set_level((enum log_level)settings->number[SETTING_LOG]);
+    start_epoch();
+    log_settings(settings);
+}
+
+static void note_bad_value(enum setting_problem problem, const char *line, void *found)
+{
+    (void)line;
+    *(bool *)found |= problem == PROBLEM_BAD_VALUE;
+}
+
+static void log_problem(enum setting_problem problem, const char *line, void *unused)
+{
+    (void)unused;
+    log_line(LOG_LEVEL_WARN, line, problem == PROBLEM_BAD_VALUE ? "; running switched off" : "");
+}
+
+/* Release: the command may then trust the counters. */
+static void claim_counters(void)
+{
+    __atomic_store_n(&writefold_control.counted_pid, (int32_t)KERNEL(SYS_getpid), __ATOMIC_RELEASE);
+}
+
+void live_settings_start(char *const *environment)
+{
+    struct settings *settings = &writefold_control.request.settings;
+    bool has_bad_value = false;
+    settings_default(settings);
+    /* Twice, since WRITEFOLD_LOG may come after the variable to warn of. */
+    settings_read_environment(settings, environment, note_bad_value, &has_bad_value);
+    log_set_level((enum log_level)settings->number[SETTING_LOG]);
+    settings_read_environment(settings, environment, log_problem, NULL);
+    if (has_bad_value)
+        settings->number[SETTING_ENABLED] = false;
+
+    memcpy(report_path, settings->report, sizeof report_path);
+    put_in_force(settings);
+    control_request_seal(&writefold_control.request);
+    writefold_control.counters_address = (uintptr_t)counter_shards;
+    claim_counters();
+    /* Release: the command takes the address to mean that the rest is ready. */
+    __atomic_store_n(&writefold_control.header.address, (uintptr_t)&writefold_control,
+                     __ATOMIC_RELEASE);
+}
+
+bool live_settings_adopt_request(void)
+{
+    bool adopted = false;
+    lock_take(&lock);
+    /* Acquire: the command writes the request first. A torn one fails its checksum. */
+    uint32_t generation = __atomic_load_n(&writefold_control.generation, __ATOMIC_ACQUIRE);
+    if (generation != PEEK(live_settings.generation)) {
+        candidate = writefold_control.request;
+        adopted = control_request_valid(&candidate);
+        if (adopted)
+            put_in_force(&candidate.settings);
+        else
+            log_line(LOG_LEVEL_INFO, "ignored a request for settings that are not valid", "");
+        atomic_store(&live_settings.generation, generation);
+    }
+    lock_release(&lock);
+    return adopted;
+}
+
+bool live_settings_admits_ports(int fd)
+{
+    uint16_t local = 0;
+    uint16_t remote = 0;
+    lock_take(&lock);
+    if (ports.count)
+        tcp_ports(fd, &local, &remote);
+    bool admitted = ports_admit(&ports, local, remote);
+    lock_release(&lock);
+    return admitted;
+}
+
+const char *live_settings_report_path(void)
+{
+    return report_path;
+}
+
+/* A request that another thread was adopting at the fork still looks new, and is adopted again. */
+void live_settings_reset_in_child(void)
+{
+    lock_reset(&lock);
+    /* This shuts each bypass, so that the child's gauges get to count the socket. */
+    start_epoch();
+    claim_counters();
+}

@@ -1,0 +1,46 @@
+/*
+ * The settings in force: a checked copy of what the environment said at start, or of what the
+ * command has since written into the control block.
+ */
+#ifndef WRITEFOLD_LIVE_SETTINGS_H
+#define WRITEFOLD_LIVE_SETTINGS_H
+
+#include "common/control.h"
+#include "common/numbers.h"
+
+#include <stdatomic.h>
+
+struct live_settings {
+    _Atomic uint32_t generation; /* of the last request that was looked at */
+    _Atomic uint32_t epoch;      /* changes with the settings, and is never 0 */
+    _Atomic uint64_t number[SETTING_NUMBERS];
+};
+
+extern struct control_block writefold_control;
+extern struct live_settings live_settings;
+
+static inline uint64_t live_setting(enum setting which)
+{
+    return PEEK(live_settings.number[which]);
+}
+
+static inline enum mode live_mode(void)
+{
+    return (enum mode)live_setting(SETTING_MODE);
+}
+
+static inline bool live_settings_are_stale(void)
+{
+    return __atomic_load_n(&writefold_control.generation, __ATOMIC_RELAXED) !=
+           PEEK(live_settings.generation);
+}
+
+void live_settings_start(char *const *environment);
+/* Looks at the command's request; true if this call put it in force. */
+bool live_settings_adopt_request(void);
+bool live_settings_admits_ports(int fd);
+/* "" for none. */
+const char *live_settings_report_path(void);
+void live_settings_reset_in_child(void);
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * The background writers, which bound the delay whatever the program does.
+ *
+ * The first writer keeps the time. It starts at the first write worth holding and ends after a
+ * second without one, so an idle process has no extra thread, wake-ups or queue memory. Further
+ * writers only help it with rounds; it starts them, and outlasts them.
+ *
+ * A write is held only while writer_is_running(), checked under the socket's lock. A first writer
+ * that leaves says so first and then flushes every socket (see barrier.h).
+ */
+#ifndef WRITEFOLD_WRITER_H
+#define WRITEFOLD_WRITER_H
+
+#include <stdbool.h>
+
+bool writer_is_running(void);
+bool writer_has_run(void);
+/* Between enter and leave, with no lock held. False if there can be no writer now. */
+bool writer_start(void);
+/* A socket has begun to hold. */
+void writer_notify(void);
+/* Makes the first writer look at everything again. */
+void writer_wake(void);
+/* Returns once the kernel has dropped every writer thread. The caller has banned holding. */
+void writer_stop(void);
+
+/* No thread may be started in the child until writer_allow(): libc's locks may be stuck. */
+void writer_reset_in_child(void);
+void writer_allow(void);
+
+#endif
