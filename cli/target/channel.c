@@ -52,22 +52,19 @@ static enum channel_status write_block(const struct channel *channel, const void
 
 static enum channel_status search_mapping(struct channel *channel, uint64_t start, uint64_t end)
 {
-    static const char magic[sizeof channel->block.header.magic] = CONTROL_MAGIC;
+    struct control_header *header = &channel->block.header;
     char page[4096];
     for (uint64_t at = start; at < end && at - start < SEARCH_BYTES_MAX; at += sizeof page) {
         if (read_memory(channel, page, sizeof page, at) != CHANNEL_OK)
             break;
-        for (size_t offset = 0; offset < sizeof page; offset += CONTROL_ALIGNMENT) {
-            struct control_header header;
-            memcpy(&header, page + offset, sizeof header);
-            if (memcmp(header.magic, magic, sizeof magic) != 0 || header.address != at + offset)
-                continue;
-            channel->block.header = header;
-            channel->layout = layout_find(&header);
-            if (!channel->layout)
-                return CHANNEL_OTHER_VERSION;
-            return header.size <= end - header.address ? CHANNEL_OK : CHANNEL_DAMAGED;
-        }
+        const void *found = control_search(page, sizeof page, at);
+        if (!found)
+            continue;
+        memcpy(header, found, sizeof *header);
+        channel->layout = layout_find(header);
+        if (!channel->layout)
+            return CHANNEL_OTHER_VERSION;
+        return header->size <= end - header->address ? CHANNEL_OK : CHANNEL_DAMAGED;
     }
     return CHANNEL_NO_SHIM;
 }

@@ -41,6 +41,12 @@ struct control_block {
     struct control_request request;
 };
 
+/*
+ * Searches `size` bytes that lie at `address` in some process: a copy, or the memory itself.
+ * Returns the first header among them that names its own address, of any version, or NULL.
+ */
+const void *control_search(const void *bytes, size_t size, uint64_t address);
+
 uint64_t control_checksum(const void *settings, size_t size);
 void control_request_seal(struct control_request *request);
 bool control_request_valid(const struct control_request *request);
