@@ -26,7 +26,7 @@ $(BUILD)/obj/%.o: %.c
 
 include shim/build.mk
 include $(wildcard cli/build.mk ebpf/build.mk examples/build.mk packaging/build.mk)
-include $(wildcard tests/*/build.mk)
+include $(wildcard tests/support/sources.mk tests/*/build.mk)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 /* One held write of 16 bytes against an empty system call, in alternating runs. */
-#include "../preload/support/raw.h"
 #include "subject.h"
+#include "tests/support/raw.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Starts the subject, and receives and verifies all that it writes. See board.h. */
 #include "../stress/support/companion.h"
-#include "../stress/support/loopback.h"
 #include "board.h"
+#include "tests/support/loopback.h"
 
 #include <inttypes.h>
 #include <sched.h>

@@ -1,9 +1,10 @@
 #include "subject.h"
 
-#include "../preload/support/raw.h"
 #include "../stress/support/companion.h"
-#include "../stress/support/loopback.h"
-#include "../stress/support/own_shim.h"
+#include "../stress/support/figures.h"
+#include "tests/support/loopback.h"
+#include "tests/support/own_shim.h"
+#include "tests/support/raw.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -98,8 +99,8 @@ int main(int argc, char **argv)
 
     for (size_t i = 0; i < board->sockets; i++)
         MUST(close(sockets[i]));
-    struct counters counters = own_counters();
-    if (own_control_block())
+    struct counters counters = shim_counters();
+    if (shim_is_loaded())
         counters_print(&counters);
     return 0;
 }

@@ -21,17 +21,18 @@ test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring lib
 # Optimised or fortified, a call that a scenario names could turn into another.
 $(call objects,$(SCENARIO_SOURCES)): override CFLAGS += -O0 -U_FORTIFY_SOURCE
 
-$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) | $(MODULES)
+$(BUILD)/preload/scenarios: $(call objects,$(SCENARIO_SOURCES) $(TEST_SUPPORT_SOURCES)) \
+		| $(MODULES)
 	@mkdir -p $(@D)
 	$(LINK) -pthread -Wl,--enable-new-dtags,-rpath,'$$ORIGIN' $^ -o $@ -ldl -lrt
 
-$(BUILD)/preload/scenarios-linked: $(call objects,$(SCENARIO_SOURCES) $(SHARED_SOURCES)) \
+$(BUILD)/preload/scenarios-linked: $(call objects,$(SCENARIO_SOURCES) $(TEST_SUPPORT_SOURCES)) \
 		$(BUILD)/libwritefold.so
 	@mkdir -p $(@D)
 	$(LINK) -pthread -Wl,-rpath,$(abspath $(BUILD)) $^ -o $@ -ldl -lrt
 
 $(BUILD)/preload/ring: $(call objects,tests/preload/programs/ring.c $(SCENARIO_SUPPORT) \
-		$(SHARED_SOURCES))
+		$(TEST_SUPPORT_SOURCES))
 	@mkdir -p $(@D)
 	$(LINK) -pthread $^ -o $@ -ldl -luring
 

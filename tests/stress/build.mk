@@ -1,5 +1,5 @@
 STRESS := $(BUILD)/tests/stress
-STRESS_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(SHARED_SOURCES))
+STRESS_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(TEST_SUPPORT_SOURCES))
 STRESS_PROGRAMS := $(addprefix $(STRESS)/,differential differential-subject \
 	connections connections-server)
 

@@ -4,7 +4,7 @@
  */
 #include "faults.h"
 
-#include "../support/raw.h"
+#include "tests/support/raw.h"
 
 #include <errno.h>
 #include <limits.h>

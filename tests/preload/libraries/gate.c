@@ -1,7 +1,7 @@
 /* Stands behind the shim, and keeps a large write from the kernel as a preemption could. */
 #include "gate.h"
 
-#include "../support/raw.h"
+#include "tests/support/raw.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -3,7 +3,7 @@
  * from its destructor and from malloc, as a tracing allocator does. So any allocation by the shim,
  * or by dlsym for it, comes back into the hooks. At the end it prints how many bytes arrived.
  */
-#include "../support/raw.h"
+#include "tests/support/raw.h"
 
 #include <netinet/in.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 #include "calls.h"
 
 #include "glibc.h"
-#include "raw.h"
+#include "tests/support/raw.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,9 +1,10 @@
 #include "link.h"
 
 #include "peer.h"
-#include "raw.h"
 #include "scenario.h"
-#include "shim.h"
+#include "tests/support/loopback.h"
+#include "tests/support/own_shim.h"
+#include "tests/support/raw.h"
 #include "text.h"
 
 #include <fcntl.h>
@@ -23,29 +24,15 @@ static int family_of(unsigned options)
     return options & LINK_IPV6 ? AF_INET6 : AF_INET;
 }
 
-void set_option(int fd, int level, int name, int value)
-{
-    MUST(setsockopt(fd, level, name, &value, sizeof value));
-}
-
-int get_option(int fd, int level, int name)
-{
-    int value = 0;
-    MUST(getsockopt(fd, level, name, &value, &(socklen_t){sizeof value}));
-    return value;
-}
-
 int listen_on(unsigned options, in_port_t port)
 {
     int fd = socket(family_of(options), SOCK_STREAM, 0);
     if (options & LINK_IPV6) {
-        struct sockaddr_in6 address = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-        if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        if (loopback_bind(fd, AF_INET6, port) != 0)
             skip("this machine has no IPv6 loopback");
     } else {
-        struct sockaddr_in address = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
         set_option(fd, SOL_SOCKET, SO_REUSEADDR, port != 0);
-        MUST(bind(fd, (struct sockaddr *)&address, sizeof address));
+        MUST(loopback_bind(fd, AF_INET, port));
     }
     MUST(listen(fd, 16));
     return fd;

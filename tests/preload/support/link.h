@@ -53,9 +53,6 @@ struct link *link_from(int listener);
 /* Connects the link's existing socket to a new peer. */
 void link_dial(struct link *link, int listener);
 
-void set_option(int fd, int level, int name, int value);
-int get_option(int fd, int level, int name);
-
 /* The text from where the program has got to, and the way to move on in it. */
 char *upcoming(const struct link *link);
 void advance(struct link *link, size_t size);

@@ -1,8 +1,9 @@
 #include "peer.h"
 
-#include "raw.h"
+#include "injection.h"
 #include "scenario.h"
-#include "shim.h"
+#include "tests/support/own_shim.h"
+#include "tests/support/raw.h"
 #include "text.h"
 
 #include <netinet/tcp.h>

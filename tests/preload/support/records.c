@@ -1,8 +1,8 @@
 #include "records.h"
 
-#include "raw.h"
 #include "scenario.h"
-#include "shim.h"
+#include "tests/support/own_shim.h"
+#include "tests/support/raw.h"
 #include "text.h"
 
 #include <stdatomic.h>

@@ -1,9 +1,8 @@
 #include "scenario.h"
 
-#include "raw.h"
-#include "shim.h"
+#include "tests/support/own_shim.h"
+#include "tests/support/raw.h"
 
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,21 +69,6 @@ void skip_on(unsigned platforms, const char *reason)
         skip(reason);
 }
 
-void fail_at(const char *file, int line, const char *format, ...)
-{
-    int error = errno;
-    char detail[400];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
-    va_end(arguments);
-
-    char text[600];
-    snprintf(text, sizeof text, "%s:%d: %s [errno %d]\n", file, line, detail, error);
-    RAW(write, STDERR_FILENO, text, strlen(text));
-    raw_exit(EXIT_FAILURE);
-}
-
 void *shared_memory(size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -128,7 +112,6 @@ static int run(const struct scenario *scenario)
     MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){0, cores.rlim_max}));
 
     /* The loader only warns of a library that it cannot preload. */
-    shim_find();
     if (!getauxval(AT_SECURE))
         CHECK_THAT(shim_is_loaded(), ==,
                    strstr(or_empty(getenv("LD_PRELOAD")), "writefold") != NULL);

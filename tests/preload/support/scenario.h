@@ -5,7 +5,8 @@
 #ifndef SCENARIO_H
 #define SCENARIO_H
 
-#include <errno.h>
+#include "tests/support/check.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -49,37 +50,6 @@ enum platform {
 bool running_on(unsigned platforms);
 _Noreturn void skip(const char *reason);
 void skip_on(unsigned platforms, const char *reason);
-
-_Noreturn void fail_at(const char *file, int line, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-#define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
-
-#define CHECK(condition) ((condition) ? (void)0 : FAIL("not true: %s", #condition))
-
-#define CHECK_THAT(left, relation, right)                                               \
-    do {                                                                                \
-        long left_value = (long)(left);                                                 \
-        long right_value = (long)(right);                                               \
-        if (!(left_value relation right_value))                                         \
-            FAIL("not true: %s %s %s (%ld, %ld)", #left, #relation, #right, left_value, \
-                 right_value);                                                          \
-    } while (0)
-
-#define CHECK_FAILS(call, error)        \
-    do {                                \
-        CHECK_THAT(call, ==, -1);       \
-        CHECK_THAT(errno, ==, (error)); \
-    } while (0)
-
-/* The result of a call that must not be negative. */
-#define MUST(call) must_at(__FILE__, __LINE__, #call, (long)(call))
-
-static inline int must_at(const char *file, int line, const char *call, long result)
-{
-    if (result < 0)
-        fail_at(file, line, "%s gave %ld", call, result);
-    return (int)result;
-}
 
 /* Far longer than a busy machine needs, and far shorter than the long window. */
 #define PATIENCE_MS 8000

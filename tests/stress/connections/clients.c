@@ -1,6 +1,6 @@
 #include "clients.h"
 
-#include "../support/loopback.h"
+#include "tests/support/loopback.h"
 
 #include <errno.h>
 #include <inttypes.h>

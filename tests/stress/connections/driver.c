@@ -1,8 +1,8 @@
 /* Takes the server through load, rest and the end of all connections. See board.h. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
-#include "../support/own_shim.h"
+#include "../support/figures.h"
 #include "clients.h"
+#include "tests/support/loopback.h"
 #include "watch.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The server of the connection soak. See board.h. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
-#include "../support/own_shim.h"
 #include "board.h"
+#include "tests/support/loopback.h"
+#include "tests/support/own_shim.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -68,7 +68,7 @@ static void send_message(struct stream *stream, uint64_t due)
 
 static void note_queue_memory(void)
 {
-    uint64_t memory = own_counters().gauges[GAUGE_QUEUE_MEMORY];
+    uint64_t memory = shim_counters().gauges[GAUGE_QUEUE_MEMORY];
     board->queue_memory_peak = larger(board->queue_memory_peak, memory);
 }
 
@@ -80,7 +80,7 @@ static void tick(void)
         return;
     uint64_t loaded_since = board->loaded_since;
     if (!loaded_since) {
-        board->counters = own_counters();
+        board->counters = shim_counters();
         sem_post(&board->answered);
         return;
     }
@@ -156,9 +156,8 @@ int main(int argc, char **argv)
 {
     board = board_join(argc, argv, NULL);
     dice.state = board->seed;
-    const struct control_block *control = own_control_block();
-    board->has_shim = control;
-    board->memory_limit = control ? control->request.settings.number[SETTING_MEMORY] : 0;
+    board->has_shim = shim_is_loaded();
+    board->memory_limit = shim_is_loaded() ? shim_setting(SETTING_MEMORY) : 0;
 
     int listener = tcp_socket(AF_INET);
     set_nonblocking(listener, true);

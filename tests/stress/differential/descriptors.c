@@ -1,7 +1,7 @@
 /* Opening connections, giving them more names, and sharing them with a child. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
 #include "actor.h"
+#include "tests/support/loopback.h"
 
 #include <fcntl.h>
 #include <linux/sockios.h>

@@ -1,8 +1,8 @@
 /* Runs the subject without and with the shim, seed after seed. See board.h. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
-#include "../support/own_shim.h"
+#include "../support/figures.h"
 #include "peer.h"
+#include "tests/support/loopback.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "peer.h"
 
 #include "../support/companion.h"
-#include "../support/loopback.h"
+#include "tests/support/loopback.h"
 
 #include <errno.h>
 #include <inttypes.h>

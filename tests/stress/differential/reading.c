@@ -1,7 +1,7 @@
 /* Every way to read and to wait. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
 #include "actor.h"
+#include "tests/support/loopback.h"
 
 #include <poll.h>
 #include <string.h>

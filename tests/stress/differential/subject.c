@@ -1,7 +1,7 @@
 /* The program under test: threads that each perform a seeded sequence of operations. */
 #include "../support/companion.h"
-#include "../support/own_shim.h"
 #include "actor.h"
+#include "tests/support/own_shim.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -54,7 +54,7 @@ static const struct weighted_operation {
 void actor_fail(const struct actor *actor, const char *what)
 {
     const struct progress *progress = &board->progress[actor->index];
-    uint64_t abandoned = own_counters().dropped_bytes[DROP_TIMEOUT];
+    uint64_t abandoned = shim_counters().dropped_bytes[DROP_TIMEOUT];
     if (abandoned)
         fprintf(stderr, "the shim gave up on %" PRIu64 " bytes that were refused\n", abandoned);
     fail("seed %" PRIu64 ", actor %zu, operation %" PRIu64 " (%s): %s", board->seed, actor->index,
@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
 
-    board->counters = own_counters();
+    board->counters = shim_counters();
     for (size_t i = 0; i < count; i++)
         write_last_words(&actors[i]);
     if (one_in(&actors[0].dice, 2))

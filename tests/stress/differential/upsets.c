@@ -1,6 +1,6 @@
 /* What concerns the whole process, while the other actors go on writing. */
-#include "../support/own_shim.h"
 #include "actor.h"
+#include "tests/support/own_shim.h"
 
 #include <sched.h>
 #include <sys/wait.h>
@@ -46,12 +46,10 @@ void switch_settings(struct actor *actor, struct connection *connection)
 {
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     (void)connection;
-    struct control_block *control = own_control_block();
-    if (!board->switches || !control)
+    if (!board->switches || !shim_is_loaded())
         return;
     pthread_mutex_lock(&turn);
-    roll_settings(&actor->dice, control->request.settings.number);
-    control_request_seal(&control->request);
-    __atomic_fetch_add(&control->generation, 1, __ATOMIC_RELEASE);
+    roll_settings(&actor->dice, shim_requested_settings()->number);
+    shim_publish_settings();
     pthread_mutex_unlock(&turn);
 }

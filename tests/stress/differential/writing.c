@@ -1,7 +1,7 @@
 /* Every way to put bytes on a socket. */
 #include "../support/companion.h"
-#include "../support/loopback.h"
 #include "actor.h"
+#include "tests/support/loopback.h"
 
 #include <errno.h>
 #include <fcntl.h>

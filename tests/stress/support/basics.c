@@ -2,29 +2,10 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-void fail(const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "%s: %s\n", program_invocation_short_name, line);
-    _exit(1);
-}
-
-int must_succeed(long result, const char *call)
-{
-    if (result < 0)
-        fail("%s: %s", call, strerror(errno));
-    return (int)result;
-}
 
 void *allocate_zeroed(size_t count, size_t size)
 {

@@ -1,9 +1,10 @@
-/* What the stress tests and the micro-benchmarks all need: failing, chance and options. */
+/* What the stress tests and the micro-benchmarks all need: memory, threads, chance and options. */
 #ifndef STRESS_BASICS_H
 #define STRESS_BASICS_H
 
 #include "common/numbers.h"
 #include "sys/clock.h"
+#include "tests/support/check.h"
 
 #include <pthread.h>
 #include <stdbool.h>
@@ -11,13 +12,6 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-/* Prints one line and ends the process at once, with status 1. */
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* The result of a call that reports failure by a negative number and errno. */
-#define MUST(call) must_succeed((call), #call)
-int must_succeed(long result, const char *call);
 
 void *allocate_zeroed(size_t count, size_t size);
 pthread_t start_thread(void *(*run)(void *), void *argument);

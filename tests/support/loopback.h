@@ -1,6 +1,6 @@
-/* TCP sockets on the loopback interface. Each call succeeds or ends the process. */
-#ifndef STRESS_LOOPBACK_H
-#define STRESS_LOOPBACK_H
+/* TCP sockets on the loopback interface. Unless noted, a call succeeds or ends the process. */
+#ifndef LOOPBACK_H
+#define LOOPBACK_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,6 +8,8 @@
 
 bool loopback_has_ipv6(void);
 int tcp_socket(int family);
+/* Returns what bind() does. */
+int loopback_bind(int fd, int family, uint16_t port);
 /* Listens on a free port and returns it. */
 uint16_t loopback_listen(int fd, int family);
 void loopback_connect(int fd, int family, uint16_t port);

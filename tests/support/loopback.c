@@ -1,6 +1,6 @@
 #include "loopback.h"
 
-#include "basics.h"
+#include "check.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,14 +33,19 @@ static socklen_t loopback_address(union address *address, int family, uint16_t p
     return sizeof address->v4;
 }
 
+int loopback_bind(int fd, int family, uint16_t port)
+{
+    union address address;
+    socklen_t length = loopback_address(&address, family, port);
+    return bind(fd, &address.any, length);
+}
+
 bool loopback_has_ipv6(void)
 {
     int fd = socket(AF_INET6, SOCK_STREAM, 0);
     if (fd < 0)
         return false;
-    union address address;
-    socklen_t length = loopback_address(&address, AF_INET6, 0);
-    bool bound = bind(fd, &address.any, length) == 0;
+    bool bound = loopback_bind(fd, AF_INET6, 0) == 0;
     close(fd);
     return bound;
 }
@@ -52,11 +57,10 @@ int tcp_socket(int family)
 
 uint16_t loopback_listen(int fd, int family)
 {
-    union address address;
-    socklen_t length = loopback_address(&address, family, 0);
-    MUST(bind(fd, &address.any, length));
+    MUST(loopback_bind(fd, family, 0));
     MUST(listen(fd, SOMAXCONN));
-    MUST(getsockname(fd, &address.any, &length));
+    union address address = {0};
+    MUST(getsockname(fd, &address.any, &(socklen_t){sizeof address}));
     return ntohs(family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
 }
 
@@ -82,7 +86,7 @@ void set_option(int fd, int level, int name, int value)
 
 int get_option(int fd, int level, int name)
 {
-    int value;
+    int value = 0;
     MUST(getsockopt(fd, level, name, &value, &(socklen_t){sizeof value}));
     return value;
 }

@@ -1,0 +1,18 @@
+#include "figures.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void print_group(const char *prefix, const struct counter_info *table,
+                        const uint64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        printf("%s%s=%" PRIu64 "%c", prefix, table[i].name, values[i], i + 1 < count ? ' ' : '\n');
+}
+
+void counters_print(const struct counters *counters)
+{
+    print_group("", total_table, counters->totals, TOTAL_COUNT);
+    print_group("flushes_", trigger_table, counters->flushes, TRIGGER_COUNT);
+    print_group("dropped_", drop_table, counters->dropped_bytes, DROP_COUNT);
+}

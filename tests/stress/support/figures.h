@@ -1,0 +1,9 @@
+/* The shim's counters as NAME=NUMBER figures, which programs.py reads. */
+#ifndef STRESS_FIGURES_H
+#define STRESS_FIGURES_H
+
+#include "common/counters.h"
+
+void counters_print(const struct counters *counters);
+
+#endif
