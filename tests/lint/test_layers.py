@@ -1,0 +1,132 @@
+"""Each rule of scripts/check-layers.py, on a small made-up tree."""
+
+import subprocess
+import sys
+
+import pytest
+
+CLEAN = {
+    "shim/build.mk": "",
+    "shim/hooks/send.c": '#include "calls/write.h"\n#include "sys/clock.h"\n',
+    "shim/calls/write.c": '#include "calls/write.h"\n#include "socket/socket.h"\n',
+    "shim/calls/write.h": "#include <sys/socket.h>\n",
+    "shim/socket/socket.c": '#include "socket/socket.h"\nsocket->permission = ALLOWED;\n',
+    "shim/socket/socket.h": '#include "policy/modes.h"\n',
+    "shim/policy/modes.c": '#include "policy/modes.h"\nint usual = MODE_AUTO;\n',
+    "shim/policy/modes.h": '#include "common/settings.h"\n#include <stdint.h>\n',
+    "shim/sys/clock.h": "",
+    "shim/common/settings.h": "enum mode { MODE_AUTO, MODE_CORK };\n",
+    "cli/run.h": '#include "common/settings.h"\n',
+    "ebpf/bpf/maps.h": '#include "common/settings.h"\n',
+    "ebpf/loader/main.c": '#include "cli/run.h"\n#include "ebpf/bpf/maps.h"\n',
+}
+
+
+@pytest.fixture
+def check(root, tmp_path):
+    """Returns what is said of the clean tree with these files added or replaced."""
+    def run(files):
+        for name, text in (CLEAN | files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        result = subprocess.run([sys.executable, root / "scripts/check-layers.py", tmp_path],
+                                capture_output=True, text=True)
+        assert result.returncode == bool(result.stderr)
+        assert "Traceback" not in result.stderr
+        return result.stderr
+    return run
+
+
+def test_a_clean_tree_passes(check):
+    assert check({}) == ""
+
+
+def test_a_folder_without_the_shim_is_refused(root, tmp_path):
+    result = subprocess.run([sys.executable, root / "scripts/check-layers.py", tmp_path],
+                            capture_output=True, text=True)
+    assert result.returncode == 2 and "has no folder shim/" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ['"calls/write.h"', '"../calls/write.h"', '"shim/calls/write.h"', "<calls/write.h>"])
+def test_a_layer_may_not_include_a_higher_one(check, name):
+    assert check({"shim/sys/log.c": f"\n#include {name}\n"}) == (
+        "shim/sys/log.c:2: includes shim/calls/write.h, but calls/ is above sys/\n")
+
+
+@pytest.mark.parametrize("file, named", [("shim/misc/a.c", "shim/misc"), ("shim/a.c", "shim/a.c")])
+def test_all_code_of_the_shim_is_in_a_known_layer(check, file, named):
+    assert check({file: ""}).startswith(f"{named}: is not one of the layers")
+
+
+@pytest.mark.parametrize("file", ["cli/stat/stat.c", "ebpf/loader/tracer.c"])
+def test_the_tools_use_only_the_common_part_of_the_shim(check, file):
+    assert check({file: '#include "sys/clock.h"'}).startswith(
+        f"{file}:1: includes shim/sys/clock.h, but")
+
+
+def test_bpf_programs_may_not_use_the_command(check):
+    assert check({"ebpf/bpf/sends.bpf.c": '#include "cli/run.h"'}).startswith(
+        "ebpf/bpf/sends.bpf.c:1: includes cli/run.h, but")
+
+
+@pytest.mark.parametrize("folders", [["shim/socket"] * 3, ["cli", "ebpf/report", "cli"]])
+def test_a_cycle_is_named_step_by_step(check, folders):
+    a, b, c = (f"{folder}/{name}" for folder, name in zip(folders, "abc"))
+    said = check({f"{a}.h": "", f"{a}.c": f'#include "{b}.h"',
+                  f"{b}.h": f'#include "{c}.h"', f"{c}.h": f'#include "{a}.h"'})
+    heading, *steps = map(str.strip, said.splitlines())
+    assert heading == "these modules form a cycle:"
+    assert set(steps) == {f"{a}.c:1: includes {b}.h", f"{b}.h:1: includes {c}.h",
+                          f"{c}.h:1: includes {a}.h"}
+
+
+def test_separate_cycles_are_all_named(check):
+    files = {f"cli/{one}.h": f'#include "{other}.h"' for one, other in ["ab", "ba", "cd", "dc"]}
+    assert check(files).count("form a cycle") == 2
+
+
+def test_modules_of_the_shim_have_different_names(check):
+    assert check({"shim/writer/clock.c": ""}) == (
+        "shim/sys/clock.h, shim/writer/clock.c: more than one module is named clock\n")
+
+
+@pytest.mark.parametrize(
+    "name, named", [('"sys/clock.h"', "shim/sys/clock.h"), ("<unistd.h>", "unistd.h")])
+def test_the_policy_includes_nothing_of_the_system(check, name, named):
+    assert check({"shim/policy/history.c": f"#include {name}"}).startswith(
+        f"shim/policy/history.c:1: includes {named}, but policy/ may use only")
+
+
+@pytest.mark.parametrize("mode", ["MODE_AUTO", "MODE_MERGE", "MODE_DELAY", "MODE_CORK"])
+def test_only_the_policy_names_a_mode(check, mode):
+    assert check({"shim/calls/hold.c": f"/*\n */\nif (mode == {mode})"}).startswith(
+        f"shim/calls/hold.c:3: uses {mode}, but")
+
+
+@pytest.mark.parametrize("field", ["permission", "batch_state"])
+@pytest.mark.parametrize("statement", [
+    "socket->FIELD = 1;",
+    "sockets[0].FIELD |= 1;",
+    "*socket = (struct socket){.FIELD = 1};",
+    "POKE(socket->FIELD, 1);",
+    "POKE(find(table, fd)->FIELD,\n     1);",
+    "atomic_store(&socket->FIELD, 1);",
+    "atomic_store_explicit(&(socket->FIELD), 1, memory_order_release);",
+    "atomic_exchange(&socket->FIELD, 1);",
+])
+def test_only_one_file_changes_the_state_of_a_socket(check, field, statement):
+    assert check({"shim/socket/socket.h": statement.replace("FIELD", field)}).startswith(
+        f"shim/socket/socket.h:1: assigns {field}, but")
+
+
+@pytest.mark.parametrize("text", [
+    "if (socket->permission == ALLOWED || socket->batch_state != EMPTY)",
+    "enum permission permission = PEEK(socket->permission);",
+    "POKE(seen, socket->permission);",
+    "socket->permission_checks = SECCOMP_MODE_AUTO;",
+    '/* MODE_CORK: socket->permission = 1\n#include "calls/write.h"\n*/',
+    'log("MODE_CORK"); // socket->permission = 1',
+])
+def test_reads_comments_and_similar_names_pass(check, text):
+    assert check({"shim/socket/flush.c": text}) == ""
