@@ -2,6 +2,7 @@
 
 #include "cli/support/complain.h"
 #include "cli/support/monotonic.h"
+#include "cli/target/search.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,5 @@
 #include "cli/target/layout.h"
+#include "common/numbers.h"
 
 #include <stdalign.h>
 #include <string.h>
@@ -120,7 +121,7 @@ bool layout_decode_request(const struct layout *layout, const void *request,
 
     uint64_t checksum;
     memcpy(&checksum, bytes + settings_size(layout), sizeof checksum);
-    return checksum == control_checksum(bytes, settings_size(layout)) && settings_valid(settings);
+    return checksum == hash_of(bytes, settings_size(layout)) && settings_valid(settings);
 }
 
 void layout_encode_request(const struct layout *layout, const struct settings *settings,
@@ -131,7 +132,7 @@ void layout_encode_request(const struct layout *layout, const struct settings *s
     memcpy(bytes + layout->numbers * WORD,
            (const char *)settings + offsetof(struct settings, ports), OTHER_SETTINGS_SIZE);
 
-    uint64_t checksum = control_checksum(bytes, settings_size(layout));
+    uint64_t checksum = hash_of(bytes, settings_size(layout));
     memcpy(bytes + settings_size(layout), &checksum, sizeof checksum);
 }
 

@@ -2,15 +2,9 @@
  * The life of a descriptor number: made, given a second name, closed. Each function enters the
  * shim by itself and keeps errno, unless it says otherwise; a negative number is ignored.
  */
-#ifndef WRITEFOLD_DESCRIPTOR_H
-#define WRITEFOLD_DESCRIPTOR_H
+#pragma once
 
 #include "socket/socket.h"
-
-/* Until this, and after descriptor_stop_tracking(), no socket is taken on. */
-void descriptor_start_tracking(void);
-/* Between enter and leave, with nothing held. Afterwards no hook makes a call of its own. */
-void descriptor_stop_tracking(enum demotion reason);
 
 /* The kernel has handed out `fd`. Each returns it. */
 int descriptor_opened(int fd);
@@ -38,7 +32,5 @@ void descriptor_shutting_down(int fd, int how);
 void descriptor_note_error(struct socket_use use, int error, bool is_owed);
 /* The error that the program is owed, once; 0 if there is none or it is `except`. */
 int descriptor_take_error(struct socket_use use, int except);
-/* Needs the lock. A write would overtake the remainder that the parent kept. */
-void descriptor_reset_orphan(struct socket *socket);
-
-#endif
+/* Needs the lock. A write would overtake a remainder that the parent kept, so this resets then. */
+void descriptor_keep_parent_in_order(struct socket *socket);

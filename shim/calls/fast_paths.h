@@ -1,37 +1,52 @@
+/* The two ways of a write that need no decision, because it is like the one before. */
+#pragma once
+
+#include "calls/descriptor.h"
+#include "process/scheduling.h"
+#include "sys/live_settings.h"
+#include "sys/probes.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* The usual case: the write joins a batch that has room for it. */
+static inline bool append_to_batch(struct socket *socket, int fd, const struct iovec *parts,
+                                   size_t count, size_t size)
+{
+    if (size - 1 >= live_setting(SETTING_SMALL) || live_settings_are_stale() ||
+        !this_scheduling.may_hold)
+        return false;
+    pthread_testcancel();
+    if (!thread_enter())
+        return false;
+    lock_take(&socket->lock);
+    bool fits = socket->fd == fd && socket->queue.end + size <= socket->batch.append_end &&
+                socket->queue.writes < socket->batch.append_writes && !PEEK(socket->was_read);
+    if (LIKELY(fits)) {
+        socket_append(socket, parts, count);
+        COUNT(totals[TOTAL_WRITES], 1);
+        PROBE_CAPTURE(fd, size, true);
+    }
+    lock_release(&socket->lock);
+    thread_leave();
+    return fits;
+}
+
 /*
- * The short way for a server that cannot gain. When writes go direct and more like them would
- * teach the policy nothing, the socket's bypass opens for that kind of write. Those then take no
- * lock and touch few cache lines, which are what they cost: the kernel's work evicts them each
- * time.
+ * The bypass is for a server that cannot gain. When writes go direct and more like them would teach
+ * the policy nothing, it opens for that kind of write. Those then take no lock and touch few cache
+ * lines, which are what they cost: the kernel's work evicts them each time.
  *
  *     bypass_begin(socket, size) ? bypass_end(fd, the real call) : the long way
  *
  * Taking the socket's lock shuts the bypass, and so does a change of the settings. A write counts
  * itself as under way before it looks, so whoever shuts the bypass to hold bytes knows of it.
  */
-#ifndef WRITEFOLD_FAST_PATHS_H
-#define WRITEFOLD_FAST_PATHS_H
-
-#include "calls/descriptor.h"
-#include "sys/live_settings.h"
-#include "sys/probes.h"
-#include "sys/thread.h"
-
-#include <errno.h>
-
-/* Not sooner: the first hold after the bypass has to ask the kernel for its room again. */
-#define BYPASS_AFTER_WRITES 6
 
 /* What a write must match. Never 0, since an epoch is odd. */
 static inline uint32_t bypass_key(uint32_t epoch, bool after_read, bool small)
 {
-    return epoch << 3 | (uint32_t)after_read << 2 | (uint32_t)small << 1 | SOCKET_BYPASS_USED;
-}
-
-/* Needs the lock, and a socket that holds nothing and is owed no error. */
-static inline void bypass_open(struct socket *socket, uint32_t key)
-{
-    POKE(socket->bypass, key & ~SOCKET_BYPASS_USED);
+    return epoch << 3 | (uint32_t)after_read << 2 | (uint32_t)small << 1 | BYPASS_USED;
 }
 
 ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
@@ -41,31 +56,25 @@ ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
     /* Switched off, all writes are of one kind. */
     bool is_on = live_setting(SETTING_ENABLED);
     uint32_t key = bypass_key(PEEK(live_settings.epoch), is_on & after_read, is_on & is_small);
-    if (UNLIKELY((PEEK(socket->bypass) | SOCKET_BYPASS_USED) != key || !size ||
-                 live_settings_are_stale() || thread_is_busy() || !this_thread.counters ||
-                 this_thread.writing.socket))
+    if (UNLIKELY((PEEK(socket->bypass) | BYPASS_USED) != key || !size ||
+                 live_settings_are_stale() || !thread_is_in_program() || !this_thread.counters ||
+                 this_write.direct.socket))
         return false;
 
-    thread_begin_direct_write(socket);
-    if (UNLIKELY((atomic_fetch_or(&socket->bypass, SOCKET_BYPASS_USED) | SOCKET_BYPASS_USED) !=
-                 key)) {
-        thread_end_direct_write();
+    socket_begin_direct_write(socket);
+    if (UNLIKELY(!socket_use_bypass(socket, key))) {
+        socket_end_direct_write();
         return false;
     }
-    if (after_read) {
-        POKE(socket->was_read, false);
-        POKE(socket->reply_turn, this_thread.turn);
-    }
-    POKE(socket->bypass_wake, this_thread.wake);
+    if (after_read)
+        socket_begin_reply(socket);
     return true;
 }
 
-/* Returns `result`, and keeps errno. */
-ALWAYS_INLINE ssize_t bypass_end(int fd, ssize_t result)
+/* After the real call of any direct write. Returns `result`, and keeps errno. */
+ALWAYS_INLINE ssize_t count_direct_write(struct socket_use use, int fd, ssize_t result)
 {
-    struct socket_use use = this_thread.writing;
-    thread_end_direct_write();
-    thread_set_busy(true);
+    thread_move_to(THREAD_IN_SHIM);
     COUNT(totals[TOTAL_WRITES], 1);
     COUNT(totals[TOTAL_SENDS], 1);
     COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
@@ -77,4 +86,9 @@ ALWAYS_INLINE ssize_t bypass_end(int fd, ssize_t result)
     return result;
 }
 
-#endif
+ALWAYS_INLINE ssize_t bypass_end(int fd, ssize_t result)
+{
+    struct socket_use use = this_write.direct;
+    socket_end_direct_write();
+    return count_direct_write(use, fd, result);
+}

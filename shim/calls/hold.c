@@ -1,101 +1,90 @@
 #include "calls/hold.h"
 
 #include "calls/fast_paths.h"
+#include "calls/wait.h"
 #include "process/lifecycle.h"
-#include "process/scheduling.h"
-#include "socket/barrier.h"
-#include "socket/table.h"
+#include "socket/flush.h"
+#include "socket/identity.h"
 #include "socket/tcp.h"
 #include "sys/clock.h"
 #include "writer/writer.h"
 
-#include <errno.h>
-
-/* Asked only of a socket that is about to hold, so one that never does costs no system call. */
-static bool admit(struct socket *socket)
-{
-    uint32_t epoch = PEEK(live_settings.epoch);
-    if (socket->admitted == epoch)
-        return !socket->excluded;
-    int fd = socket->fd;
-    if (!tcp_can_send(fd))
-        return false;
-    if (table_identity(fd) == IDENTITY_UNASKED)
-        table_set_identity(fd, tcp_identity(fd));
-    if (!table_endpoints(fd) && !PEEK(socket->holding))
-        table_set_endpoints(fd, tcp_endpoints(fd));
-    socket->admitted = epoch;
-    socket->excluded = !live_settings_admits_ports(fd);
-    if (socket->excluded)
-        return false;
-    if (!socket->has_plain_options && tcp_has_demoting_option(fd)) {
-        socket_demote(socket, DEMOTION_OPTION);
-        return false;
-    }
-    socket->nagle = tcp_has_nagle(fd);
-    socket->program_corks = tcp_is_corked(fd);
-    return true;
-}
-
-static void tell_policy(struct outgoing *write)
+static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
     struct policy *policy = &socket->policy;
     bool after_read = PEEK(socket->was_read);
-    if (after_read) {
-        POKE(socket->was_read, false);
-        POKE(socket->reply_turn, this_thread.turn);
-    }
-    /* A program that corks has its file share a packet already. */
-    bool is_corked = socket->program_corks || socket->wrote_more;
-    socket->wrote_more = write->flags & MSG_MORE;
-    bool is_small = write->parts && write->size <= live_setting(SETTING_SMALL);
-    /* Once a process has had a second thread, glibc takes its slower ways for good. */
-    if (!socket->has_written && after_read && is_small && !writer_has_run() &&
-        live_mode() != MODE_DELAY)
-        policy_await_run(policy);
-    write->seen = (struct policy_write){
-        .mode = live_mode(),
-        .small = is_small,
-        .can_merge = write->parts || (write->is_file && !is_corked),
+    if (after_read)
+        socket_begin_reply(socket);
+    *seen = (struct policy_write){
+        .size = write->size,
+        .count = write->count,
+        .can_be_held = write->parts,
+        .is_file = write->is_file,
+        .has_more = write->flags & MSG_MORE,
         .after_read = after_read,
         .reply = PEEK(socket->reply_turn) == this_thread.turn,
         .wake = this_thread.wake,
-        .delay = live_setting(SETTING_DELAY),
         .now = policy_needs_time(policy, after_read) ? clock_now() : 0,
+        .mode = live_mode(),
+        .delay = live_setting(SETTING_DELAY),
+        .small_size = (uint32_t)live_setting(SETTING_SMALL),
+        .batch_bytes = (uint32_t)live_setting(SETTING_BATCH_BYTES),
+        .batch_writes = (uint32_t)live_setting(SETTING_BATCH_WRITES),
     };
-    policy_note_write(policy, &write->seen);
-    write->is_known_to_policy = socket->has_written = true;
-    this_thread.times_waits |= write->seen.small && write->seen.now;
-
-    /* If this thread ends its turn soon, the socket was wrongly taken for late. */
-    if (write->seen.reply && policy_is_late(policy) &&
-        policy->reply_writes + socket->queue.writes >= 1) {
-        socket->replied_at = (uint32_t)(clock_now() / MICROSECOND);
+    policy_see_write(policy, seen, socket_batch(socket), writer_has_run());
+    write->is_seen = true;
+    this_turn.times_waits |= seen->small && seen->now;
+    if (policy_may_be_wrongly_late(policy, seen, socket->queue.writes)) {
+        policy_note_late_reply(policy, clock_now());
         write->joins_replies = true;
     }
 }
 
-static uint32_t batch_write_limit(void)
+/* Asked only of a socket that is about to hold, so one that never does costs no system call. */
+static bool is_allowed(struct socket *socket)
 {
-    uint64_t limit = live_setting(SETTING_BATCH_WRITES);
-    return limit ? (uint32_t)smaller(limit, POLICY_UNLIMITED) : POLICY_UNLIMITED;
+    int fd = socket->fd;
+    uint32_t epoch = PEEK(live_settings.epoch);
+    enum permission permission = PEEK(socket->permission);
+    if (permission == SOCKET_SHUT_DOWN)
+        return false;
+    if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch)
+        return permission == SOCKET_ALLOWED;
+    if (!socket->protocol->can_send(fd))
+        return false;
+    identity_of(fd);
+    if (!socket_holds(socket))
+        identity_note_endpoints(fd);
+    socket_note_check(socket, epoch, live_settings_admit(fd, tcp_ports));
+    if (PEEK(socket->permission) == SOCKET_EXCLUDED)
+        return false;
+    if (!socket_has(socket, TRAIT_PLAIN_OPTIONS) && tcp_has_demoting_option(fd)) {
+        socket_demote(socket, DEMOTION_OPTION);
+        return false;
+    }
+    socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(fd));
+    socket_set_trait(socket, TRAIT_PROGRAM_CORKS, tcp_is_corked(fd));
+    return true;
 }
 
 /* The number of writes at which the batch leaves; 1 if this write is not to be held. */
-static uint32_t write_limit(const struct outgoing *write)
+static uint32_t write_limit(const struct outgoing *write, const struct policy_write *seen)
 {
     struct socket *socket = write->socket;
-    if (!write->parts || !write->seen.small || write->size >= live_setting(SETTING_BATCH_BYTES) ||
-        batch_write_limit() == 1 || atomic_load(&holding_bans) || write->must_go_direct ||
-        socket->is_shut_down)
+    /* The policy is asked first as if under Nagle, which is known only once the socket is checked.
+     */
+    if (write->must_go_direct || policy_hold_limit(&socket->policy, seen, true) == 1 ||
+        atomic_load(&holdings.bans) || !scheduling_allows_holding() || !is_allowed(socket))
         return 1;
-    /* Nagle only ever raises the limit, so this much is known without asking the kernel. */
-    if (policy_write_limit(&socket->policy, &write->seen, true) == 1 ||
-        !scheduling_allows_holding() || !admit(socket))
-        return 1;
-    uint32_t limit = policy_write_limit(&socket->policy, &write->seen, socket->nagle);
-    return (uint32_t)smaller(limit, batch_write_limit());
+    return policy_hold_limit(&socket->policy, seen, socket_has(socket, TRAIT_NAGLE));
+}
+
+/* No hook sees another process shut a socket down, or an io_uring close one. */
+static bool has_changed_unseen(struct socket *socket)
+{
+    return (PEEK(holdings.has_ring) && flush_close_if_stale(socket)) ||
+           (socket_is_shared(socket) && !socket->protocol->can_send(socket->fd));
 }
 
 static bool has_room(struct outgoing *write)
@@ -103,147 +92,109 @@ static bool has_room(struct outgoing *write)
     struct socket *socket = write->socket;
     uint64_t needed = queue_length(&socket->queue) + write->size + SEND_OVERHEAD;
     /* Another process may have filled a shared socket since the last batch. */
-    if (needed > socket->room || (!PEEK(socket->holding) && socket_is_shared(socket))) {
-        int64_t room = tcp_room(socket->fd);
+    if (needed > socket->room || (!socket_holds(socket) && socket_is_shared(socket))) {
+        int64_t room = socket->protocol->room(socket->fd);
         write->room_is_untold = room == ROOM_UNTOLD;
-        socket->room = write->room_is_untold ? 0 : (uint32_t)room;
+        socket_set_room(socket, write->room_is_untold ? 0 : (uint64_t)room);
     }
     return needed <= socket->room;
 }
 
-static void join_batch(struct outgoing *write, uint32_t limit)
+/* Sets `taken`, which may be a part of the write if the kernel has no room for more. */
+static void take_bytes(struct outgoing *write, enum hold_place place)
 {
     struct socket *socket = write->socket;
-    if (!PEEK(socket->holding)) {
-        flush_begin_batch(socket);
-        socket_show_in(socket, GAUGE_SOCKETS_HOLDING);
-        write->begins_batch = true;
-    }
-    if (write->seen.reply && !socket->holds_reply && write->seen.mode != MODE_MERGE)
-        write->joins_replies = socket->holds_reply = true;
-
-    uint64_t most_bytes = live_setting(SETTING_BATCH_BYTES);
-    if (queue_length(&socket->queue) + socket->corked_bytes >= most_bytes ||
-        socket->queue.writes >= batch_write_limit()) {
-        write->refusal = flush_socket(socket, TRIGGER_BATCH);
-    } else if (socket->queue.writes >= limit) {
-        write->refusal = flush_socket(socket, TRIGGER_REPLY);
-    } else if (!socket->holds_more && !socket->corked_bytes) {
-        uint64_t most = smaller(most_bytes - 1, socket->room - SEND_OVERHEAD);
-        socket->append_end = (uint32_t)smaller(socket->queue.start + most, socket->queue.capacity);
-        socket->append_writes = limit - 1;
+    if (place == HOLD_IN_KERNEL) {
+        write->taken = flush_corked(socket, write->parts, write->count);
+    } else if (place == HOLD_IN_QUEUE && has_room(write) &&
+               queue_reserve(&socket->queue, &own_shard()->arena, (uint32_t)write->size)) {
+        socket_append(socket, write->parts, write->count);
+        write->taken = write->size;
     }
 }
 
-static bool hold_in_queue(struct outgoing *write, uint32_t limit)
+static bool join_batch(struct outgoing *write, const struct policy_write *seen, uint32_t limit)
 {
     struct socket *socket = write->socket;
-    if (!has_room(write) ||
-        !queue_reserve(&socket->queue, &this_thread.shard->arena, (uint32_t)write->size))
-        return false;
-    thread_copy_into(socket, write->parts, write->count);
-    socket->holds_more = write->flags & MSG_MORE;
-    socket->append_end = 0;
-    write->taken = write->size;
-    join_batch(write, limit);
-    return true;
-}
-
-static bool hold_in_kernel(struct outgoing *write, uint32_t limit)
-{
-    struct socket *socket = write->socket;
-    if (socket->program_corks || (write->flags & MSG_MORE) || write->count > FLUSH_MOST_PARTS ||
-        socket->queue.writes + 1 >= limit)
-        return false;
-    write->taken = flush_corked(socket, write->parts, write->count);
+    enum hold_place place = policy_place(seen, socket_batch(socket), limit);
+    take_bytes(write, place);
     if (write->taken < write->size)
         return false;
-    socket->queue.writes++;
-    socket->corked_bytes += (uint32_t)write->size;
-    join_batch(write, limit);
+
+    bool is_corked = place == HOLD_IN_KERNEL;
+    write->begins_batch = !socket_holds(socket);
+    if (write->begins_batch)
+        flush_list_batch(socket, is_corked ? BATCH_CORKED : BATCH_QUEUED);
+    write->joins_replies |= policy_is_reply(seen) && !socket->batch.has_reply;
+    socket_note_held(socket, is_corked ? (uint32_t)write->size : 0, seen->has_more,
+                     policy_is_reply(seen));
+
+    enum trigger trigger = policy_trigger(seen, socket_batch(socket), limit);
+    if (trigger != TRIGGER_COUNT)
+        write->refusal = flush_socket(socket, trigger);
+    else if (!seen->has_more && !is_corked)
+        socket_allow_appends(socket, seen->batch_bytes - 1, limit - 1);
     return true;
 }
 
-/* A batch is all in the queue or all in the kernel, and MSG_MORE must not delay earlier bytes. */
-static bool suits_batch(const struct outgoing *write)
-{
-    const struct socket *socket = write->socket;
-    return (write->seen.mode == MODE_CORK) == (socket->corked_bytes > 0) &&
-           (socket->holds_more || !(write->flags & MSG_MORE));
-}
-
-static void go_direct(struct outgoing *write, enum trigger trigger)
+static void go_direct(struct outgoing *write, const struct policy_write *seen, enum trigger trigger)
 {
     struct socket *socket = write->socket;
-    bool can_ride = write->parts && write->count <= FLUSH_MOST_PARTS && suits_batch(write);
-    if (!PEEK(socket->holding)) {
-        if ((write->seen.small || !socket->gauge) && socket_is_tcp(socket))
-            socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
-    } else if (write->is_file && write->size && !socket->holds_more && !socket->program_corks) {
-        write->refusal = flush_ahead_of_file(socket);
-        write->must_push = true;
-        return;
-    } else if (can_ride && !write->taken && (socket->corked_bytes || !write->seen.small)) {
-        write->taken = flush_with(socket, trigger, write->parts, write->count, write->flags);
-        write->refusal = EAGAIN;
-    } else {
-        write->refusal = flush_socket(socket, trigger);
+    if (socket_holds(socket)) {
+        enum direct_way way = policy_direct_way(seen, socket_batch(socket));
+        if (way == DIRECT_AS_A_FILE) {
+            write->refusal = flush_ahead_of_file(socket);
+            write->must_push = true;
+            return;
+        }
+        if (way == DIRECT_APPENDED && !write->taken) {
+            write->taken = flush_with(socket, trigger, write->parts, write->count, write->flags);
+            write->refusal = EAGAIN;
+        } else {
+            write->refusal = flush_socket(socket, trigger);
+        }
+    } else if (seen->small || !socket->gauge) {
+        socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
     }
-    if (!PEEK(socket->holding) && !write->taken)
-        policy_note_direct(&socket->policy, write->seen.reply);
+    if (!socket_holds(socket) && !write->taken)
+        policy_note_direct(&socket->policy, seen->reply);
 }
 
-/* No hook sees another process shut a socket down, or an io_uring close one. */
-static bool has_changed_unseen(struct socket *socket)
-{
-    return (PEEK(holdings.has_ring) && flush_forget_if_stale(socket)) ||
-           (socket_is_shared(socket) && !tcp_can_send(socket->fd));
-}
-
-enum hold_outcome hold_write(struct outgoing *write)
+enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
     /* Before the settings, so that no bypass outlives those that opened it. */
     uint32_t epoch = atomic_load(&live_settings.epoch);
-    bool is_plain = write->parts && !(write->flags & MSG_MORE) && !PEEK(socket->holding);
-    uint8_t settled_writes = socket->settled_writes;
-    socket->settled_writes = 0;
     write->bypass_key = 0;
-    if (PEEK(socket->kind) != SOCKET_TCP || !live_setting(SETTING_ENABLED)) {
-        if (is_plain)
+    if (socket_is_direct(socket) || !live_setting(SETTING_ENABLED)) {
+        if (write->parts && !(write->flags & MSG_MORE) && !socket_holds(socket))
             write->bypass_key = bypass_key(epoch, false, false);
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
-        if (socket_is_tcp(socket))
-            socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
+        socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
         return HOLD_DECIDED;
     }
-    bool is_first_try = !write->is_known_to_policy;
+    bool is_first_try = !write->is_seen;
     if (is_first_try)
-        tell_policy(write);
+        show_to_policy(write, seen);
 
-    uint32_t limit = write_limit(write);
+    uint32_t limit = write_limit(write, seen);
     if (limit == 1) {
-        bool is_large = write->parts && !write->seen.small;
-        go_direct(write, is_large ? TRIGGER_LARGE : TRIGGER_BARRIER);
-        if (is_plain && is_first_try && policy_is_settled(&socket->policy, &write->seen))
-            socket->settled_writes = (uint8_t)smaller(settled_writes + 1, BYPASS_AFTER_WRITES);
-        if (socket->settled_writes == BYPASS_AFTER_WRITES)
-            write->bypass_key = bypass_key(epoch, write->seen.after_read, write->seen.small);
+        go_direct(write, seen, write->parts && !seen->small ? TRIGGER_LARGE : TRIGGER_BARRIER);
+        if (is_first_try && policy_opens_bypass(&socket->policy, seen))
+            write->bypass_key = bypass_key(epoch, seen->after_read, seen->small);
         return HOLD_DECIDED;
     }
     if (!process_is_ready_to_hold())
         return HOLD_NEEDS_PROCESS;
-    if (PEEK(socket->holding) && !suits_batch(write)) {
+    if (!policy_suits_batch(seen, socket_batch(socket))) {
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
-        if (write->refusal || PEEK(socket->kind) != SOCKET_TCP)
+        if (write->refusal || socket_is_direct(socket))
             return HOLD_DECIDED;
     }
     /* If the kernel cut this batch's flush, a direct write could land in the cut. */
-    if (!PEEK(socket->holding) && atomic_load(&socket->direct_writes))
+    if (!socket_holds(socket) && atomic_load(&socket->direct_writes))
         return HOLD_AWAITS_DIRECT;
-    socket->awaited_direct = false;
-    if ((!PEEK(socket->holding) && has_changed_unseen(socket)) ||
-        !(write->seen.mode == MODE_CORK ? hold_in_kernel : hold_in_queue)(write, limit))
-        go_direct(write, TRIGGER_BATCH);
+    if ((!socket_holds(socket) && has_changed_unseen(socket)) || !join_batch(write, seen, limit))
+        go_direct(write, seen, TRIGGER_BATCH);
     return HOLD_DECIDED;
 }

@@ -1,6 +1,5 @@
 /* Reading the program's message headers: how much they carry, and which descriptors. */
-#ifndef WRITEFOLD_MESSAGE_H
-#define WRITEFOLD_MESSAGE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -35,5 +34,3 @@ int message_received_many(const struct mmsghdr *messages, int count);
 
 /* The bytes that sendmmsg sent, from its result; negative for an error. */
 ssize_t message_bytes_sent(const struct mmsghdr *messages, int count);
-
-#endif

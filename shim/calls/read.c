@@ -1,22 +1,21 @@
 #include "calls/read.h"
 
 #include "calls/descriptor.h"
-#include "process/code_check.h"
-#include "process/handlers.h"
 #include "socket/flush.h"
-#include "socket/tcp.h"
+#include "sys/inspect.h"
 #include "sys/real.h"
+#include "sys/signals.h"
 
 #include <errno.h>
 
 /* A stale answer only moves a flush: the window still bounds the delay. */
 static bool is_blocking(int fd)
 {
-    struct socket *socket = table_tcp_socket(fd);
+    struct socket *socket = table_socket(fd);
     if (!socket)
-        return !tcp_is_nonblocking(fd);
+        return !inspect_is_nonblocking(fd);
     if (PEEK(socket->blocking) == BLOCKING_UNKNOWN)
-        POKE(socket->blocking, tcp_is_nonblocking(fd) ? BLOCKING_NO : BLOCKING_YES);
+        socket_set_blocking(socket, inspect_is_nonblocking(fd) ? BLOCKING_NO : BLOCKING_YES);
     return PEEK(socket->blocking) == BLOCKING_YES;
 }
 
@@ -27,9 +26,9 @@ static bool would_sleep(const struct read_call *call)
     if (call->flags & MSG_WAITALL)
         return is_blocking(call->fd);
     /* The cheaper question first. */
-    if (table_tcp_socket(call->fd))
-        return is_blocking(call->fd) && !tcp_is_readable(call->fd);
-    return !tcp_is_readable(call->fd) && is_blocking(call->fd);
+    if (table_socket(call->fd))
+        return is_blocking(call->fd) && !inspect_is_readable(call->fd);
+    return !inspect_is_readable(call->fd) && is_blocking(call->fd);
 }
 
 /*
@@ -38,41 +37,38 @@ static bool would_sleep(const struct read_call *call)
  */
 static bool ends_turn_of_replies(const struct read_call *call)
 {
-    if (!this_thread.reply_count)
+    if (!this_turn.reply_count)
         return false;
-    if (this_thread.reads_to_skip) {
-        this_thread.reads_to_skip--;
+    if (this_turn.reads_to_skip) {
+        this_turn.reads_to_skip--;
         return false;
     }
     if (would_sleep(call))
         return true;
-    this_thread.reads_to_skip = UINT8_MAX;
+    this_turn.reads_to_skip = UINT8_MAX;
     return false;
 }
 
 static void flush_one(struct socket *socket, enum trigger trigger)
 {
-    if (!socket || !PEEK(socket->holding) || !thread_enter())
+    if (!socket || !socket_holds(socket) || !socket_enter(socket))
         return;
-    socket_lock(socket);
-    if (!socket->stalled && (socket->holds_reply || trigger != TRIGGER_REPLY))
+    if (socket_batch_state(socket) != BATCH_REFUSED &&
+        (socket->batch.has_reply || trigger != TRIGGER_REPLY))
         flush_socket(socket, trigger);
-    socket_unlock(socket);
-    thread_leave();
+    socket_leave(socket);
 }
 
 bool read_prepare(struct read_call *call)
 {
-    if (thread_is_busy())
+    if (!thread_is_in_program())
         return true;
     code_check_note_return();
     struct socket *socket = call->use.socket;
-    bool holds =
-        (socket && PEEK(socket->holding)) || (this_thread.shard && shard_length(this_thread.shard));
+    bool holds = (socket && socket_holds(socket)) || thread_holds();
     if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {
         /* A read that sends an acknowledgement can take as long as a short sleep. */
-        if (!holds && this_thread.times_waits &&
-            (!table_tcp_socket(call->fd) || is_blocking(call->fd)))
+        if (!holds && this_turn.times_waits && (!table_socket(call->fd) || is_blocking(call->fd)))
             call->started = wait_start_timing();
         return true;
     }
@@ -99,6 +95,6 @@ ssize_t read_conclude(const struct read_call *call, ssize_t result)
 
 void read_before_handshake(int fd)
 {
-    if (wait_has_business() && !thread_is_busy() && table_tcp_socket(fd) && is_blocking(fd))
+    if (wait_has_business() && thread_is_in_program() && table_socket(fd) && is_blocking(fd))
         wait_before_sleep();
 }

@@ -3,11 +3,10 @@
  *
  *     read_begin(&call) ? read_end(&call, the real call) : -1
  */
-#ifndef WRITEFOLD_READ_H
-#define WRITEFOLD_READ_H
+#pragma once
 
 #include "calls/wait.h"
-#include "socket/flush.h"
+#include "socket/identity.h"
 #include "socket/table.h"
 
 struct read_call {
@@ -26,12 +25,12 @@ ssize_t read_conclude(const struct read_call *call, ssize_t result);
 /* False, with errno set, if a signal came while it flushed. */
 ALWAYS_INLINE bool read_begin(struct read_call *call)
 {
-    struct socket *slot = table_slot(call->fd);
-    call->use = socket_use(slot);
-    if (UNLIKELY(wait_has_business() || (slot && PEEK(slot->holding))) && !read_prepare(call))
+    struct socket *socket = table_socket(call->fd);
+    call->use = socket_use(socket);
+    if (UNLIKELY(wait_has_business() || (socket && socket_holds(socket))) && !read_prepare(call))
         return false;
     if (call->makes_descriptors)
-        flush_await_sends();
+        identity_await_sends();
     return true;
 }
 
@@ -41,24 +40,15 @@ ALWAYS_INLINE ssize_t read_end(const struct read_call *call, ssize_t result)
     if (UNLIKELY(call->started))
         wait_end_timing(call->started, result > 0 ? (uint64_t)result / 1024 : 0);
     struct socket *socket = call->use.socket;
-    if (!socket || !socket_is_tcp(socket))
+    if (!socket)
         return result;
     if (UNLIKELY(result <= 0))
         return read_conclude(call, result);
-    POKE(socket->was_read, true);
+    socket_note_read(socket);
     return result;
 }
 
-#define RECEIVE(call, real_call) (read_begin(call) ? read_end(call, real_call) : -1)
-
-/* Like read_begin(), for an accept. */
-static inline bool read_before_accept(int listener)
-{
-    struct read_call call = {.fd = listener, .makes_descriptors = true};
-    return read_begin(&call);
-}
+#define READ_CALL(call, real_call) (read_begin(call) ? read_end(call, real_call) : -1)
 
 /* Before a connect, which sleeps on a blocking socket. */
 void read_before_handshake(int fd);
-
-#endif

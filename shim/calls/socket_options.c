@@ -10,17 +10,12 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-/* From linux/sockios.h, which a musl toolchain may lack. */
-enum {
-    IOCTL_UNSENT_BYTES = 0x894B
-};
-
 static void flush_first(int fd)
 {
-    struct socket *socket = table_tcp_socket(fd);
-    if (socket && PEEK(socket->holding) && thread_enter_socket(socket)) {
+    struct socket *socket = table_socket(fd);
+    if (socket && socket_holds(socket) && socket_enter(socket)) {
         flush_socket(socket, TRIGGER_BARRIER);
-        thread_leave_socket(socket);
+        socket_leave(socket);
     }
 }
 
@@ -32,15 +27,14 @@ static bool is(struct option *option, int level, int name)
 /* A push turns TCP_NODELAY on for a moment, which the program must neither see nor race with. */
 static void exclude_pushes(struct option *option)
 {
-    struct socket *socket = table_tcp_socket(option->fd);
-    if (socket && is(option, IPPROTO_TCP, TCP_NODELAY) && thread_enter_socket(socket))
+    struct socket *socket = table_socket(option->fd);
+    if (is(option, IPPROTO_TCP, TCP_NODELAY) && socket_enter(socket))
         option->locked = socket;
 }
 
 void socket_options_before_set(struct option *option, const void *value, socklen_t size)
 {
-    if (table_tcp_socket(option->fd) &&
-        tcp_option_demotes(option->level, option->name, value, size))
+    if (table_socket(option->fd) && tcp_option_demotes(option->level, option->name, value, size))
         descriptor_hand_over(option->fd, DEMOTION_OPTION);
     else
         flush_first(option->fd);
@@ -56,16 +50,16 @@ static bool is_on(const void *value)
 
 int socket_options_after_set(struct option *option, const void *value, int result)
 {
-    struct socket *socket = option->locked ? option->locked : table_tcp_socket(option->fd);
-    if (!option->locked && (!socket || !thread_enter_socket(socket)))
+    struct socket *socket = option->locked ? option->locked : table_socket(option->fd);
+    if (!option->locked && !socket_enter(socket))
         return result;
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
-        socket->room = socket->append_end = 0;
-    else if (socket->admitted && is(option, IPPROTO_TCP, TCP_NODELAY))
-        socket->nagle = tcp_has_nagle(option->fd);
+        socket_set_room(socket, 0);
+    else if (socket->checked_epoch && is(option, IPPROTO_TCP, TCP_NODELAY))
+        socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(option->fd));
     else if (!result && is(option, IPPROTO_TCP, TCP_CORK))
-        socket->program_corks = is_on(value);
-    thread_leave_socket(socket);
+        socket_set_trait(socket, TRAIT_PROGRAM_CORKS, is_on(value));
+    socket_leave(socket);
     return result;
 }
 
@@ -79,8 +73,8 @@ void socket_options_before_get(struct option *option)
 int socket_options_after_get(struct option *option, void *value, const socklen_t *size, int result)
 {
     if (option->locked)
-        thread_leave_socket(option->locked);
-    struct socket *socket = table_tcp_socket(option->fd);
+        socket_leave(option->locked);
+    struct socket *socket = table_socket(option->fd);
     int error;
     if (result || !socket || !is(option, SOL_SOCKET, SO_ERROR) || *size < sizeof error)
         return result;
@@ -95,9 +89,9 @@ int socket_options_after_get(struct option *option, void *value, const socklen_t
 
 static void forget_blocking(int fd)
 {
-    struct socket *socket = table_tcp_socket(fd);
+    struct socket *socket = table_socket(fd);
     if (socket)
-        POKE(socket->blocking, BLOCKING_UNKNOWN);
+        socket_set_blocking(socket, BLOCKING_UNKNOWN);
 }
 
 void socket_options_before_ioctl(int fd, unsigned long request)
@@ -132,18 +126,16 @@ int socket_options_after_fcntl(int fd, int command, int result)
 /* Connecting again may disconnect, and a later connection is a new one to the shim. */
 void socket_options_before_connect(int fd)
 {
-    struct socket *socket = table_tcp_socket(fd);
-    if (!socket) {
+    if (!table_socket(fd))
         barrier_before_signalling();
-        return;
-    }
     read_before_handshake(fd);
-    if (!thread_enter_socket(socket))
+    struct socket *socket = table_enter(fd);
+    if (!socket)
         return;
     if (!flush_forcefully(socket, TRIGGER_BARRIER))
         socket_demote(socket, DEMOTION_PROCESS);
-    socket->admitted = socket->room = 0;
-    socket->is_shut_down = false;
-    table_set_endpoints(fd, 0);
-    thread_leave_socket(socket);
+    socket_set_permission(socket, SOCKET_UNCHECKED);
+    socket_set_room(socket, 0);
+    POKE(TABLE_ENTRY(endpoints, fd), 0);
+    socket_leave(socket);
 }

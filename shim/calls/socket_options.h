@@ -2,8 +2,7 @@
  * Calls that ask about a socket or change how it behaves. Each function enters the shim by itself
  * and keeps errno. Those that take the real call's result return it.
  */
-#ifndef WRITEFOLD_SOCKET_OPTIONS_H
-#define WRITEFOLD_SOCKET_OPTIONS_H
+#pragma once
 
 #include <sys/socket.h>
 
@@ -25,5 +24,3 @@ void socket_options_before_ioctl(int fd, unsigned long request);
 void socket_options_before_fcntl(int fd, int command);
 int socket_options_after_fcntl(int fd, int command, int result);
 void socket_options_before_connect(int fd);
-
-#endif

@@ -1,11 +1,11 @@
 #include "calls/wait.h"
 
-#include "process/code_check.h"
-#include "process/handlers.h"
+#include "policy/modes.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/clock.h"
 #include "sys/real.h"
+#include "sys/signals.h"
 #include "writer/window.h"
 
 #include <errno.h>
@@ -14,6 +14,8 @@
 #define QUICKEST_SLEEP (15 * MICROSECOND)
 #define TIME_PER_WORK 300
 #define MOST_TO_PROBE 32
+
+_Thread_local struct turn this_turn;
 
 enum stage {
     STAGE_NEW,
@@ -24,33 +26,32 @@ enum stage {
 /* `promptly` is how soon after a reply this moment must come to count as its turn's end. */
 static void flush_replies(uint64_t promptly)
 {
-    for (uint32_t i = 0; i < this_thread.reply_count; i++) {
-        struct socket *socket = table_slot(this_thread.replies[i]);
+    for (uint32_t i = 0; i < this_turn.reply_count; i++) {
+        struct socket *socket = table_socket(this_turn.replies[i]);
+        if (!socket)
+            continue;
         socket_lock(socket);
-        if (socket->holds_reply && !socket->stalled)
+        if (socket->batch.has_reply && socket_batch_state(socket) != BATCH_REFUSED)
             flush_socket(socket, TRIGGER_REPLY);
-        if (policy_is_late(&socket->policy) && !PEEK(socket->was_read)) {
-            uint32_t since = (uint32_t)(clock_now() / MICROSECOND) - socket->replied_at;
-            if (since * MICROSECOND < promptly)
-                policy_note_turn_end(&socket->policy);
-        }
+        if (policy_is_late(&socket->policy) && !PEEK(socket->was_read))
+            policy_note_turn_end_at(&socket->policy, clock_now(), promptly);
         socket_unlock(socket);
     }
-    this_thread.reply_count = 0;
+    this_turn.reply_count = 0;
 }
 
 void wait_note_reply(int fd)
 {
-    if (this_thread.reply_count && this_thread.replies[this_thread.reply_count - 1] == fd)
+    if (this_turn.reply_count && this_turn.replies[this_turn.reply_count - 1] == fd)
         return;
-    if (this_thread.reply_count == THREAD_REPLIES)
+    if (this_turn.reply_count == TURN_REPLIES)
         flush_replies(0);
-    this_thread.replies[this_thread.reply_count++] = fd;
+    this_turn.replies[this_turn.reply_count++] = fd;
 }
 
 static bool flushes_when_idle(void)
 {
-    return live_mode() == MODE_AUTO || live_mode() == MODE_CORK;
+    return modes[live_mode()].flushes_when_idle;
 }
 
 static void end_turn(bool is_event_loop)
@@ -62,14 +63,14 @@ static void end_turn(bool is_event_loop)
 static void note_sleep(void)
 {
     this_thread.wake++;
-    this_thread.times_waits = false;
+    this_turn.times_waits = false;
 }
 
 static void go_idle(bool sleeps)
 {
     if (wait_has_business() && thread_enter()) {
         if (flushes_when_idle())
-            window_go_idle(this_thread.shard, sleeps);
+            window_go_idle(own_shard(), sleeps);
         thread_leave();
     }
     note_sleep();
@@ -80,7 +81,7 @@ void wait_before_sleep(void)
 {
     signals_watch();
     code_check_note_return();
-    if (this_thread.reply_count && wait_has_business() && thread_enter()) {
+    if (this_turn.reply_count && wait_has_business() && thread_enter()) {
         end_turn(false);
         thread_leave();
     } else {
@@ -91,7 +92,7 @@ void wait_before_sleep(void)
 
 uint64_t wait_start_timing(void)
 {
-    return this_thread.times_waits ? clock_now() : 0;
+    return this_turn.times_waits ? clock_now() : 0;
 }
 
 void wait_end_timing(uint64_t started, uint64_t work)
@@ -130,22 +131,22 @@ static bool begin_wait(struct wait *wait)
         return true;
     }
     wait->started = clock_now();
-    barrier_refresh_settings();
+    process_refresh_settings();
     end_turn(wait->is_event_loop);
     if (flushes_when_idle())
-        window_catch_up(this_thread.shard, wait->started);
-    bool has_more = flushes_when_idle() && shard_length(this_thread.shard);
+        window_catch_up(own_shard(), wait->started);
+    bool has_more = flushes_when_idle() && shard_length(own_shard());
     thread_leave();
 
     /* The clock is the cheaper witness of a sleep only where a call scans many descriptors. */
-    bool must_know = has_more || (this_thread.times_waits && wait->watched <= MOST_TO_PROBE);
+    bool must_know = has_more || (this_turn.times_waits && wait->watched <= MOST_TO_PROBE);
     if (must_know && wait->asked && !wait->cannot_probe) {
         wait->stage = STAGE_PROBED;
         wait->is_probe = true;
         wait->timeout = 0;
         return true;
     }
-    if (wait->asked && (has_more || !this_thread.times_waits))
+    if (wait->asked && (has_more || !this_turn.times_waits))
         go_idle(true);
     else if (wait->asked)
         barrier_before_signalling();

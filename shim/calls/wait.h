@@ -2,18 +2,34 @@
  * Turns and sleeps: the moments at which a thread flushes for itself. Each function enters the
  * shim by itself and keeps errno, unless it says otherwise.
  */
-#ifndef WRITEFOLD_WAIT_H
-#define WRITEFOLD_WAIT_H
+#pragma once
 
+#include "process/code_check.h"
 #include "process/lifecycle.h"
-#include "sys/thread.h"
+#include "socket/shard.h"
+
+#define TURN_REPLIES 64
+
+/* The calling thread's present turn, which ends at its next wait. */
+struct turn {
+    int replies[TURN_REPLIES]; /* descriptors that it has replied on */
+    uint32_t reply_count;
+    bool times_waits;      /* a socket's policy wants to know whether the next wait sleeps */
+    uint8_t reads_to_skip; /* before it asks again whether one ends the turn */
+};
+
+extern _Thread_local struct turn this_turn;
+
+static inline bool thread_holds(void)
+{
+    return this_thread.counters && shard_length(own_shard());
+}
 
 /* False in the usual case of a thread that holds nothing and waits to learn nothing. */
 static inline bool wait_has_business(void)
 {
-    return this_thread.shard &&
-           (this_thread.reply_count || this_thread.times_waits || this_thread.has_unseen_load ||
-            shard_length(this_thread.shard)) &&
+    return (this_turn.reply_count || this_turn.times_waits || this_loads.has_unseen ||
+            thread_holds()) &&
            !process_is_retired();
 }
 
@@ -47,5 +63,3 @@ struct wait {
 
 /* False when `result` is final; errno goes with it. */
 bool wait_goes_on(struct wait *wait);
-
-#endif

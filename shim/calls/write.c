@@ -1,16 +1,13 @@
 #include "calls/write.h"
 
-#include "calls/descriptor.h"
 #include "calls/fast_paths.h"
 #include "calls/wait.h"
-#include "process/code_check.h"
-#include "process/handlers.h"
-#include "process/lifecycle.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
-#include "socket/tcp.h"
 #include "sys/clock.h"
+#include "sys/inspect.h"
 #include "sys/real.h"
+#include "sys/signals.h"
 #include "writer/writer.h"
 
 #include <errno.h>
@@ -28,13 +25,17 @@ enum step {
     STEP_DIRECT,
     STEP_DIRECT_DEMOTED,
     STEP_FAILED,
+    STEP_LOOK_UP,
     STEP_PREPARE_PROCESS,
     STEP_AWAIT_DIRECT,
     STEP_AWAIT_REMAINDER,
 };
 
-struct remainder_wait {
-    unsigned tries;
+/* What a call keeps from one step to the next. */
+struct progress {
+    struct policy_write seen;
+    unsigned direct_waits;
+    unsigned remainder_waits;
     bool may_block;
     uint64_t deadline;
 };
@@ -43,53 +44,58 @@ REAL_SYMBOL(real_sendmsg, "sendmsg");
 
 static void begin_direct(struct write_call *call)
 {
-    struct socket *socket = call->write.socket;
-    uint64_t size = smaller(call->write.size - call->write.taken, UINT32_MAX);
-    socket->room = (uint32_t)excess(socket->room, size + SEND_OVERHEAD);
-    socket->append_end = 0;
+    socket_note_sent(call->write.socket, call->write.size - call->write.taken);
     call->is_direct = true;
-    call->outer = this_thread.writing;
-    thread_begin_direct_write(socket);
+    call->outer = this_write.direct;
+    socket_begin_direct_write(call->write.socket);
 }
 
 static void end_direct(const struct write_call *call)
 {
-    thread_end_direct_write();
-    this_thread.writing = call->outer;
+    socket_end_direct_write();
+    this_write.direct = call->outer;
 }
 
 /* A direct write that this thread itself has under way, or that blocks, would not end in time. */
-static bool awaits_direct(struct write_call *call)
+static bool awaits_direct(struct outgoing *write, struct progress *progress)
 {
-    struct socket *socket = call->write.socket;
-    if (this_thread.writing.socket != socket && !socket->awaited_direct &&
-        call->direct_waits++ < DIRECT_WAITS)
+    struct socket *socket = write->socket;
+    if (this_write.direct.socket != socket && !socket_has(socket, TRAIT_SLOW_DIRECT) &&
+        progress->direct_waits++ < DIRECT_WAITS)
         return true;
-    socket->awaited_direct = call->write.must_go_direct = true;
-    hold_write(&call->write);
+    socket_set_trait(socket, TRAIT_SLOW_DIRECT, true);
+    write->must_go_direct = true;
+    hold_write(write, &progress->seen);
     return false;
 }
 
-static enum step next_step(struct write_call *call)
+static enum step fail_with(struct write_call *call, int error)
+{
+    call->result = libc_result(-error);
+    return STEP_FAILED;
+}
+
+/* Under the socket's lock. */
+static enum step next_step(struct write_call *call, struct progress *progress)
 {
     struct outgoing *write = &call->write;
     struct socket *socket = write->socket;
-    bool is_empty = write->parts && !write->size;
+    bool has_bytes = !write->parts || write->size;
     /* Closed by another thread: the number may be another connection's by now. */
-    if (call->has_awaited_remainder && !socket_use_is_current(call->use)) {
-        call->result = libc_result(-EBADF);
-        return STEP_FAILED;
-    }
-    if (socket->orphaned && !is_empty)
-        descriptor_reset_orphan(socket);
-    if (socket->stalled)
-        write->refusal = flush_socket(socket, TRIGGER_RETRY);
+    if (progress->remainder_waits && !socket_use_is_current(call->use))
+        return fail_with(call, EBADF);
+    if (table_socket(write->fd) != socket)
+        return STEP_LOOK_UP;
     call->use = socket_use(socket);
-    if (socket_is_tcp(socket) && !socket->stalled && !is_empty) {
-        enum hold_outcome outcome = hold_write(write);
+    if (has_bytes)
+        descriptor_keep_parent_in_order(socket);
+    if (socket_batch_state(socket) == BATCH_REFUSED)
+        write->refusal = flush_socket(socket, TRIGGER_RETRY);
+    if (socket_is_open(socket) && socket_batch_state(socket) != BATCH_REFUSED && has_bytes) {
+        enum hold_outcome outcome = hold_write(write, &progress->seen);
         if (outcome == HOLD_NEEDS_PROCESS)
             return STEP_PREPARE_PROCESS;
-        if (outcome == HOLD_AWAITS_DIRECT && awaits_direct(call))
+        if (outcome == HOLD_AWAITS_DIRECT && awaits_direct(write, progress))
             return STEP_AWAIT_DIRECT;
     }
 
@@ -101,55 +107,51 @@ static enum step next_step(struct write_call *call)
         }
         return STEP_TAKEN;
     }
-    if (!socket_is_tcp(socket))
+    if (!socket_is_open(socket))
         return STEP_DIRECT_DEMOTED;
-    call->has_awaited_remainder = socket->stalled && !is_empty;
-    if (call->has_awaited_remainder)
+    if (socket_batch_state(socket) == BATCH_REFUSED && has_bytes)
         return STEP_AWAIT_REMAINDER;
 
-    int owed = socket->error;
-    socket->error = 0;
     /* EPIPE is left to the kernel, which says it again and raises SIGPIPE where it is due. */
-    if (owed && owed != EPIPE) {
-        call->result = libc_result(-owed);
-        return STEP_FAILED;
-    }
+    int owed = socket_take_error(socket, 0);
+    if (owed && owed != EPIPE)
+        return fail_with(call, owed);
     begin_direct(call);
-    if (PEEK(socket->kind) == SOCKET_DEMOTED)
+    if (socket_is_direct(socket))
         return STEP_DIRECT_DEMOTED;
     if (write->bypass_key)
-        bypass_open(socket, write->bypass_key);
+        socket_open_bypass(socket, write->bypass_key);
     return STEP_DIRECT;
 }
 
 static bool may_block(const struct outgoing *write)
 {
-    return !(write->flags & MSG_DONTWAIT) && !tcp_is_nonblocking(write->socket->fd);
+    return !(write->flags & MSG_DONTWAIT) && !inspect_is_nonblocking(write->fd);
 }
 
 /* Blocks as the kernel would have. Returns 0 to try again, or the call's errno. */
-static int await_remainder(const struct outgoing *write, struct remainder_wait *wait)
+static int await_remainder(const struct outgoing *write, struct progress *wait)
 {
-    int fd = write->socket->fd;
-    if (!wait->tries++) {
+    int fd = write->fd;
+    if (!wait->remainder_waits++) {
         wait->may_block = may_block(write);
-        uint64_t timeout = tcp_send_timeout(fd);
+        uint64_t timeout = inspect_send_timeout(fd);
         wait->deadline = timeout == FOREVER ? FOREVER : clock_now() + timeout;
         if (wait->may_block)
             wait_before_sleep();
         signals_watch();
     }
     /* A poll that finds it full makes sure of an edge for the program's epoll. */
-    if (!wait->may_block && !tcp_await_writable(fd, 0))
+    if (!wait->may_block && !inspect_await_writable(fd, 0))
         return EAGAIN;
     if (!wait->may_block)
-        return wait->tries > REMAINDER_TRIES ? write->refusal : 0;
+        return wait->remainder_waits > REMAINDER_TRIES ? write->refusal : 0;
 
     uint64_t left = excess(wait->deadline, clock_now());
     if (!left)
         return EAGAIN;
-    if (tcp_await_writable(fd, smaller(left, REMAINDER_WAIT_SLICE)) &&
-        wait->tries > REMAINDER_TRIES)
+    if (inspect_await_writable(fd, smaller(left, REMAINDER_WAIT_SLICE)) &&
+        wait->remainder_waits > REMAINDER_TRIES)
         kernel_sleep(MILLISECOND);
     bool interrupted =
         wait->deadline == FOREVER ? signals_arrived_without_restart() : signals_arrived();
@@ -163,7 +165,7 @@ static size_t send_rest(struct write_call *call)
     /* A signal ends a blocking write that has begun, with or without SA_RESTART. */
     if (signals_arrived() && may_block(write))
         return 0;
-    struct iovec rest[FLUSH_MOST_PARTS];
+    struct iovec rest[POLICY_MOST_PARTS];
     struct msghdr message = {.msg_iov = rest};
     size_t skip = write->taken;
     for (size_t i = 0; i < write->count; i++) {
@@ -174,7 +176,7 @@ static size_t send_rest(struct write_call *call)
     }
     int saved_errno = errno;
     __typeof__(&sendmsg) real = real_address(&real_sendmsg);
-    ssize_t sent = real(write->socket->fd, &message, write->flags | MSG_NOSIGNAL);
+    ssize_t sent = real(write->fd, &message, write->flags | MSG_NOSIGNAL);
     int error = errno;
     errno = saved_errno;
     if (thread_enter()) {
@@ -188,22 +190,22 @@ static size_t send_rest(struct write_call *call)
     return sent > 0 ? (size_t)sent : 0;
 }
 
-static enum step take_step(struct write_call *call)
+static enum step take_step(struct write_call *call, struct progress *progress)
 {
     struct outgoing *write = &call->write;
-    barrier_refresh_settings();
+    process_refresh_settings();
     code_check_note_return();
     /* Outside a handler, a write that still counts as under way was cancelled or jumped out of. */
-    if (UNLIKELY(this_thread.writing.socket) && !signals_in_handler())
-        thread_end_direct_write();
+    if (UNLIKELY(this_write.direct.socket) && !signals_in_handler())
+        socket_end_direct_write();
     socket_lock(write->socket);
-    enum step step = next_step(call);
+    enum step step = next_step(call, progress);
     socket_unlock(write->socket);
 
     if (write->begins_batch)
         writer_notify();
     if (write->joins_replies)
-        wait_note_reply(write->socket->fd);
+        wait_note_reply(write->fd);
     write->begins_batch = write->joins_replies = false;
     if (step == STEP_PREPARE_PROCESS)
         write->must_go_direct = !process_prepare_to_hold();
@@ -214,55 +216,51 @@ static enum step take_step(struct write_call *call)
     return step;
 }
 
+static void finish_taken(struct write_call *call, bool was_held)
+{
+    call->result = (ssize_t)call->write.taken;
+    if (call->is_direct) {
+        call->result += (ssize_t)send_rest(call);
+        kernel_end_calls();
+        end_direct(call);
+    }
+    PROBE_CAPTURE(call->write.fd, call->result, was_held);
+}
+
 bool write_begin(struct write_call *call)
 {
     struct outgoing *write = &call->write;
-    if (!write->socket)
-        return true;
-    struct remainder_wait wait = {0};
-    for (;;) {
-        if (write->parts || wait.tries)
+    struct progress progress;
+    progress.direct_waits = progress.remainder_waits = 0;
+    call->is_direct = false;
+    while (write->socket) {
+        if (write->parts || progress.remainder_waits)
             pthread_testcancel();
-        if (!wait.tries)
+        if (!progress.remainder_waits)
             signals_watch();
         if (!thread_enter())
             return true;
-        enum step step = take_step(call);
+        enum step step = take_step(call, &progress);
         thread_leave();
-
         if (UNLIKELY(write->room_is_untold))
             process_retire(DEMOTION_KERNEL);
 
-        int error = 0;
-        switch (step) {
-        case STEP_TAKEN:
-            call->result = (ssize_t)write->taken;
-            if (call->is_direct) {
-                call->result += (ssize_t)send_rest(call);
-                kernel_end_calls();
-                end_direct(call);
-            }
-            PROBE_CAPTURE(write->socket->fd, call->result, write->seen.small);
-            return false;
-        case STEP_DIRECT_DEMOTED:
-            barrier_before_signalling();
+        if (step == STEP_DIRECT)
             return true;
-        case STEP_DIRECT:
-            return true;
-        case STEP_FAILED:
-            return false;
-        case STEP_PREPARE_PROCESS:
-        case STEP_AWAIT_DIRECT:
+        if (step == STEP_DIRECT_DEMOTED)
             break;
-        case STEP_AWAIT_REMAINDER:
-            error = await_remainder(write, &wait);
-            break;
-        }
-        if (error) {
-            call->result = libc_result(-error);
+        if (step == STEP_LOOK_UP)
+            write->socket = table_socket(write->fd);
+        if (step == STEP_TAKEN)
+            finish_taken(call, write->is_seen && progress.seen.small);
+        int error = step == STEP_AWAIT_REMAINDER ? await_remainder(write, &progress) : 0;
+        if (error)
+            step = fail_with(call, error);
+        if (step == STEP_TAKEN || step == STEP_FAILED)
             return false;
-        }
     }
+    barrier_before_signalling();
+    return true;
 }
 
 ssize_t write_end(struct write_call *call, ssize_t result)
@@ -270,28 +268,10 @@ ssize_t write_end(struct write_call *call, ssize_t result)
     if (!call->is_direct)
         return result;
     end_direct(call);
-    if (thread_enter()) {
-        COUNT(totals[TOTAL_WRITES], 1);
-        COUNT(totals[TOTAL_SENDS], 1);
-        COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
-        thread_leave();
-    }
     struct socket *socket = call->write.socket;
-    if (result <= 0 && call->write.must_push && thread_enter_socket(socket)) {
+    if (result <= 0 && call->write.must_push && socket_enter(socket)) {
         flush_push(socket);
-        thread_leave_socket(socket);
+        socket_leave(socket);
     }
-    if (result > 0)
-        PROBE_CAPTURE(socket->fd, result, false);
-    else if (result < 0)
-        descriptor_note_error(call->use, errno, false);
-    return result;
-}
-
-struct write_call write_unholdable(int fd, size_t size, int flags)
-{
-    struct socket *socket = table_tcp_socket(fd);
-    if (!socket)
-        barrier_before_signalling();
-    return (struct write_call){.write = {.socket = socket, .size = size, .flags = flags}};
+    return count_direct_write(call->use, call->write.fd, result);
 }

@@ -8,8 +8,7 @@
  * To change settings, write `request`, then a new `generation`. The shim compares the generation
  * before it holds a write, and adopts the request only if control_request_valid() agrees.
  */
-#ifndef WRITEFOLD_CONTROL_H
-#define WRITEFOLD_CONTROL_H
+#pragma once
 
 #include "common/counters.h"
 #include "common/settings.h"
@@ -41,14 +40,5 @@ struct control_block {
     struct control_request request;
 };
 
-/*
- * Searches `size` bytes that lie at `address` in some process: a copy, or the memory itself.
- * Returns the first header among them that names its own address, of any version, or NULL.
- */
-const void *control_search(const void *bytes, size_t size, uint64_t address);
-
-uint64_t control_checksum(const void *settings, size_t size);
 void control_request_seal(struct control_request *request);
 bool control_request_valid(const struct control_request *request);
-
-#endif

@@ -2,8 +2,7 @@
  * Every counter, listed once. The lists give the layout, the summary at exit and all that
  * `writefold stat` prints. A change to a list needs a new CONTROL_VERSION.
  */
-#ifndef WRITEFOLD_COUNTERS_H
-#define WRITEFOLD_COUNTERS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -31,14 +30,14 @@
     X(BARRIER, "barrier", "A call that must not overtake held bytes")                     \
     X(CLOSE, "close", "The socket was closed or shut down")                               \
     X(EXIT, "exit", "The process ended or called exec")                                   \
-    X(RETRY, "retry", "A tail that the kernel had refused left")
+    X(RETRY, "retry", "Bytes that the kernel had refused left")
 
 #define DEMOTIONS(X)                                                                           \
     X(ALIAS, "alias", "The socket got a second descriptor")                                    \
     X(PASSED, "passed", "The socket was sent to another process")                              \
     X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")                             \
     X(AIO, "aio", "POSIX AIO writes to it inside libc")                                        \
-    X(OPTION, "option", "A socket option that makes single sends visible")                     \
+    X(OPTION, "option", "An option such as SO_ZEROCOPY or SO_LINGER is set")                   \
     X(ERROR, "error", "The connection failed")                                                 \
     X(SECCOMP, "seccomp", "The program installed a seccomp filter")                            \
     X(DEEPBIND, "deepbind", "The program loaded a library with RTLD_DEEPBIND or dlmopen")      \
@@ -109,5 +108,3 @@ static inline unsigned hold_bucket(uint64_t nanoseconds)
     unsigned bucket = microseconds ? 64 - (unsigned)__builtin_clzll(microseconds) : 0;
     return bucket < HOLD_BUCKETS ? bucket : HOLD_BUCKETS - 1;
 }
-
-#endif

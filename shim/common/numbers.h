@@ -1,6 +1,6 @@
-#ifndef WRITEFOLD_NUMBERS_H
-#define WRITEFOLD_NUMBERS_H
+#pragma once
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,6 +29,13 @@ static inline uint64_t excess(uint64_t a, uint64_t b)
     return a > b ? a - b : 0;
 }
 
+static inline void raise_to(_Atomic unsigned *number, unsigned least)
+{
+    unsigned seen = atomic_load(number);
+    while (seen < least && !atomic_compare_exchange_weak(number, &seen, least))
+        continue;
+}
+
 /* 64-bit FNV-1a. */
 static inline uint64_t hash_of(const void *bytes, size_t size)
 {
@@ -37,5 +44,3 @@ static inline uint64_t hash_of(const void *bytes, size_t size)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The port filter: ranges to include, and ranges to exclude, which win. */
-#ifndef WRITEFOLD_PORTS_H
-#define WRITEFOLD_PORTS_H
+#pragma once
 
 #include "common/values.h"
 
@@ -22,5 +21,3 @@ bool ports_parse(struct span span, struct ports *ports);
 bool ports_valid(const struct ports *ports);
 bool ports_admit(const struct ports *ports, uint16_t local, uint16_t remote);
 void ports_format(struct text *text, const struct ports *ports);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one table of settings. It gives the variables, the flags, the help and the error texts. */
-#ifndef WRITEFOLD_SETTINGS_H
-#define WRITEFOLD_SETTINGS_H
+#pragma once
 
 #include "common/ports.h"
 
@@ -109,5 +108,3 @@ typedef void setting_problem_handler(enum setting_problem problem, const char *l
 /* Applies the WRITEFOLD* entries of `environment` and tells `handler` of each that is wrong. */
 void settings_read_environment(struct settings *settings, char *const *environment,
                                setting_problem_handler *handler, void *context);
-
-#endif

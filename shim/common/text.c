@@ -1,8 +1,6 @@
 #include "common/text.h"
 
-enum {
-    LONGEST_ESCAPED = 120
-};
+#define LONGEST_ESCAPED 120
 
 struct text text_in(char *buffer, size_t capacity)
 {

@@ -1,6 +1,5 @@
 /* Builds text in a caller's buffer: no allocation, no locale, safe in a signal handler. */
-#ifndef WRITEFOLD_TEXT_H
-#define WRITEFOLD_TEXT_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -18,5 +17,3 @@ void text_add_char(struct text *text, char character);
 void text_add_number(struct text *text, uint64_t number);
 /* For text from outside: all but printable ASCII appears as \xNN, and a long string is cut. */
 void text_add_escaped(struct text *text, const char *string, size_t length);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads values as people type them, and writes them back in a form that reads the same. */
-#ifndef WRITEFOLD_VALUES_H
-#define WRITEFOLD_VALUES_H
+#pragma once
 
 #include "common/text.h"
 
@@ -30,5 +29,3 @@ bool value_parse_duration(struct span span, uint64_t *nanoseconds);
 
 void value_format_size(struct text *text, uint64_t bytes);
 void value_format_duration(struct text *text, uint64_t nanoseconds);
-
-#endif

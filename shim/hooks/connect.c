@@ -2,58 +2,50 @@
 #include "calls/descriptor.h"
 #include "calls/read.h"
 #include "calls/socket_options.h"
-#include "hooks/hook.h"
+#include "hooks/syscall.h"
 
-HOOK(int, socket, int domain, int type, int protocol)
+SYSTEM_HOOK(SYS_socket, int, socket, (domain, type, protocol), int domain, int type, int protocol)
 {
-    return descriptor_made_socket(REAL(socket)(domain, type, protocol), domain, type, protocol);
+    return descriptor_made_socket(PASS(socket, domain, type, protocol), domain, type, protocol);
 }
 
-HOOK(int, accept, int listener, struct sockaddr *address, socklen_t *size)
+#define ACCEPT(real_call)                                          \
+    struct read_call call = {.fd = fd, .makes_descriptors = true}; \
+    return read_begin(&call) ? descriptor_accepted(real_call, fd) : -1
+
+SYSTEM_HOOK(SYS_accept, int, accept, (fd, address, size), int fd, void *address, socklen_t *size)
 {
-    if (!read_before_accept(listener))
-        return -1;
-    return descriptor_accepted(REAL(accept)(listener, address, size), listener);
+    ACCEPT(PASS(accept, fd, address, size));
 }
 
-HOOK(int, accept4, int listener, struct sockaddr *address, socklen_t *size, int flags)
+SYSTEM_HOOK(SYS_accept4, int, accept4, (fd, address, size, flags), int fd, void *address,
+            socklen_t *size, int flags)
 {
-    if (!read_before_accept(listener))
-        return -1;
-    return descriptor_accepted(REAL(accept4)(listener, address, size, flags), listener);
+    ACCEPT(PASS(accept4, fd, address, size, flags));
 }
 
-HOOK(int, connect, int fd, const struct sockaddr *address, socklen_t size)
-{
-    socket_options_before_connect(fd);
-    return REAL(connect)(fd, address, size);
-}
-GLIBC_ALIAS(connect, __connect);
-
-HOOK(int, shutdown, int fd, int how)
-{
-    descriptor_shutting_down(fd, how);
-    return REAL(shutdown)(fd, how);
-}
-
-HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t size)
+SYSTEM_HOOK(SYS_setsockopt, int, setsockopt, (fd, level, name, value, size), int fd, int level,
+            int name, const void *value, socklen_t size)
 {
     struct option option = {.fd = fd, .level = level, .name = name};
     socket_options_before_set(&option, value, size);
-    return socket_options_after_set(&option, value, REAL(setsockopt)(fd, level, name, value, size));
+    return socket_options_after_set(&option, value, PASS(setsockopt, fd, level, name, value, size));
 }
 
-HOOK(int, getsockopt, int fd, int level, int name, void *value, socklen_t *size)
+SYSTEM_HOOK(SYS_getsockopt, int, getsockopt, (fd, level, name, value, size), int fd, int level,
+            int name, void *value, socklen_t *size)
 {
     struct option option = {.fd = fd, .level = level, .name = name};
     socket_options_before_get(&option);
     return socket_options_after_get(&option, value, size,
-                                    REAL(getsockopt)(fd, level, name, value, size));
+                                    PASS(getsockopt, fd, level, name, value, size));
 }
 
-HOOK(int, ioctl, int fd, unsigned long request, ...)
-{
-    long argument = NEXT_ARGUMENT(request, long);
-    socket_options_before_ioctl(fd, request);
-    return REAL(ioctl)(fd, request, argument);
-}
+/* clang-format off */
+SYSTEM_HOOK_AFTER(socket_options_before_connect(fd), SYS_connect, int, connect, (fd, address, size),
+                  int fd, const void *address, socklen_t size)
+GLIBC_ALIAS(connect, __connect);
+SYSTEM_HOOK_AFTER(descriptor_shutting_down(fd, how), SYS_shutdown, int, shutdown, (fd, how),
+                  int fd, int how)
+SYSTEM_HOOK_AFTER(socket_options_before_ioctl(fd, request), SYS_ioctl, int, ioctl,
+                  (fd, request, argument), int fd, unsigned long request, long argument)

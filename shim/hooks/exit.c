@@ -1,52 +1,60 @@
 /* The ways out of a program that run no destructor. */
-#include "hooks/hook.h"
+#include "hooks/syscall.h"
 #include "process/lifecycle.h"
 #include "socket/barrier.h"
 
 #include <unistd.h>
 
 #define LAST_CALL(action, name, arguments, ...) \
-    HOOK(void, name, __VA_ARGS__)               \
-    {                                           \
-        action;                                 \
-        REAL(name) arguments;                   \
-    }
-
+    UNVERSIONED(void, name, action; real arguments, __VA_ARGS__)
 #define EXEC(name, arguments, ...) \
-    UNVERSIONED(int, name, return WHILE_BANNED(process_before_exec(), real arguments), __VA_ARGS__)
+    UNVERSIONED(int, name, return WHILE_BANNED(process_finish(false), real arguments), __VA_ARGS__)
 
 typedef char *const strings[];
 
 /* clang-format off */
-LAST_CALL(process_end(), _exit, (status), int status)
-LAST_CALL(process_end(), _Exit, (status), int status)
+LAST_CALL(process_finish(true), _exit, (status), int status)
+LAST_CALL(process_finish(true), _Exit, (status), int status)
 #if defined(__x86_64__)
-TWO_VERSIONS("GLIBC_2.10", "GLIBC_2.24", void, quick_exit, (process_end(), real(status)), int status)
+TWO_VERSIONS("GLIBC_2.10", "GLIBC_2.24", void, quick_exit, (process_finish(true), real(status)), int status)
 #else
-TWO_VERSIONS("GLIBC_2.17", "GLIBC_2.24", void, quick_exit, (process_end(), real(status)), int status)
+TWO_VERSIONS("GLIBC_2.17", "GLIBC_2.24", void, quick_exit, (process_finish(true), real(status)), int status)
 #endif
 /* A handler of SIGABRT may jump out and go on, so these are not the end for certain. */
 LAST_CALL(barrier_flush_held(), abort, (), void)
 LAST_CALL(barrier_flush_held(), __assert_fail, (claim, file, line, function),
           const char *claim, const char *file, unsigned line, const char *function)
 
-EXEC(execve, (path, words, environment), const char *path, strings words, strings environment)
+SYSTEM_HOOK_WHILE(process_finish(false), SYS_execve, execve, (path, words, environment),
+                  const char *path, strings words, strings environment)
 EXEC(execv, (path, words), const char *path, strings words)
 EXEC(execvp, (name, words), const char *name, strings words)
 EXEC(execvpe, (name, words, environment), const char *name, strings words, strings environment)
 EXEC(fexecve, (fd, words, environment), int fd, strings words, strings environment)
-#ifdef __GLIBC__
-EARLY_HOOK(AS_IS(SYS_execveat), int, execveat, int folder, const char *path, strings words,
-           strings environment, int flags)
-{
-    return WHILE_BANNED(process_before_exec(),
-                        REAL(execveat)(folder, path, words, environment, flags));
-}
-#endif
 /* Its parent leaves by an _exit inside libc. */
-HOOK_AFTER(process_resume(process_before_exec()), int, daemon, (keep_directory, keep_streams),
+HOOK_AFTER(process_resume(process_finish(false)), int, daemon, (keep_directory, keep_streams),
            int keep_directory, int keep_streams)
 /* clang-format on */
+
+EARLY_HOOK(SYS_execveat, int, execveat, (folder, path, words, environment, flags), int folder,
+           const char *path, strings words, strings environment, int flags)
+{
+    return WHILE_BANNED(process_finish(false),
+                        PASS(execveat, folder, path, words, environment, flags));
+}
+
+RAW_HOOK(SYS_exit_group, exit_group)
+{
+    process_finish(true);
+    return syscall_pass(raw);
+}
+
+/* No destructor will run, and the writer must not be left as the last thread. */
+RAW_HOOK(SYS_exit, exit)
+{
+    process_resume(process_pause());
+    return syscall_pass(raw);
+}
 
 enum list_kind {
     LIST_WITH_PATH,
@@ -69,11 +77,9 @@ static int exec_list(enum list_kind kind, const char *program, const char *first
         words[i] = va_arg(rest, char *);
     char *const *environment = kind == LIST_WITH_ENVIRONMENT ? va_arg(rest, char **) : environ;
 
-    bool banned = process_before_exec();
-    int result = kind == LIST_WITH_NAME ? REAL(execvp)(program, words)
-                                        : REAL(execve)(program, words, environment);
-    process_resume(banned);
-    return result;
+    return WHILE_BANNED(process_finish(false), kind == LIST_WITH_NAME
+                                                   ? REAL(execvp)(program, words)
+                                                   : REAL(execve)(program, words, environment));
 }
 
 #define EXEC_LIST(name, kind)                                         \

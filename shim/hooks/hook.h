@@ -1,10 +1,10 @@
 /*
  * HOOK(type, name, parameters...) { ... } defines the exported function `name`, and REAL(name) is
  * the one it stands in front of. In C it is hook_name, so that it need not match each C library's
- * own declaration.
+ * own declaration. Where that has optional integers, the hook takes them all: on both architectures
+ * they are passed alike.
  */
-#ifndef WRITEFOLD_HOOK_H
-#define WRITEFOLD_HOOK_H
+#pragma once
 
 #include "sys/kernel.h"
 #include "sys/real.h"
@@ -23,34 +23,19 @@
     HOOK_ONLY(type, name, __VA_ARGS__)
 
 /*
- * A hook with a stand-in for the real function: the system call `raw_call`, from the arguments a
- * to f. It serves where libc is too old to have the name. It also serves until the shim has
- * started, for the calls that an allocator makes while it starts, since dlsym may allocate.
+ * Gives the real function a stand-in, which returns `result` from the arguments a to g. It serves
+ * where libc is too old to have the name. It also serves until the shim has started, for the calls
+ * that an allocator makes while it starts, since dlsym may allocate.
  */
-#define EARLY_HOOK(raw_call, type, name, ...)                                \
-    static long early_##name(long a, long b, long c, long d, long e, long f) \
-    {                                                                        \
-        (void)a, (void)b, (void)c, (void)d, (void)e, (void)f;                \
-        return libc_result(raw_call);                                        \
-    }                                                                        \
-    REAL_SYMBOL(real_##name, #name, .address = (void *)early_##name);        \
-    HOOK_ONLY(type, name, __VA_ARGS__)
+#define STAND_IN(name, result)                                                       \
+    static long early_##name(long a, long b, long c, long d, long e, long f, long g) \
+    {                                                                                \
+        (void)a, (void)b, (void)c, (void)d, (void)e, (void)f, (void)g;               \
+        return libc_result(result);                                                  \
+    }                                                                                \
+    REAL_SYMBOL(real_##name, #name, .address = (void *)early_##name)
 
 #define AS_IS(number) kernel_call(number, a, b, c, d, e, f)
-
-/* The same on every architecture, and newer than some C libraries. */
-enum {
-    CALL_PIDFD_SEND_SIGNAL = 424,
-    CALL_IO_URING_SETUP = 425,
-    CALL_IO_URING_ENTER = 426,
-    CALL_PIDFD_OPEN = 434,
-    CALL_CLONE3 = 435,
-    CALL_CLOSE_RANGE = 436,
-    CALL_OPENAT2 = 437,
-    CALL_PIDFD_GETFD = 438,
-    CALL_EPOLL_PWAIT2 = 441,
-    CALL_LANDLOCK_RESTRICT_SELF = 446,
-};
 
 #define REAL(name) ((__typeof__(&hook_##name))real_address(&real_##name))
 
@@ -108,25 +93,6 @@ enum {
 #define GLIBC_ALIAS(name, other) extern __typeof__(hook_##name) hook_##other
 #endif
 
-/* As in libc itself, taking more arguments than were given is harmless. */
-#define NEXT_ARGUMENT(last, type)         \
-    __extension__({                       \
-        va_list rest_;                    \
-        va_start(rest_, last);            \
-        type next_ = va_arg(rest_, type); \
-        va_end(rest_);                    \
-        next_;                            \
-    })
-
-#define TAKE_ARGUMENTS(last, array)                                  \
-    do {                                                             \
-        va_list rest_;                                               \
-        va_start(rest_, last);                                       \
-        for (size_t i_ = 0; i_ < sizeof(array) / sizeof(long); i_++) \
-            (array)[i_] = va_arg(rest_, long);                       \
-        va_end(rest_);                                               \
-    } while (0)
-
 /* The start of a hook written in assembly: a valid target for an indirect branch. */
 #if defined(__x86_64__)
 #define LANDING_PAD "    endbr64\n"
@@ -140,11 +106,7 @@ enum {
 
 /* A hook that does `action`, and then passes the call on with `arguments`, in brackets. */
 #define HOOK_AFTER(action, type, name, arguments, ...) \
-    HOOK(type, name, __VA_ARGS__)                      \
-    {                                                  \
-        action;                                        \
-        return REAL(name) arguments;                   \
-    }
+    UNVERSIONED(type, name, action; return real arguments, __VA_ARGS__)
 
 /* Makes `call`, after `before` and within the ban on holding that it may have returned. */
 #define WHILE_BANNED(before, call)    \
@@ -154,5 +116,3 @@ enum {
         process_resume(banned_);      \
         result_;                      \
     })
-
-#endif

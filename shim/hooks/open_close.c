@@ -2,28 +2,30 @@
 #include "calls/descriptor.h"
 
 #include "calls/socket_options.h"
-#include "hooks/hook.h"
-#include "socket/flush.h"
+#include "common/values.h"
+#include "hooks/syscall.h"
+#include "socket/identity.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 
-EARLY_HOOK(AS_IS(SYS_close), int, close, int fd)
+EARLY_HOOK(SYS_close, int, close, (fd), int fd)
 {
     descriptor_closing(fd);
-    return REAL(close)(fd);
+    return PASS(close, fd);
 }
 GLIBC_ALIAS(close, __close);
 
-#ifdef __GLIBC__
-EARLY_HOOK(AS_IS(CALL_CLOSE_RANGE), int, close_range, unsigned first, unsigned last, int flags)
+EARLY_HOOK(CALL_CLOSE_RANGE, int, close_range, (first, last, flags), unsigned first, unsigned last,
+           int flags)
 {
     descriptor_closing_range(first, last, (unsigned)flags);
-    return REAL(close_range)(first, last, flags);
+    return PASS(close_range, first, last, flags);
 }
 
+#ifdef __GLIBC__
 /* False if there is no /proc. */
 static bool close_listed(long first)
 {
@@ -55,7 +57,8 @@ static long close_from(long first)
     return 0;
 }
 
-EARLY_HOOK(close_from((int)a), void, closefrom, int first)
+STAND_IN(closefrom, close_from((int)a));
+HOOK_ONLY(void, closefrom, int first)
 {
     first = first < 0 ? 0 : first;
     descriptor_closing_range((unsigned)first, UINT_MAX, 0);
@@ -63,92 +66,87 @@ EARLY_HOOK(close_from((int)a), void, closefrom, int first)
 }
 #endif
 
-HOOK(int, dup, int original)
+SYSTEM_HOOK(SYS_dup, int, dup, (original), int original)
 {
     descriptor_duplicating(original);
-    return descriptor_duplicated(REAL(dup)(original), original);
+    return descriptor_duplicated(PASS(dup, original), original);
 }
 
-HOOK(int, dup2, int original, int fd)
+SYSTEM_HOOK(LEGACY(dup2), int, dup2, (original, fd), int original, int fd)
 {
     descriptor_replacing(original, fd);
-    return descriptor_duplicated(REAL(dup2)(original, fd), original);
+    return descriptor_duplicated(PASS(dup2, original, fd), original);
 }
 GLIBC_ALIAS(dup2, __dup2);
 
-HOOK(int, dup3, int original, int fd, int flags)
+SYSTEM_HOOK(SYS_dup3, int, dup3, (original, fd, flags), int original, int fd, int flags)
 {
     descriptor_replacing(original, fd);
-    return descriptor_duplicated(REAL(dup3)(original, fd, flags), original);
+    return descriptor_duplicated(PASS(dup3, original, fd, flags), original);
 }
 
-EARLY_HOOK(AS_IS(SYS_fcntl), int, fcntl, int fd, int command, ...)
+EARLY_HOOK(SYS_fcntl, int, fcntl, (fd, command, argument), int fd, int command, long argument)
 {
-    long argument = NEXT_ARGUMENT(command, long);
     socket_options_before_fcntl(fd, command);
-    return socket_options_after_fcntl(fd, command, REAL(fcntl)(fd, command, argument));
+    return socket_options_after_fcntl(fd, command, PASS(fcntl, fd, command, argument));
 }
 GLIBC_ALIAS(fcntl, fcntl64);
 GLIBC_ALIAS(fcntl, __fcntl);
 
+EARLY_HOOK(CALL_PIDFD_GETFD, int, pidfd_getfd, (process, fd, flags), int process, int fd,
+           unsigned flags)
+{
+    identity_await_sends();
+    return descriptor_taken(PASS(pidfd_getfd, process, fd, flags));
+}
+
+SYSTEM_HOOK(SYS_socketpair, int, socketpair, (domain, type, protocol, ends), int domain, int type,
+            int protocol, int *ends)
+{
+    identity_await_sends();
+    return descriptor_opened_pair(ends, PASS(socketpair, domain, type, protocol, ends));
+}
+
 /* The rest only show that a number is new, in case its last close was not seen. */
 
-EARLY_HOOK(kernel_call(SYS_openat, AT_FDCWD, a, b, c, 0, 0), int, open, const char *path, int flags,
-           ...)
+STAND_IN(open, kernel_call(SYS_openat, AT_FDCWD, a, b, c, 0, 0));
+BOTH_FORMS(LEGACY(open), int, open, (path, flags, mode), const char *path, int flags, mode_t mode)
 {
-    return descriptor_opened(REAL(open)(path, flags, NEXT_ARGUMENT(flags, unsigned)));
+    return descriptor_opened(PASS(open, path, flags, mode));
 }
 GLIBC_ALIAS(open, open64);
 
-EARLY_HOOK(AS_IS(SYS_openat), int, openat, int folder, const char *path, int flags, ...)
+EARLY_HOOK(SYS_openat, int, openat, (folder, path, flags, mode), int folder, const char *path,
+           int flags, mode_t mode)
 {
-    return descriptor_opened(REAL(openat)(folder, path, flags, NEXT_ARGUMENT(flags, unsigned)));
+    return descriptor_opened(PASS(openat, folder, path, flags, mode));
 }
 GLIBC_ALIAS(openat, openat64);
+ALSO_SERVES(openat, CALL_OPENAT2);
 
-#define OPENER(name, arguments, ...)                    \
-    HOOK(int, name, __VA_ARGS__)                        \
-    {                                                   \
-        return descriptor_opened(REAL(name) arguments); \
-    }
+#define OPENS(number, name, arguments, ...)                                               \
+    SHORT_HOOK(return descriptor_opened(PASS(name, UNPACK arguments)), number, int, name, \
+                      arguments, __VA_ARGS__)
+#define OPENS_IN_LIBC(name, arguments, ...) \
+    UNVERSIONED(int, name, return descriptor_opened(real arguments), __VA_ARGS__)
 
 /* clang-format off */
-OPENER(creat, (path, mode), const char *path, mode_t mode)
+SHORT_HOOK(return descriptor_opened_pair(ends, PASS(pipe, ends)), LEGACY(pipe), int, pipe, (ends),
+           int *ends)
+SHORT_HOOK(return descriptor_opened_pair(ends, PASS(pipe2, ends, flags)), SYS_pipe2, int, pipe2,
+           (ends, flags), int *ends, int flags)
+OPENS(LEGACY(creat), creat, (path, mode), const char *path, mode_t mode)
 GLIBC_ALIAS(creat, creat64);
-OPENER(mkstemp, (pattern), char *pattern)
+OPENS(SYS_eventfd2, eventfd, (value, flags), unsigned value, int flags)
+REGISTER(eventfd, LEGACY(eventfd), first_eventfd);
+OPENS(SYS_memfd_create, memfd_create, (name, flags), const char *name, unsigned flags)
+OPENS_IN_LIBC(mkstemp, (pattern), char *pattern)
 GLIBC_ALIAS(mkstemp, mkstemp64);
-OPENER(mkostemp, (pattern, flags), char *pattern, int flags)
+OPENS_IN_LIBC(mkostemp, (pattern, flags), char *pattern, int flags)
 GLIBC_ALIAS(mkostemp, mkostemp64);
-OPENER(eventfd, (value, flags), unsigned value, int flags)
-OPENER(memfd_create, (name, flags), const char *name, unsigned flags)
 #ifdef __GLIBC__
-OPENER(__open_2, (path, flags), const char *path, int flags)
+OPENS_IN_LIBC(__open_2, (path, flags), const char *path, int flags)
 GLIBC_ALIAS(__open_2, __open64_2);
-OPENER(__openat_2, (folder, path, flags), int folder, const char *path, int flags)
+OPENS_IN_LIBC(__openat_2, (folder, path, flags), int folder, const char *path, int flags)
 GLIBC_ALIAS(__openat_2, __openat64_2);
-#endif
-/* clang-format on */
-
-HOOK(int, pipe, int *ends)
-{
-    return descriptor_opened_pair(ends, REAL(pipe)(ends));
-}
-
-HOOK(int, pipe2, int *ends, int flags)
-{
-    return descriptor_opened_pair(ends, REAL(pipe2)(ends, flags));
-}
-
-HOOK(int, socketpair, int domain, int type, int protocol, int *ends)
-{
-    flush_await_sends();
-    return descriptor_opened_pair(ends, REAL(socketpair)(domain, type, protocol, ends));
-}
-
-#ifdef __GLIBC__
-EARLY_HOOK(AS_IS(CALL_PIDFD_GETFD), int, pidfd_getfd, int process, int their_fd, unsigned flags)
-{
-    flush_await_sends();
-    return descriptor_taken(REAL(pidfd_getfd)(process, their_fd, flags));
-}
 #endif

@@ -1,6 +1,6 @@
 /* The poll family, whose calls end a turn. */
 #include "calls/wait.h"
-#include "hooks/hook.h"
+#include "hooks/syscall.h"
 #include "sys/clock.h"
 
 #include <limits.h>
@@ -10,13 +10,13 @@
 #include <sys/select.h>
 
 /* With fewer descriptors, a poll is more likely one connection's wait than a server's loop. */
-enum {
-    FEWEST_IN_A_LOOP = 3
-};
+#define FEWEST_IN_A_LOOP 3
 
-#define WAIT(wait, real_call)        \
-    while (wait_goes_on(&(wait)))    \
-        (wait).result = (real_call); \
+/* syscall() is passed on as it came, so it cannot be made with no timeout first. */
+#define WAIT(wait, is_raw, real_call) \
+    (wait).cannot_probe |= (is_raw);  \
+    while (wait_goes_on(&(wait)))     \
+        (wait).result = (real_call);  \
     return (wait).result
 
 static uint64_t from_milliseconds(int timeout)
@@ -42,14 +42,8 @@ static struct wait from_timespec(const struct timespec *timeout)
     return timeout ? wait_of(timeout->tv_sec, timeout->tv_nsec) : (struct wait){.timeout = FOREVER};
 }
 
-static const struct timespec *to_timespec(const struct wait *wait, const struct timespec *asked,
-                                          struct timespec *space)
-{
-    if (wait->timeout == FOREVER)
-        return asked;
-    *space = timespec_of(wait->timeout);
-    return space;
-}
+#define TO_TIMESPEC(wait, asked) \
+    ((wait).timeout == FOREVER ? (asked) : (struct timespec[]){timespec_of((wait).timeout)})
 
 static struct wait watching(struct wait wait, uint64_t descriptors)
 {
@@ -63,78 +57,70 @@ static struct wait for_poll(int timeout, nfds_t count)
     return watching((struct wait){.timeout = from_milliseconds(timeout)}, count);
 }
 
-HOOK(int, epoll_wait, int fd, struct epoll_event *events, int most, int timeout)
+SYSTEM_HOOK(LEGACY(epoll_wait), int, epoll_wait, (fd, events, most, timeout), int fd,
+            struct epoll_event *events, int most, int timeout)
 {
     struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
-    WAIT(wait, REAL(epoll_wait)(fd, events, most, to_milliseconds(&wait)));
+    WAIT(wait, raw != NULL, PASS(epoll_wait, fd, events, most, to_milliseconds(&wait)));
 }
 
-HOOK(int, epoll_pwait, int fd, struct epoll_event *events, int most, int timeout,
-     const sigset_t *mask)
+SYSTEM_HOOK(SYS_epoll_pwait, int, epoll_pwait, (fd, events, most, timeout, mask), int fd,
+            struct epoll_event *events, int most, int timeout, const sigset_t *mask)
 {
     struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
-    WAIT(wait, REAL(epoll_pwait)(fd, events, most, to_milliseconds(&wait), mask));
+    WAIT(wait, raw != NULL, PASS(epoll_pwait, fd, events, most, to_milliseconds(&wait), mask));
 }
 
-HOOK(int, poll, struct pollfd *watched, nfds_t count, int timeout)
+SYSTEM_HOOK(LEGACY(poll), int, poll, (watched, count, timeout), struct pollfd *watched,
+            nfds_t count, int timeout)
 {
     struct wait wait = for_poll(timeout, count);
-    WAIT(wait, REAL(poll)(watched, count, to_milliseconds(&wait)));
+    WAIT(wait, raw != NULL, PASS(poll, watched, count, to_milliseconds(&wait)));
 }
 GLIBC_ALIAS(poll, __poll);
 
-HOOK(int, ppoll, struct pollfd *watched, nfds_t count, const struct timespec *timeout,
-     const sigset_t *mask)
+SYSTEM_HOOK(SYS_ppoll, int, ppoll, (watched, count, timeout, mask), struct pollfd *watched,
+            nfds_t count, const struct timespec *timeout, const sigset_t *mask)
 {
     struct wait wait = watching(from_timespec(timeout), count);
-    struct timespec space;
-    WAIT(wait, REAL(ppoll)(watched, count, to_timespec(&wait, timeout, &space), mask));
+    WAIT(wait, raw != NULL, PASS(ppoll, watched, count, TO_TIMESPEC(wait, timeout), mask));
 }
 
-#ifdef __GLIBC__
-EARLY_HOOK(kernel_call(CALL_EPOLL_PWAIT2, a, b, c, d, e, sizeof(uint64_t)), int, epoll_pwait2,
-           int fd, struct epoll_event *events, int most, const struct timespec *timeout,
+STAND_IN(epoll_pwait2, kernel_call(CALL_EPOLL_PWAIT2, a, b, c, d, e, sizeof(uint64_t)));
+BOTH_FORMS(CALL_EPOLL_PWAIT2, int, epoll_pwait2, (fd, events, most, timeout, mask), int fd,
+           struct epoll_event *events, int most, const struct timespec *timeout,
            const sigset_t *mask)
 {
     struct wait wait = from_timespec(timeout);
-    struct timespec space;
     wait.is_event_loop = true;
-    WAIT(wait, REAL(epoll_pwait2)(fd, events, most, to_timespec(&wait, timeout, &space), mask));
+    WAIT(wait, raw != NULL, PASS(epoll_pwait2, fd, events, most, TO_TIMESPEC(wait, timeout), mask));
 }
 
+#ifdef __GLIBC__
 HOOK(int, __poll_chk, struct pollfd *watched, nfds_t count, int timeout, size_t space)
 {
     struct wait wait = for_poll(timeout, count);
-    WAIT(wait, REAL(__poll_chk)(watched, count, to_milliseconds(&wait), space));
+    WAIT(wait, false, REAL(__poll_chk)(watched, count, to_milliseconds(&wait), space));
 }
 
 HOOK(int, __ppoll_chk, struct pollfd *watched, nfds_t count, const struct timespec *timeout,
      const sigset_t *mask, size_t size)
 {
     struct wait wait = watching(from_timespec(timeout), count);
-    struct timespec space;
-    WAIT(wait, REAL(__ppoll_chk)(watched, count, to_timespec(&wait, timeout, &space), mask, size));
+    WAIT(wait, false, REAL(__ppoll_chk)(watched, count, TO_TIMESPEC(wait, timeout), mask, size));
 }
 #endif
 
 /* A select that finds nothing clears its sets, so a probe must put them back. */
 struct selection {
-    int count;
     fd_set *sets[3];
     fd_set saved[3];
     bool is_saved;
 };
 
-static struct wait for_select(struct wait wait, int count)
-{
-    wait.cannot_probe |= count < 0 || count > FD_SETSIZE;
-    wait.watched = (uint64_t)count;
-    return wait;
-}
-
 static bool select_again(struct wait *wait, struct selection *selection)
 {
-    size_t size = ((size_t)selection->count + 63) / 64 * sizeof(uint64_t);
+    size_t size = ((size_t)wait->watched + 63) / 64 * sizeof(uint64_t);
     bool restores = selection->is_saved && !wait->result;
     bool again = wait_goes_on(wait);
     selection->is_saved = again && wait->is_probe;
@@ -147,24 +133,24 @@ static bool select_again(struct wait *wait, struct selection *selection)
     return again;
 }
 
-static void begin_selection(struct selection *selection, int count, fd_set *reads, fd_set *writes,
-                            fd_set *errors)
+/* Not by an initialiser, which would clear the room for the saved sets at each call. */
+static void begin_selection(struct selection *selection, struct wait *wait, int count,
+                            fd_set *const sets[3], bool is_raw)
 {
-    selection->count = count;
-    selection->sets[0] = reads;
-    selection->sets[1] = writes;
-    selection->sets[2] = errors;
+    wait->cannot_probe |= is_raw || count < 0 || count > FD_SETSIZE;
+    wait->watched = (uint64_t)count;
+    memcpy(selection->sets, sets, sizeof selection->sets);
     selection->is_saved = false;
 }
 
-HOOK(int, select, int count, fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
+SYSTEM_HOOK(LEGACY(select), int, select, (count, reads, writes, errors, timeout), int count,
+            fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
 {
     struct wait wait = from_timespec(NULL);
     if (timeout)
         wait = wait_of(timeout->tv_sec, timeout->tv_usec / 1000000 ? -1 : timeout->tv_usec * 1000);
-    wait = for_select(wait, count);
     struct selection selection;
-    begin_selection(&selection, count, reads, writes, errors);
+    begin_selection(&selection, &wait, count, (fd_set *[]){reads, writes, errors}, raw);
     while (select_again(&wait, &selection)) {
         struct timeval at_once = {0};
         /* In place, where the program may look for the time that is left. */
@@ -172,21 +158,20 @@ HOOK(int, select, int count, fd_set *reads, fd_set *writes, fd_set *errors, stru
             *timeout = (struct timeval){(time_t)(wait.timeout / SECOND),
                                         (suseconds_t)(wait.timeout % SECOND / MICROSECOND)};
         wait.result =
-            REAL(select)(count, reads, writes, errors, wait.is_probe ? &at_once : timeout);
+            PASS(select, count, reads, writes, errors, wait.is_probe ? &at_once : timeout);
     }
     return wait.result;
 }
 GLIBC_ALIAS(select, __select);
 
-HOOK(int, pselect, int count, fd_set *reads, fd_set *writes, fd_set *errors,
-     const struct timespec *timeout, const sigset_t *mask)
+SYSTEM_HOOK(SYS_pselect6, int, pselect, (count, reads, writes, errors, timeout, mask), int count,
+            fd_set *reads, fd_set *writes, fd_set *errors, const struct timespec *timeout,
+            const sigset_t *mask)
 {
-    struct wait wait = for_select(from_timespec(timeout), count);
-    struct timespec space;
+    struct wait wait = from_timespec(timeout);
     struct selection selection;
-    begin_selection(&selection, count, reads, writes, errors);
+    begin_selection(&selection, &wait, count, (fd_set *[]){reads, writes, errors}, raw);
     while (select_again(&wait, &selection))
-        wait.result =
-            REAL(pselect)(count, reads, writes, errors, to_timespec(&wait, timeout, &space), mask);
+        wait.result = PASS(pselect, count, reads, writes, errors, TO_TIMESPEC(wait, timeout), mask);
     return wait.result;
 }

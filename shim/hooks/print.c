@@ -1,4 +1,5 @@
-/* Printing to a stream that writes at once, inside libc, can tell another process to go ahead. */
+/* The calls that print. They write inside libc, to a socket or to tell another process to go on. */
+#include "calls/descriptor.h"
 #include "hooks/hook.h"
 #include "socket/barrier.h"
 
@@ -14,23 +15,35 @@ static inline void before_printing(FILE *stream)
 
 #define PRINTS(stream, ...) HOOK_AFTER(before_printing(stream), __VA_ARGS__)
 
-/* `format` is the last of the parameters, and `call` takes the rest as `arguments`. */
-#define PRINTS_FORMATTED(stream, name, call, ...)              \
-    HOOK_ONLY(int, name, __VA_ARGS__, const char *format, ...) \
-    {                                                          \
-        va_list arguments;                                     \
-        va_start(arguments, format);                           \
-        before_printing(stream);                               \
-        int result = call;                                     \
-        va_end(arguments);                                     \
-        return result;                                         \
+/* For one whose parameters end in `format` and the dots. `call` takes the rest as `arguments`. */
+#define FORMATS(action, name, call, ...)   \
+    HOOK_ONLY(int, name, __VA_ARGS__, ...) \
+    {                                      \
+        va_list arguments;                 \
+        va_start(arguments, format);       \
+        action;                            \
+        int result = call;                 \
+        va_end(arguments);                 \
+        return result;                     \
     }
+
+static void before_printing_to(int fd)
+{
+    descriptor_hand_over(fd, DEMOTION_STDIO);
+    barrier_before_signalling();
+}
 
 /* clang-format off */
 PRINTS(stream, int, vfprintf, (stream, format, arguments),
        FILE *stream, const char *format, va_list arguments)
 PRINTS(stdout, int, vprintf, (format, arguments), const char *format, va_list arguments)
-PRINTS_FORMATTED(stream, fprintf, REAL(vfprintf)(stream, format, arguments), FILE *stream)
+HOOK_AFTER(before_printing_to(fd), int, vdprintf, (fd, format, arguments),
+           int fd, const char *format, va_list arguments)
+FORMATS(before_printing(stream), fprintf, REAL(vfprintf)(stream, format, arguments),
+        FILE *stream, const char *format)
+FORMATS(before_printing(stdout), printf, REAL(vprintf)(format, arguments), const char *format)
+FORMATS(before_printing_to(fd), dprintf, REAL(vdprintf)(fd, format, arguments),
+        int fd, const char *format)
 PRINTS(stream, size_t, fwrite, (data, size, count, stream),
        const void *data, size_t size, size_t count, FILE *stream)
 PRINTS(stream, size_t, fwrite_unlocked, (data, size, count, stream),
@@ -52,18 +65,13 @@ PRINTS(stream, int, __vfprintf_chk, (stream, level, format, arguments),
        FILE *stream, int level, const char *format, va_list arguments)
 PRINTS(stdout, int, __vprintf_chk, (level, format, arguments),
        int level, const char *format, va_list arguments)
-PRINTS_FORMATTED(stream, __fprintf_chk, REAL(__vfprintf_chk)(stream, level, format, arguments),
-                 FILE *stream, int level)
-PRINTS_FORMATTED(stdout, __printf_chk, REAL(__vprintf_chk)(level, format, arguments), int level)
+HOOK_AFTER(before_printing_to(fd), int, __vdprintf_chk, (fd, level, format, arguments),
+           int fd, int level, const char *format, va_list arguments)
+FORMATS(before_printing(stream), __fprintf_chk,
+        REAL(__vfprintf_chk)(stream, level, format, arguments),
+        FILE *stream, int level, const char *format)
+FORMATS(before_printing(stdout), __printf_chk, REAL(__vprintf_chk)(level, format, arguments),
+        int level, const char *format)
+FORMATS(before_printing_to(fd), __dprintf_chk, REAL(__vdprintf_chk)(fd, level, format, arguments),
+        int fd, int level, const char *format)
 #endif
-/* clang-format on */
-
-HOOK_ONLY(int, printf, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    before_printing(stdout);
-    int result = REAL(vprintf)(format, arguments);
-    va_end(arguments);
-    return result;
-}

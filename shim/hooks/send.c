@@ -1,9 +1,9 @@
-/* The calls that write. */
+/* The calls that write. One that comes through syscall() is never held. */
 #include "calls/fast_paths.h"
 #include "calls/message.h"
 #include "calls/read.h"
 #include "calls/write.h"
-#include "hooks/hook.h"
+#include "hooks/syscall.h"
 #include "socket/barrier.h"
 
 #include <fcntl.h>
@@ -12,137 +12,135 @@
 /* Keeps a hook's way for files and pipes down to a look-up and a jump. */
 #define APART __attribute__((noinline)) static
 
-/* From linux/fs.h, which a musl toolchain may lack. */
-enum {
-    WRITE_WITHOUT_WAITING = 8
-};
-
 static inline struct socket *socket_for_write(int fd)
 {
-    struct socket *socket = table_tcp_socket(fd);
+    struct socket *socket = table_socket(fd);
     if (!socket)
         barrier_before_signalling();
     return socket;
 }
 
-/* Holds the write if it can; else `real_call` is made, after whatever must go first. */
-#define WRITE(socket_, parts_, count_, size_, flags_, real_call)                               \
-    if (LIKELY(!((flags_) & ~(MSG_NOSIGNAL | MSG_DONTWAIT)))) {                                \
-        if (PEEK((socket_)->holding)) {                                                        \
-            if (hold_append(socket_, fd, parts_, count_, size_))                               \
-                return (ssize_t)(size_);                                                       \
-        } else if (bypass_begin(socket_, size_)) {                                             \
-            return bypass_end(fd, real_call);                                                  \
-        }                                                                                      \
-    }                                                                                          \
-    struct write_call call;                                                                    \
-    write_prepare(&call, socket_, (flags_) & ~HOLDABLE_FLAGS ? NULL : (parts_), count_, size_, \
-                  flags_);                                                                     \
-    return SEND(&call, real_call)
+/* Holds the write on `socket` if it can; else `real_call` is made, after whatever must go first. */
+#define WRITE(parts_, count_, size_, flags_, real_call)                              \
+    if (LIKELY(!raw && !((flags_) & ~(MSG_NOSIGNAL | MSG_DONTWAIT)))) {              \
+        if (socket_holds(socket)) {                                                  \
+            if (append_to_batch(socket, fd, parts_, count_, size_))                  \
+                return (ssize_t)(size_);                                             \
+        } else if (bypass_begin(socket, size_)) {                                    \
+            return bypass_end(fd, real_call);                                        \
+        }                                                                            \
+    }                                                                                \
+    return WRITE_CALL(real_call, socket, fd, flags_,                                 \
+                      raw || ((flags_) & ~HOLDABLE_FLAGS) ? NULL : (parts_), count_, \
+                      .size = (size_))
 
-APART ssize_t write_socket(int fd, const void *data, size_t size, struct socket *socket);
-APART ssize_t writev_socket(int fd, const struct iovec *parts, int count, struct socket *socket);
+/* For a call that can only be passed on, to any kind of descriptor. */
+#define PASS_WRITE(real_call, ...) WRITE_CALL(real_call, table_socket(fd), fd, __VA_ARGS__)
 
-EARLY_HOOK(AS_IS(SYS_write), ssize_t, write, int fd, const void *data, size_t size)
+APART ssize_t write_socket(int fd, const void *data, size_t size, struct socket *socket,
+                           const struct raw_call *raw);
+APART ssize_t writev_socket(int fd, const struct iovec *parts, int count, struct socket *socket,
+                            const struct raw_call *raw);
+
+EARLY_HOOK(SYS_write, ssize_t, write, (fd, data, size), int fd, const void *data, size_t size)
 {
     struct socket *socket = socket_for_write(fd);
-    return socket && data ? write_socket(fd, data, size, socket) : REAL(write)(fd, data, size);
+    return socket && data ? write_socket(fd, data, size, socket, raw) : PASS(write, fd, data, size);
 }
 GLIBC_ALIAS(write, __write);
 
-APART ssize_t write_socket(int fd, const void *data, size_t size, struct socket *socket)
+APART ssize_t write_socket(int fd, const void *data, size_t size, struct socket *socket,
+                           const struct raw_call *raw)
 {
     struct iovec part = {(void *)data, size};
-    WRITE(socket, &part, 1, size, 0, REAL(write)(fd, data, size));
+    WRITE(&part, 1, size, 0, PASS(write, fd, data, size));
 }
 
-EARLY_HOOK(AS_IS(SYS_writev), ssize_t, writev, int fd, const struct iovec *parts, int count)
+EARLY_HOOK(SYS_writev, ssize_t, writev, (fd, parts, count), int fd, const struct iovec *parts,
+           int count)
 {
     struct socket *socket = socket_for_write(fd);
-    return socket ? writev_socket(fd, parts, count, socket) : REAL(writev)(fd, parts, count);
+    return socket ? writev_socket(fd, parts, count, socket, raw) : PASS(writev, fd, parts, count);
 }
 
-APART ssize_t writev_socket(int fd, const struct iovec *parts, int count, struct socket *socket)
+APART ssize_t writev_socket(int fd, const struct iovec *parts, int count, struct socket *socket,
+                            const struct raw_call *raw)
 {
     size_t size;
     if (!message_size(parts, (size_t)count, &size) || !size)
-        return REAL(writev)(fd, parts, count);
-    WRITE(socket, parts, (size_t)count, size, 0, REAL(writev)(fd, parts, count));
+        return PASS(writev, fd, parts, count);
+    WRITE(parts, (size_t)count, size, 0, PASS(writev, fd, parts, count));
 }
 
 HOOK(ssize_t, send, int fd, const void *data, size_t size, int flags)
 {
+    const struct raw_call *raw = NULL;
     struct socket *socket = socket_for_write(fd);
     if (!socket || !data)
         return REAL(send)(fd, data, size, flags);
     struct iovec part = {(void *)data, size};
-    WRITE(socket, &part, 1, size, flags, REAL(send)(fd, data, size, flags));
+    WRITE(&part, 1, size, flags, REAL(send)(fd, data, size, flags));
 }
 GLIBC_ALIAS(send, __send);
 
-HOOK(ssize_t, sendto, int fd, const void *data, size_t size, int flags,
-     const struct sockaddr *address, socklen_t address_size)
+SYSTEM_HOOK(SYS_sendto, ssize_t, sendto, (fd, data, size, flags, to, to_size), int fd,
+            const void *data, size_t size, int flags, const struct sockaddr *to, socklen_t to_size)
 {
-    struct socket *socket = table_tcp_socket(fd);
-    if (!socket || !data || address) {
-        struct write_call call = write_unholdable(fd, size, flags);
-        return SEND(&call, REAL(sendto)(fd, data, size, flags, address, address_size));
-    }
+    struct socket *socket = table_socket(fd);
+    if (!socket || !data || to)
+        return PASS_WRITE(PASS(sendto, fd, data, size, flags, to, to_size), flags, .size = size);
     struct iovec part = {(void *)data, size};
-    WRITE(socket, &part, 1, size, flags, REAL(sendto)(fd, data, size, flags, NULL, address_size));
+    WRITE(&part, 1, size, flags, PASS(sendto, fd, data, size, flags, NULL, to_size));
 }
 
-HOOK(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
+SYSTEM_HOOK(SYS_sendmsg, ssize_t, sendmsg, (fd, message, flags), int fd,
+            const struct msghdr *message, int flags)
 {
-    struct socket *socket = table_tcp_socket(fd);
+    struct socket *socket = table_socket(fd);
     size_t size = 0;
     if (socket && (!message || !message_size(message->msg_iov, message->msg_iovlen, &size)))
-        return REAL(sendmsg)(fd, message, flags);
-    if (!socket || !message->msg_iov || message->msg_name || message->msg_controllen) {
-        if (!socket)
-            message_sending(message);
-        struct write_call call = write_unholdable(fd, size, flags);
-        return SEND(&call, REAL(sendmsg)(fd, message, flags));
-    }
-    WRITE(socket, message->msg_iov, message->msg_iovlen, size, flags,
-          REAL(sendmsg)(fd, message, flags));
+        return PASS(sendmsg, fd, message, flags);
+    if (!socket)
+        message_sending(message);
+    if (!socket || !message->msg_iov || message->msg_name || message->msg_controllen)
+        return PASS_WRITE(PASS(sendmsg, fd, message, flags), flags, .size = size);
+    WRITE(message->msg_iov, message->msg_iovlen, size, flags, PASS(sendmsg, fd, message, flags));
 }
 
-HOOK(int, sendmmsg, int fd, struct mmsghdr *messages, unsigned count, int flags)
+SYSTEM_HOOK(SYS_sendmmsg, int, sendmmsg, (fd, messages, count, flags), int fd,
+            struct mmsghdr *messages, unsigned count, int flags)
 {
     message_sending_many(messages, count);
-    struct write_call call = write_unholdable(fd, WRITE_ANY_SIZE, flags);
-    if (!write_begin(&call))
-        return -1;
-    int sent = REAL(sendmmsg)(fd, messages, count, flags);
-    write_end(&call, message_bytes_sent(messages, sent));
+    int sent = -1;
+    PASS_WRITE(message_bytes_sent(messages, sent = PASS(sendmmsg, fd, messages, count, flags)),
+               flags, .size = WRITE_ANY_SIZE);
     return sent;
 }
 GLIBC_ALIAS(sendmmsg, __sendmmsg);
 
-HOOK(ssize_t, sendfile, int fd, int source, off_t *offset, size_t size)
+SYSTEM_HOOK(SYS_sendfile, ssize_t, sendfile, (fd, source, offset, size), int fd, int source,
+            off_t *offset, size_t size)
 {
-    struct write_call call = write_unholdable(fd, size, 0);
-    call.write.is_file = true;
-    return SEND(&call, REAL(sendfile)(fd, source, offset, size));
+    return PASS_WRITE(PASS(sendfile, fd, source, offset, size), .size = size, .is_file = true);
 }
 GLIBC_ALIAS(sendfile, sendfile64);
 
-HOOK(ssize_t, splice, int source, off_t *source_offset, int fd, off_t *offset, size_t size,
-     unsigned flags)
+SYSTEM_HOOK(SYS_splice, ssize_t, splice, (source, from, fd, to, size, flags), int source,
+            off_t *from, int fd, off_t *to, size_t size, unsigned flags)
 {
     struct read_call input = {
         .fd = source, .flags = flags & SPLICE_F_NONBLOCK ? MSG_DONTWAIT : 0, .wants_bytes = size};
-    struct write_call call = write_unholdable(fd, size, 0);
-    return RECEIVE(&input,
-                   SEND(&call, REAL(splice)(source, source_offset, fd, offset, size, flags)));
+    return READ_CALL(&input,
+                     PASS_WRITE(PASS(splice, source, from, fd, to, size, flags), .size = size));
 }
 
-EARLY_HOOK(kernel_call(SYS_pwritev2, a, b, c, d, 0, e), ssize_t, pwritev2, int fd,
+/* The system call takes the offset in two halves. */
+STAND_IN(pwritev2, kernel_call(SYS_pwritev2, a, b, c, d, 0, e));
+BOTH_FORMS(SYS_pwritev2, ssize_t, pwritev2, (fd, parts, count, offset, flags), int fd,
            const struct iovec *parts, int count, off_t offset, int flags)
 {
-    struct write_call call =
-        write_unholdable(fd, WRITE_ANY_SIZE, flags & WRITE_WITHOUT_WAITING ? MSG_DONTWAIT : 0);
-    return SEND(&call, REAL(pwritev2)(fd, parts, count, offset, flags));
+    bool may_wait = !((raw ? raw->with[5] : flags) & WRITE_WITHOUT_WAITING);
+    return PASS_WRITE(PASS(pwritev2, fd, parts, count, offset, flags), may_wait ? 0 : MSG_DONTWAIT,
+                      .size = WRITE_ANY_SIZE);
 }
 GLIBC_ALIAS(pwritev2, pwritev64v2);

@@ -1,7 +1,7 @@
 /* The calls that sleep for a time, a signal or a child. */
 #include "calls/wait.h"
-#include "hooks/hook.h"
-#include "process/handlers.h"
+#include "hooks/syscall.h"
+#include "sys/signals.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -26,54 +26,25 @@ static void leave_all(const struct timespec *length, struct timespec *left)
         *left = *length;
 }
 
-EARLY_HOOK(AS_IS(SYS_nanosleep), int, nanosleep, const struct timespec *length,
+EARLY_HOOK(SYS_nanosleep, int, nanosleep, (length, left), const struct timespec *length,
            struct timespec *left)
 {
     if (may_sleep())
-        return REAL(nanosleep)(length, left);
+        return PASS(nanosleep, length, left);
     leave_all(length, left);
     return interrupted();
 }
 GLIBC_ALIAS(nanosleep, __nanosleep);
 
-HOOK(int, clock_nanosleep, clockid_t clock, int flags, const struct timespec *length,
-     struct timespec *left)
+SYSTEM_HOOK(SYS_clock_nanosleep, int, clock_nanosleep, (clock, flags, length, left),
+            clockid_t clock, int flags, const struct timespec *length, struct timespec *left)
 {
     if (may_sleep())
-        return REAL(clock_nanosleep)(clock, flags, length, left);
+        return PASS(clock_nanosleep, clock, flags, length, left);
     if (!(flags & TIMER_ABSTIME))
         leave_all(length, left);
-    return EINTR;
+    return raw ? interrupted() : EINTR;
 }
-
-HOOK(unsigned, sleep, unsigned seconds)
-{
-    return may_sleep() ? REAL(sleep)(seconds) : seconds;
-}
-
-HOOK(int, usleep, unsigned microseconds)
-{
-    return may_sleep() ? REAL(usleep)(microseconds) : interrupted();
-}
-
-HOOK(int, pause, void)
-{
-    return may_sleep() ? REAL(pause)() : interrupted();
-}
-
-HOOK(int, sigsuspend, const sigset_t *mask)
-{
-    return may_sleep() ? REAL(sigsuspend)(mask) : interrupted();
-}
-
-/* clang-format off */
-HOOK_AFTER(wait_before_sleep(), int, thrd_sleep, (length, left),
-           const struct timespec *length, struct timespec *left)
-HOOK_AFTER(wait_before_sleep(), int, sigwait, (set, number), const sigset_t *set, int *number)
-HOOK_AFTER(wait_before_sleep(), int, sigwaitinfo, (set, info), const sigset_t *set, siginfo_t *info)
-HOOK_AFTER(wait_before_sleep(), int, sigtimedwait, (set, info, timeout),
-           const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
-/* clang-format on */
 
 static void before_waiting_for_child(int options)
 {
@@ -82,13 +53,25 @@ static void before_waiting_for_child(int options)
 }
 
 /* clang-format off */
+UNVERSIONED(unsigned, sleep, return may_sleep() ? real(seconds) : seconds, unsigned seconds)
+UNVERSIONED(int, usleep, return may_sleep() ? real(length) : interrupted(), unsigned length)
+UNVERSIONED(int, pause, return may_sleep() ? real() : interrupted(), void)
+SHORT_HOOK(return may_sleep() ? PASS(sigsuspend, mask) : interrupted(), SYS_rt_sigsuspend, int,
+           sigsuspend, (mask), const sigset_t *mask)
+REGISTER(sigsuspend, LEGACY(pause), system_pause);
+HOOK_AFTER(wait_before_sleep(), int, thrd_sleep, (length, left),
+           const struct timespec *length, struct timespec *left)
+HOOK_AFTER(wait_before_sleep(), int, sigwait, (set, number), const sigset_t *set, int *number)
+HOOK_AFTER(wait_before_sleep(), int, sigwaitinfo, (set, info), const sigset_t *set, siginfo_t *info)
+SYSTEM_HOOK_AFTER(wait_before_sleep(), SYS_rt_sigtimedwait, int, sigtimedwait, (set, info, timeout),
+                  const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 HOOK_AFTER(wait_before_sleep(), pid_t, wait, (status), int *status)
 HOOK_AFTER(before_waiting_for_child(options), pid_t, waitpid, (child, status, options),
            pid_t child, int *status, int options)
-HOOK_AFTER(before_waiting_for_child(options), int, waitid, (kind, id, info, options),
-           idtype_t kind, id_t id, siginfo_t *info, int options)
+SYSTEM_HOOK_AFTER(before_waiting_for_child(options), SYS_waitid, int, waitid,
+                  (kind, id, info, options), idtype_t kind, id_t id, siginfo_t *info, int options)
 HOOK_AFTER(before_waiting_for_child(options), pid_t, wait3, (status, options, usage),
            int *status, int options, struct rusage *usage)
-HOOK_AFTER(before_waiting_for_child(options), pid_t, wait4, (child, status, options, usage),
-           pid_t child, int *status, int options, struct rusage *usage)
-/* clang-format on */
+SYSTEM_HOOK_AFTER(before_waiting_for_child(options), SYS_wait4, pid_t, wait4,
+                  (child, status, options, usage),
+                  pid_t child, int *status, int options, struct rusage *usage)

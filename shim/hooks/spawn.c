@@ -1,7 +1,7 @@
 /* The ways to make a process that run no fork handler. */
-#include "hooks/hook.h"
+#include "hooks/syscall.h"
 #include "process/fork.h"
-#include "process/lifecycle.h"
+#include "process/handlers.h"
 
 #include <sched.h>
 #include <spawn.h>
@@ -61,16 +61,18 @@ PIDFD_SPAWN(pidfd_spawn, posix_spawn)
 PIDFD_SPAWN(pidfd_spawnp, posix_spawnp)
 #endif
 
+/* system() waits for its child, so holding cannot be banned until it returns. */
+#define SHARE_SOCKETS (fork_prepare(), fork_resume_parent())
+
 HOOK(int, system, const char *command)
 {
-    fork_share_sockets();
+    SHARE_SOCKETS;
     int status = REAL(system)(command);
-    process_after_system();
+    handlers_after_system();
     return status;
 }
 
-HOOK_AFTER(fork_share_sockets(), FILE *, popen, (command, mode), const char *command,
-           const char *mode)
+HOOK_AFTER(SHARE_SOCKETS, FILE *, popen, (command, mode), const char *command, const char *mode)
 
 /* Where libc lacks it, only fork() leaves libc in order in the child. */
 REAL_SYMBOL(real__Fork, "_Fork", .address = (void *)fork);
@@ -82,6 +84,29 @@ HOOK_ONLY(pid_t, _Fork, void)
     fork_prepare();
     return (pid_t)fork_resume(REAL(_Fork)());
 }
+
+static long clone_by_number(const struct raw_call *raw, unsigned long flags)
+{
+    /* A child in this memory comes back on this stack or a strange one, as it would from libc. */
+    if (!fork_can_follow(flags & CLONE_VM ? CLONE_VM : flags))
+        return syscall_pass(raw);
+    fork_prepare();
+    return fork_resume(syscall_pass(raw));
+}
+
+RAW_HOOK(SYS_clone, clone, unsigned long flags)
+{
+    return clone_by_number(raw, raw->number == SYS_clone ? flags : 0);
+}
+REGISTER(clone, LEGACY(fork), system_fork);
+
+/* Its struct begins with the flags; programs probe for it without one. */
+RAW_HOOK(CALL_CLONE3, clone3, const unsigned long *arguments, size_t size)
+{
+    return arguments && size ? clone_by_number(raw, *arguments) : syscall_pass(raw);
+}
+
+REAL_SYMBOL(real_clone, "clone");
 
 struct child_start {
     int (*run)(void *);
@@ -95,23 +120,19 @@ static int start_in_our_memory(void *argument)
     return start->run(start->argument);
 }
 
-HOOK(int, clone, int (*run)(void *), void *stack, int flags, void *argument, ...)
+/* It reads its last argument from the stack, whether or not one was passed. */
+__attribute__((no_sanitize("address")))
+HOOK_ONLY(int, clone, int (*run)(void *), void *stack, int flags, void *argument, pid_t *parent_tid,
+          void *tls, pid_t *child_tid)
 {
-    va_list rest;
-    va_start(rest, argument);
-    pid_t *parent_tid = va_arg(rest, pid_t *);
-    void *tls = va_arg(rest, void *);
-    pid_t *child_tid = va_arg(rest, pid_t *);
-    va_end(rest);
-
     struct child_start start = {run, argument};
     if (fork_can_follow((unsigned)flags) && (flags & CLONE_VM) && run) {
         run = start_in_our_memory;
         argument = &start;
     }
-    bool was_busy = fork_before_vfork();
+    uint8_t place = fork_before_vfork();
     int result = REAL(clone)(run, stack, flags, argument, parent_tid, tls, child_tid);
-    fork_after_vfork(0, was_busy);
+    fork_after_vfork(0, place);
     return result;
 }
 
@@ -163,4 +184,3 @@ __asm__(ASSEMBLY_HOOK(vfork)
         ".set __vfork, vfork\n"
 #endif
         ASSEMBLY_END(vfork));
-/* clang-format on */

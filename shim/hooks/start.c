@@ -1,16 +1,17 @@
 /* Loading and unloading. Before the one and after the other, every call passes through. */
-#include "calls/descriptor.h"
 #include "calls/wait.h"
+#include "hooks/syscall.h"
 #include "process/code_check.h"
 #include "process/crash.h"
 #include "process/fork.h"
-#include "process/handlers.h"
 #include "process/lifecycle.h"
 #include "process/report.h"
+#include "socket/table.h"
 #include "socket/tcp.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "sys/real.h"
+#include "sys/signals.h"
 #include "writer/pool.h"
 
 #include <errno.h>
@@ -19,9 +20,10 @@
 
 static void thread_ends(bool is_last)
 {
+    socket_end_direct_write();
     wait_before_sleep();
     /* It may have been cancelled in a library's constructor. */
-    while (this_thread.open_loads)
+    while (this_loads.open)
         code_check_end_load(true);
     /* The main thread is gone, and a lingering writer would keep the process alive. */
     if (is_last)
@@ -33,6 +35,7 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     real_bind_all();
     clock_start();
+    syscall_start();
     signals_set_process();
     /* A setuid program must not obey the user who starts it. */
     bool is_privileged = getauxval(AT_SECURE);
@@ -48,12 +51,12 @@ __attribute__((constructor)) static void start(void)
     tcp_start();
     report_start();
     fork_start();
-    thread_start(thread_ends);
-    descriptor_start_tracking();
+    thread_start((struct thread_events){fork_reset_in_child, thread_ends});
+    table_start();
     errno = saved_errno;
 }
 
 __attribute__((destructor)) static void end(void)
 {
-    process_end();
+    process_finish(true);
 }

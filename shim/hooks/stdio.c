@@ -21,12 +21,6 @@ static FILE *opened(FILE *stream)
     return stream;
 }
 
-static void before_printing(int fd)
-{
-    descriptor_hand_over(fd, DEMOTION_STDIO);
-    barrier_before_signalling();
-}
-
 /* clang-format off */
 HOOK_AFTER(descriptor_hand_over(fd, DEMOTION_STDIO), FILE *, fdopen, (fd, mode),
            int fd, const char *mode)
@@ -34,12 +28,6 @@ HOOK_AFTER(descriptor_closing(number_of(stream)), int, fclose, (stream), FILE *s
 HOOK_AFTER(barrier_before_signalling(), int, fflush, (stream), FILE *stream)
 HOOK_AFTER(barrier_before_signalling(), int, fflush_unlocked, (stream), FILE *stream)
 HOOK_AFTER(barrier_before_signalling(), int, pclose, (stream), FILE *stream)
-HOOK_AFTER(before_printing(fd), int, vdprintf, (fd, format, arguments),
-           int fd, const char *format, va_list arguments)
-#ifdef __GLIBC__
-HOOK_AFTER(before_printing(fd), int, __vdprintf_chk, (fd, level, format, arguments),
-           int fd, int level, const char *format, va_list arguments)
-#endif
 /* clang-format on */
 
 HOOK(FILE *, fopen, const char *path, const char *mode)
@@ -54,28 +42,6 @@ HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream)
     return opened(REAL(freopen)(path, mode, stream));
 }
 GLIBC_ALIAS(freopen, freopen64);
-
-HOOK_ONLY(int, dprintf, int fd, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    before_printing(fd);
-    int result = REAL(vdprintf)(fd, format, arguments);
-    va_end(arguments);
-    return result;
-}
-
-#ifdef __GLIBC__
-HOOK_ONLY(int, __dprintf_chk, int fd, int level, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    before_printing(fd);
-    int result = REAL(__vdprintf_chk)(fd, level, format, arguments);
-    va_end(arguments);
-    return result;
-}
-#endif
 
 static void before_requests(struct aiocb *const *requests, int count)
 {

@@ -1,6 +1,7 @@
 #include "policy/history.h"
 
 #include "common/numbers.h"
+#include "policy/modes.h"
 
 /*
  * Writes less than a window apart are sure to merge. Slower runs merge only if the thread really
@@ -50,20 +51,21 @@ static uint32_t late_reply_limit(const struct policy *policy, bool nagle)
 uint32_t policy_write_limit(const struct policy *policy, const struct policy_write *write,
                             bool nagle)
 {
-    if (write->mode == MODE_MERGE)
+    if (modes[write->mode].sends_at_once)
         return POLICY_UNLIMITED;
     if (write->reply && policy_is_late(policy)) {
         uint32_t limit = late_reply_limit(policy, nagle);
         if (limit != POLICY_UNLIMITED)
             return limit;
     }
-    bool always_waits = write->mode == MODE_DELAY && !write->reply;
+    bool always_waits = modes[write->mode].waits_out_window && !write->reply;
     return policy_is_lone(policy) && !always_waits ? 1 : POLICY_UNLIMITED;
 }
 
 bool policy_is_settled(const struct policy *policy, const struct policy_write *write)
 {
-    bool is_lone_reply = write->after_read && policy_is_lone(policy) && write->mode != MODE_MERGE;
+    bool is_lone_reply =
+        write->after_read && policy_is_lone(policy) && !modes[write->mode].sends_at_once;
     return !policy_is_late(policy) && (!write->small || is_lone_reply);
 }
 
@@ -107,17 +109,29 @@ void policy_note_flush(struct policy *policy, uint32_t writes, bool reply, enum 
         return;
     count_reply_writes(policy, writes);
     if (policy->reply_writes >= POLICY_LONG_REPLY)
-        policy_note_turn_end(policy);
+        policy->late_replies = policy->expected_writes = 0;
     else if (trigger == TRIGGER_WINDOW)
         note_waiting_reply(policy);
     else if (!policy->reply_waited || trigger == TRIGGER_REPLY || trigger == TRIGGER_IDLE)
         policy->late_replies = 0;
 }
 
-void policy_note_turn_end(struct policy *policy)
+bool policy_may_be_wrongly_late(const struct policy *policy, const struct policy_write *write,
+                                uint32_t held_writes)
 {
-    policy->late_replies = 0;
-    policy->expected_writes = 0;
+    return write->reply && policy_is_late(policy) && policy->reply_writes + held_writes >= 1;
+}
+
+void policy_note_late_reply(struct policy *policy, uint64_t now)
+{
+    policy->replied_at = (uint32_t)(now / MICROSECOND);
+}
+
+void policy_note_turn_end_at(struct policy *policy, uint64_t now, uint64_t promptly)
+{
+    uint32_t since = (uint32_t)(now / MICROSECOND) - policy->replied_at;
+    if (since * MICROSECOND < promptly)
+        policy->late_replies = policy->expected_writes = 0;
 }
 
 uint32_t policy_to_inherit(const struct policy *policy)
@@ -131,12 +145,4 @@ struct policy policy_inherited(uint32_t inherited)
     return (struct policy){.expected_writes = (uint16_t)(inherited >> 16),
                            .late_replies = (uint8_t)(inherited >> 8),
                            .lone_flushes = (uint8_t)inherited};
-}
-
-/* A thread that has long found work waiting is behind, and catches up sooner by flushing less. */
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for)
-{
-    uint64_t window = larger(WINDOW_LEAST_ROUNDS * round_cost,
-                             smaller(WINDOW_MOST_ROUNDS * round_cost, busy_for / 2));
-    return larger(delay, smaller(max_delay, window));
 }

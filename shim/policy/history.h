@@ -1,12 +1,11 @@
 /*
- * Hold or send now? Pure: numbers and a time go in, a decision comes out.
+ * What a socket has learnt from its writes and flushes. Pure, like all of the policy.
  *
  * A socket learns two things from its flushes. If they merge nothing it is "lone", and goes
  * direct until its next run. If its replies wait for the window, because the thread that writes
  * them sleeps where no hook sees it, it is "late", and its replies stop waiting.
  */
-#ifndef WRITEFOLD_HISTORY_H
-#define WRITEFOLD_HISTORY_H
+#pragma once
 
 #include "common/counters.h"
 #include "common/settings.h"
@@ -23,36 +22,49 @@ enum {
 struct policy {
     uint32_t wake;            /* the thread's stretch of work in which the last write fell */
     uint32_t written_at;      /* microseconds, wrapping */
+    uint32_t replied_at;      /* likewise */
     uint16_t runs_to_skip;    /* slow runs to ignore, after holding for them failed */
     uint16_t reply_writes;    /* writes of the present reply that have left */
     uint16_t expected_writes; /* when late: the writes of a whole reply; else 0 */
     uint8_t lone_flushes;
     uint8_t late_replies;
     uint8_t setbacks;
+    uint8_t settled_writes; /* in a row: see policy_is_settled() */
+    bool has_written;
+    bool follows_more;
     bool follows_small;
     bool follows_read;
     bool reply_waited;
 };
 
 struct policy_write {
-    enum mode mode;
-    bool small;
-    bool can_merge;  /* with bytes held before it */
+    size_t size;
+    size_t count; /* of its parts */
+    bool can_be_held;
+    bool is_file;
+    bool has_more;   /* MSG_MORE */
     bool after_read; /* the first write since the socket was read */
     bool reply;      /* that write, or a later one in the same turn */
     uint32_t wake;   /* changes whenever the thread sleeps */
+    uint64_t now;    /* needed only where policy_needs_time() says so */
+
+    /* The settings in force. */
     uint64_t delay;
-    uint64_t now; /* needed only where policy_needs_time() says so */
+    enum mode mode;
+    uint32_t small_size;
+    uint32_t batch_bytes;
+    uint32_t batch_writes;
+
+    /* From policy_see_write(). */
+    bool small;
+    bool can_merge; /* with bytes held before it */
+    bool is_plain;  /* it could take the bypass */
+    uint8_t settled_before;
 };
 
 static inline bool policy_is_lone(const struct policy *policy)
 {
     return policy->lone_flushes >= POLICY_LONE_FLUSHES;
-}
-
-static inline void policy_await_run(struct policy *policy)
-{
-    policy->lone_flushes = POLICY_LONE_FLUSHES;
 }
 
 static inline bool policy_is_late(const struct policy *policy)
@@ -74,15 +86,13 @@ uint32_t policy_write_limit(const struct policy *policy, const struct policy_wri
 bool policy_is_settled(const struct policy *policy, const struct policy_write *write);
 void policy_note_direct(struct policy *policy, bool reply);
 void policy_note_flush(struct policy *policy, uint32_t writes, bool reply, enum trigger trigger);
-/* The thread that replied turned out to end its turns after all. */
-void policy_note_turn_end(struct policy *policy);
+/* If the thread that replies ends its turn soon, the socket was wrongly taken for late. */
+bool policy_may_be_wrongly_late(const struct policy *policy, const struct policy_write *write,
+                                uint32_t held_writes);
+void policy_note_late_reply(struct policy *policy, uint64_t now);
+/* `promptly` is how soon after that reply this must come to count. */
+void policy_note_turn_end_at(struct policy *policy, uint64_t now, uint64_t promptly);
 
 /* Short connections are gone before they learn, so each starts from what the last one knew. */
 uint32_t policy_to_inherit(const struct policy *policy);
 struct policy policy_inherited(uint32_t inherited);
-
-/* `round_cost` is the time to flush all that the thread holds; its polls have found work for
- * `busy_for`. */
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for);
-
-#endif

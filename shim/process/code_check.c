@@ -1,25 +1,23 @@
 #include "process/code_check.h"
 
-#include "process/handlers.h"
 #include "process/machine_code.h"
 #include "socket/barrier.h"
 #include "sys/clock.h"
-#include "sys/thread.h"
+#include "sys/live_settings.h"
+#include "sys/signals.h"
 #include "writer/writer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 /* A step takes about as long as starting a thread. The pause gives a shared core back. */
 #define STEP_BYTES (256 << 10)
 #define STEP_PAUSE (50 * MICROSECOND)
 
 enum {
-    ADVICE_POPULATE_READ = 22, /* Linux 5.14 has it; older C libraries lack the name */
-    NO_LOADS = 1,              /* so that the start counts as one */
+    NO_LOADS = 1, /* so that the start counts as one */
     NEWEST_KNOWN_LIBURING = 14,
     MOST_FOR_QUICK_CHECK = 16, /* objects */
 };
@@ -40,6 +38,8 @@ static struct {
     unsigned first_count;
     char name[256];
 } check = {.loads = NO_LOADS};
+
+_Thread_local struct thread_loads this_loads;
 
 struct walk {
     uint64_t position;
@@ -192,7 +192,7 @@ void code_check_start(void)
 void code_check_reset_in_child(void)
 {
     lock_reset(&check.lock);
-    atomic_store(&check.open_loads, this_thread.open_loads);
+    atomic_store(&check.open_loads, this_loads.open);
 }
 
 bool code_check_has_passed(void)
@@ -221,7 +221,7 @@ static bool take_step(uint32_t loads, __typeof__(dl_iterate_phdr) *walk_objects)
         return false;
     if (lock_try(&check.lock)) {
         struct walk walk = {.budget = STEP_BYTES};
-        if (!atomic_load(&holding_bans) && !code_check_has_passed() &&
+        if (!atomic_load(&holdings.bans) && !code_check_has_passed() &&
             !walk_objects(search_object, &walk))
             atomic_store(&check.passed_loads, loads);
         lock_release(&check.lock);
@@ -257,7 +257,7 @@ bool code_check_begin_load(void)
         return false;
     /* An earlier library's constructor may load one before the shim has started. */
     code_check_start();
-    this_thread.open_loads++;
+    this_loads.open++;
     atomic_fetch_add(&check.open_loads, 1);
     atomic_fetch_add(&check.loads, 1);
     if (writer_has_run() && !code_check_has_passed())
@@ -270,21 +270,21 @@ void code_check_end_load(bool has_begun)
 {
     if (!has_begun)
         return;
-    this_thread.open_loads--;
+    this_loads.open--;
     if (atomic_fetch_sub(&check.open_loads, 1) == 1 && writer_is_running())
-        writer_wake();
+        holdings_wake_writer();
 }
 
 void code_check_begin_unseen_load(void)
 {
     if (code_check_begin_load())
-        this_thread.has_unseen_load = true;
+        this_loads.has_unseen = true;
 }
 
 void code_check_note_return(void)
 {
-    if (UNLIKELY(this_thread.has_unseen_load) && !signals_in_handler()) {
-        this_thread.has_unseen_load = false;
+    if (UNLIKELY(this_loads.has_unseen) && !signals_in_handler()) {
+        this_loads.has_unseen = false;
         code_check_end_load(true);
     }
 }

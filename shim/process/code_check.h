@@ -5,11 +5,18 @@
  * The search begins at the first write worth holding. The writer does it in short steps; only a
  * program with so little code that one step is enough does it at once.
  */
-#ifndef WRITEFOLD_CODE_CHECK_H
-#define WRITEFOLD_CODE_CHECK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* The calling thread's calls of dlopen that are under way. */
+struct thread_loads {
+    uint32_t open;
+    bool has_unseen;
+};
+
+extern _Thread_local struct thread_loads this_loads;
 
 /* Notes how much code was loaded at the start, which can never be unloaded. */
 void code_check_start(void);
@@ -38,5 +45,3 @@ void code_check_begin_unseen_load(void);
 void code_check_note_return(void);
 /* With a kernel thread that polls an io_uring, a program sends by no call at all. */
 void code_check_note_polled_ring(void);
-
-#endif

@@ -1,11 +1,11 @@
 #include "process/crash.h"
 
-#include "process/handlers.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/clock.h"
+#include "sys/live_settings.h"
 #include "sys/real.h"
-#include "sys/thread.h"
+#include "sys/signals.h"
 
 #include <dlfcn.h>
 #include <ucontext.h>
@@ -25,8 +25,7 @@ static struct {
     _Atomic uint64_t unchecked; /* held bytes could be lost to these */
     _Atomic uint64_t guarded;
     uint64_t no_guard_before;
-    bool has_neighbour;   /* a library behind the shim has a sigaction() of its own */
-    _Atomic long process; /* a vfork child shares all this, but none of the held bytes */
+    bool has_neighbour; /* a library behind the shim has a sigaction() of its own */
     struct kernel_action hidden[SIGNALS];
 } crash = {.unchecked = ALL_SIGNALS};
 
@@ -34,12 +33,11 @@ static struct {
 static bool flush_once(bool gives_up)
 {
     bool is_done = true;
-    unsigned fd = 0;
-    for (struct socket *socket; (socket = table_next(&fd));) {
-        if (!lock_is_taken(&socket->lock) && !atomic_load(&socket->holding))
-            continue;
+    unsigned at = 0;
+    for (struct socket *socket; (socket = table_next_busy_socket(&at));) {
         if (lock_try(&socket->lock)) {
-            is_done &= !socket->lent && flush_at_death(socket, gives_up);
+            is_done &=
+                socket_batch_state(socket) != BATCH_SENDING && flush_at_death(socket, gives_up);
             lock_release(&socket->lock);
         } else {
             is_done = false;
@@ -50,10 +48,10 @@ static bool flush_once(bool gives_up)
 
 static void flush_for_the_last_time(void)
 {
-    atomic_fetch_add(&holding_bans, 1);
+    atomic_fetch_add(&holdings.bans, 1);
     /* It has faulted on the program's buffer, and will not go back to that. */
-    if (this_thread.copying)
-        lock_release(&this_thread.copying->lock);
+    if (this_write.copying)
+        lock_release(&this_write.copying->lock);
     uint64_t deadline = clock_now() + PATIENCE_AT_DEATH;
     for (bool is_late = false; !flush_once(is_late) && !is_late; is_late = clock_now() >= deadline)
         kernel_sleep(RETRY_PAUSE);
@@ -70,7 +68,7 @@ static bool repeats_by_itself(int number, const siginfo_t *info)
 static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
 {
     long process = KERNEL(SYS_getpid);
-    kernel_set_action(number, &(struct kernel_action){0});
+    kernel_action(number, &(struct kernel_action){0});
     /* It may have come during a call such as ppoll, which had it unblocked only for the time. */
     sigdelset(&interrupted->uc_sigmask, number);
     if (process != 1 && !repeats_by_itself(number, info) &&
@@ -87,12 +85,10 @@ static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
 static void guard(int number, siginfo_t *info, void *context)
 {
     kernel_begin_calls();
-    long process = KERNEL(SYS_getpid);
-    bool is_fault = signals_is_fault(number, info);
-    bool is_fatal = process != 1 || is_fault;
-    if (is_fatal && process == PEEK(crash.process) && *process_is_original) {
+    bool is_fatal = KERNEL(SYS_getpid) != 1 || signals_is_fault(number, info);
+    if (is_fatal && signals_are_ours()) {
         atomic_store(&holdings.is_dying, true);
-        is_fatal = !thread_is_busy() || signals_is_abort(number, info) ||
+        is_fatal = thread_is_in_program() || signals_is_abort(number, info) ||
                    !signals_defer(number, info, context);
         if (is_fatal)
             flush_for_the_last_time();
@@ -104,14 +100,14 @@ static void guard(int number, siginfo_t *info, void *context)
 
 static void guard_signal(int number)
 {
-    struct kernel_action found = kernel_get_action(number);
+    struct kernel_action found = kernel_action(number, NULL);
     if ((void *)found.handler == (void *)SIG_DFL) {
         crash.hidden[number] = found;
         struct kernel_action action = kernel_action_for(guard, SA_ONSTACK | SA_RESTART);
-        found = kernel_set_action(number, &action);
+        found = kernel_action(number, &action);
         /* system() changes actions inside libc, and may just have. */
         if ((void *)found.handler != (void *)SIG_DFL) {
-            kernel_set_action(number, &found);
+            kernel_action(number, &found);
             return;
         }
     } else if (found.handler != guard) {
@@ -124,8 +120,8 @@ static void remove_guards(uint64_t signals)
 {
     for (uint64_t left = PEEK(crash.guarded) & signals; left; left &= left - 1) {
         int number = __builtin_ctzll(left) + 1;
-        if (kernel_get_action(number).handler == guard)
-            kernel_set_action(number, &crash.hidden[number]);
+        if (kernel_action(number, NULL).handler == guard)
+            kernel_action(number, &crash.hidden[number]);
     }
     atomic_fetch_and(&crash.guarded, ~signals);
 }
@@ -138,7 +134,6 @@ void crash_start(void)
 
 void crash_reset_in_child(void)
 {
-    POKE(crash.process, KERNEL(SYS_getpid));
     lock_reset(&crash.lock);
     atomic_store(&crash.unchecked, ALL_SIGNALS);
     remove_guards(ALL_SIGNALS);
@@ -163,9 +158,9 @@ void crash_guard(void)
 {
     lock_take(&crash.lock);
     /* Whoever changes an action bans first and takes the lock second. */
-    if (!crash_is_guarded() && !atomic_load(&holding_bans) &&
+    if (!crash_is_guarded() && !atomic_load(&holdings.bans) &&
         clock_now() >= crash.no_guard_before) {
-        uint64_t fatal = PEEK(crash.process) == 1 ? FAULT_SIGNALS : ~HARMLESS_SIGNALS;
+        uint64_t fatal = KERNEL(SYS_getpid) == 1 ? FAULT_SIGNALS : ~HARMLESS_SIGNALS;
         for (uint64_t left = PEEK(crash.unchecked) & fatal; left; left &= left - 1) {
             int number = __builtin_ctzll(left) + 1;
             /* Those in between are libc's own. */

@@ -10,8 +10,7 @@
  *
  * Sets of signals have bit n-1 for signal n. Lock order: this module's, then a socket's.
  */
-#ifndef WRITEFOLD_CRASH_H
-#define WRITEFOLD_CRASH_H
+#pragma once
 
 #include "sys/kernel.h"
 
@@ -41,5 +40,3 @@ void crash_expect_abort(void);
 
 /* Before the process ends in another way, and with another status than the signal's. */
 void crash_await_death(void);
-
-#endif

@@ -2,28 +2,21 @@
 
 #include "process/code_check.h"
 #include "process/crash.h"
-#include "process/handlers.h"
 #include "process/lifecycle.h"
 #include "process/report.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/real.h"
-#include "sys/thread.h"
+#include "sys/signals.h"
 #include "writer/writer.h"
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/mman.h>
-
-/* Linux 4.14 has it; older C libraries lack the name. */
-enum {
-    ADVICE_WIPE_ON_FORK = 18
-};
 
 void fork_prepare(void)
 {
-    atomic_fetch_add(&holding_bans, 1);
-    if (!process_is_retired() && thread_enter()) {
+    atomic_fetch_add(&holdings.bans, 1);
+    if (process_enter()) {
         barrier_settle_all();
         code_check_await_step();
         thread_leave();
@@ -41,7 +34,7 @@ static void resume_child(void)
 {
     /* Emulators accept the advice to wipe, and ignore it. */
     *process_is_original = false;
-    if (!process_is_retired() && thread_enter())
+    if (process_enter())
         thread_leave();
 }
 
@@ -72,28 +65,23 @@ void fork_start(void)
     pthread_atfork(fork_prepare, fork_resume_parent, resume_child_of_libc);
 }
 
-void fork_share_sockets(void)
+uint8_t fork_before_vfork(void)
 {
     fork_prepare();
-    fork_resume_parent();
-}
-
-bool fork_before_vfork(void)
-{
-    fork_prepare();
-    return thread_is_busy();
+    return PEEK(this_thread.place);
 }
 
 /* Not earlier: a signal deferred in the parent would stay blocked in the child. */
 int fork_enter_vfork_child(void)
 {
-    thread_set_busy(true);
+    thread_move_to(THREAD_IN_VFORK_CHILD);
     return 0;
 }
 
-long fork_after_vfork(long result, bool was_busy)
+long fork_after_vfork(long result, uint8_t place)
 {
-    if (!was_busy)
+    thread_move_to(place);
+    if (place == THREAD_IN_PROGRAM)
         thread_leave();
     fork_resume_parent();
     return libc_result(result);
@@ -109,19 +97,6 @@ bool fork_can_follow(unsigned long clone_flags)
     return false;
 }
 
-/* Writes only to the slots that need it, since each write copies a page. */
-static void reset_sockets(void)
-{
-    unsigned fd = 0;
-    for (struct socket *socket; (socket = table_next(&fd));) {
-        if (lock_is_taken(&socket->lock) || lock_is_taken(&socket->send_lock) ||
-            PEEK(socket->holding) || PEEK(socket->direct_writes))
-            socket_reset_in_child(socket);
-    }
-    socket_start_lineage();
-    socket_mark_all_shared();
-}
-
 void fork_reset_in_child(void)
 {
     *process_is_original = true;
@@ -130,12 +105,9 @@ void fork_reset_in_child(void)
     crash_reset_in_child();
     code_check_reset_in_child();
     writer_reset_in_child();
-    memory_reset_in_child();
-    shards_reset_in_child();
+    shards_reset_in_child(process_is_retired() || process_is_ending());
     live_settings_reset_in_child();
-    memset(&holdings, 0, sizeof holdings);
-    reset_sockets();
+    table_reset_in_child();
     thread_reset_in_child();
     report_reset_in_child();
-    atomic_store(&holding_bans, process_is_retired() || process_is_ending());
 }

@@ -4,12 +4,12 @@
  * No lock is taken across a fork. The child instead starts each module afresh: it inherits no
  * held byte, no writer and no queue memory, only the knowledge of which descriptors are TCP.
  */
-#ifndef WRITEFOLD_FORK_H
-#define WRITEFOLD_FORK_H
+#pragma once
 
 #include "sys/platform.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 void fork_start(void);
 
@@ -19,20 +19,15 @@ void fork_resume_parent(void);
 /* In both processes, with the call's result. Such a child can start no writer, and goes direct. */
 long fork_resume(long result);
 
-/* For a call that makes a process and then waits for it. */
-void fork_share_sockets(void);
-
-/* The child borrows this thread's memory and stays busy. Pass the result to fork_after_vfork(). */
-FOR_ASSEMBLY bool fork_before_vfork(void);
+/* The child borrows this thread's memory. Pass the result to fork_after_vfork(). */
+FOR_ASSEMBLY uint8_t fork_before_vfork(void);
 /* The child's first call. Returns 0. */
 FOR_ASSEMBLY int fork_enter_vfork_child(void);
 /* In the parent only. Returns `result`, a raw system call's, as libc would. */
-FOR_ASSEMBLY long fork_after_vfork(long result, bool was_busy);
+FOR_ASSEMBLY long fork_after_vfork(long result, uint8_t place);
 
 /* Before clone(); false if the child shares so much that the shim has had to retire. */
 bool fork_can_follow(unsigned long clone_flags);
 
-/* For thread_prepare(), in a process that finds itself to be a copy. */
+/* In a process that finds itself to be a copy. */
 void fork_reset_in_child(void);
-
-#endif

@@ -4,15 +4,10 @@
 #include "process/lifecycle.h"
 #include "process/scheduling.h"
 #include "socket/barrier.h"
-#include "sys/thread.h"
+#include "sys/signals.h"
 #include "writer/writer.h"
 
-#include <ucontext.h>
-
-enum {
-    DEEPEST_HANDLER = 1 << 20, /* bytes of stack */
-    TRAMPOLINES = 128,
-};
+#define TRAMPOLINES 128
 
 /* A slot is a handler's address with these bits, which no address has. 0 is free. */
 #define WANTS_INFO (UINT64_C(1) << 63)
@@ -21,64 +16,39 @@ enum {
 static _Atomic uint64_t slots[TRAMPOLINES];
 /* Signals whose last handler got its SA_SIGINFO from the shim. */
 static _Atomic uint64_t flag_was_added;
-static _Atomic long process_id;
 
 static informed_handler *handler_in(uint64_t slot)
 {
     return (informed_handler *)(slot & ~(WANTS_INFO | RUNS_ONCE));
 }
 
-bool signals_is_fault(int number, const siginfo_t *info)
+static bool is_signal(int number)
 {
-    return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
-                                 number == SIGILL || number == SIGTRAP || number == SIGSYS);
+    return number >= 1 && number < SIGNALS;
 }
 
-bool signals_is_abort(int number, const siginfo_t *info)
+bool handlers_before_change(int number, bool to_default)
 {
-    return number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == PEEK(process_id);
-}
-
-static bool queue_again(int number, siginfo_t *info)
-{
-    long process = KERNEL(SYS_getpid);
-    /* Without the flag, a handler installed behind libc has called this one, with no context. */
-    if (!(kernel_get_action(number).flags & SA_SIGINFO) || signals_is_fault(number, info) ||
-        (process != PEEK(process_id) && *process_is_original))
+    if (!is_signal(number) || !process_enter_and_ban())
         return false;
-    /* Under SA_NODEFER it is not blocked yet, and would come straight back. */
-    uint64_t mask = kernel_signal_mask(SIG_BLOCK, SIGNAL_BIT(number));
-    if (KERNEL(SYS_rt_tgsigqueueinfo, process, KERNEL(SYS_gettid), number, info) == 0)
-        return true;
-    kernel_signal_mask(SIG_SETMASK, mask);
-    return false;
-}
-
-bool signals_defer(int number, siginfo_t *info, void *context)
-{
-    bool is_deferred = kernel_begin_calls() && queue_again(number, info);
-    if (is_deferred)
-        sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
-    /* thread_deliver_signals() ends the calls, once for each signal. */
-    if (!is_deferred ||
-        atomic_fetch_or(&this_thread.deferred_signals, SIGNAL_BIT(number)) & SIGNAL_BIT(number))
-        kernel_end_calls();
-    return is_deferred;
+    crash_before_change(number, to_default);
+    thread_leave();
+    return true;
 }
 
 static void undo_reset(int number, informed_handler *trampoline)
 {
-    struct kernel_action action = kernel_get_action(number);
+    struct kernel_action action = kernel_action(number, NULL);
     if ((action.flags & (unsigned)SA_RESETHAND) && (void *)action.handler == (void *)SIG_DFL) {
         action.handler = trampoline;
-        kernel_set_action(number, &action);
+        kernel_action(number, &action);
     }
 }
 
 /* A crash reporter that crashes too, or exits without libc, would leave the guard no chance. */
 static void prepare_for_second_fault(void)
 {
-    if (!process_is_retired() && writer_is_running() && thread_enter()) {
+    if (writer_is_running() && process_enter()) {
         if (barrier_has_work())
             barrier_flush_all(TRIGGER_BARRIER);
         scheduling_suspend_holding();
@@ -91,33 +61,24 @@ static informed_handler *const trampolines[TRAMPOLINES];
 __attribute__((noinline)) static void run_handler(int number, siginfo_t *info, void *context,
                                                   int index)
 {
-    if (thread_is_busy() && signals_defer(number, info, context)) {
+    if (!thread_is_in_program() && signals_defer(number, info, context)) {
         undo_reset(number, trampolines[index]);
         return;
     }
-    /* Signals deferred by the interrupted code are for it to unblock: its mask comes back. */
-    uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
-    uintptr_t outer_frame = PEEK(this_thread.handler_frame);
-    POKE(this_thread.handler_frame, (uintptr_t)__builtin_frame_address(0));
-
     uint64_t slot = atomic_load(&slots[index]);
     if (slot & RUNS_ONCE)
-        process_resume(process_before_action(number, true));
+        process_resume(handlers_before_change(number, true));
     bool is_fault = SIGNAL_BIT(number) & FAULT_SIGNALS;
     if (is_fault)
         prepare_for_second_fault();
     /* The kernel passes all three arguments to either kind of handler, too. */
-    handler_in(slot)(number, info, context);
+    signals_run_handler(handler_in(slot), number, info, context);
     if (is_fault)
-        this_thread.scheduling_epoch = 0;
-    if (number == SIGABRT && !process_is_retired() && thread_enter()) {
+        scheduling_resume_holding();
+    if (number == SIGABRT && process_enter()) {
         crash_expect_abort();
         thread_leave();
     }
-
-    POKE(this_thread.handler_frame, outer_frame);
-    atomic_fetch_or(&this_thread.deferred_signals, deferred);
-    atomic_fetch_or(&this_thread.handled_signals, SIGNAL_BIT(number));
 }
 
 /* clang-format off */
@@ -153,7 +114,7 @@ static informed_handler *trampoline_for(int number, informed_handler *handler, u
 {
     void *address = (void *)handler;
     if (address == (void *)SIG_DFL || address == (void *)SIG_IGN || address == (void *)SIG_ERR ||
-        slot_behind(handler) || crash_hidden_action(number, address) || thread_is_busy() ||
+        slot_behind(handler) || crash_hidden_action(number, address) || !thread_is_in_program() ||
         process_is_retired())
         return NULL;
     uint64_t wanted = (uintptr_t)address | (flags & SA_SIGINFO ? WANTS_INFO : 0) |
@@ -185,11 +146,6 @@ static void unwrap(int number, struct kernel_action *action, uint64_t had_flag_a
         action->flags &= ~(unsigned long)SA_SIGINFO;
 }
 
-static bool is_signal(int number)
-{
-    return number >= 1 && number < SIGNALS;
-}
-
 int handlers_set_action(sigaction_call *real, int number, const struct sigaction *action,
                         struct sigaction *previous)
 {
@@ -197,7 +153,7 @@ int handlers_set_action(sigaction_call *real, int number, const struct sigaction
         return real(number, action, previous);
 
     uint64_t had_flag_added = atomic_load(&flag_was_added);
-    bool banned = action && process_before_action(number, action->sa_handler == SIG_DFL);
+    bool banned = action && handlers_before_change(number, action->sa_handler == SIG_DFL);
     informed_handler *trampoline =
         action ? trampoline_for(number, action->sa_sigaction, (unsigned)action->sa_flags) : NULL;
     struct sigaction wrapped;
@@ -222,56 +178,47 @@ int handlers_set_action(sigaction_call *real, int number, const struct sigaction
     return result;
 }
 
-bool handlers_before_installing(int number, signal_handler handler)
-{
-    return is_signal(number) && process_before_action(number, handler == SIG_DFL);
-}
-
-void handlers_after_installing(int number, struct kernel_action *previous, bool banned)
+void handlers_after_change(int number, struct kernel_action *previous, bool banned)
 {
     if (is_signal(number)) {
         if (previous)
             unwrap(number, previous, atomic_load(&flag_was_added));
         struct kernel_action action =
-            banned ? kernel_get_action(number) : (struct kernel_action){0};
+            banned ? kernel_action(number, NULL) : (struct kernel_action){0};
         action.handler = trampoline_for(number, action.handler, action.flags);
         action.flags |= SA_SIGINFO;
         if (action.handler)
-            kernel_set_action(number, &action);
+            kernel_action(number, &action);
     }
     process_resume(banned);
 }
 
-void signals_set_process(void)
+bool handlers_before_sending(long target, int number)
 {
-    POKE(process_id, KERNEL(SYS_getpid));
-}
-
-/* A handler that left by longjmp never says so; being outside its stack frame does. */
-bool signals_in_handler(void)
-{
-    uintptr_t depth = PEEK(this_thread.handler_frame) - (uintptr_t)__builtin_frame_address(0);
-    if (depth < DEEPEST_HANDLER)
-        return true;
-    POKE(this_thread.handler_frame, 0);
-    return false;
-}
-
-void signals_watch(void)
-{
-    POKE(this_thread.handled_signals, 0);
-}
-
-bool signals_arrived(void)
-{
-    return PEEK(this_thread.handled_signals);
-}
-
-bool signals_arrived_without_restart(void)
-{
-    for (uint64_t left = PEEK(this_thread.handled_signals); left; left &= left - 1) {
-        if (!(kernel_get_action(__builtin_ctzll(left) + 1).flags & SA_RESTART))
-            return true;
+    bool is_guarded = is_signal(number) && crash_guarded_signals() & SIGNAL_BIT(number);
+    if (!is_guarded && (!number || !barrier_has_work()))
+        return false;
+    if (target > 0 && target != KERNEL(SYS_getpid)) {
+        barrier_before_signalling();
+        return false;
     }
-    return false;
+    if (!process_enter_and_ban())
+        return false;
+    barrier_settle_all();
+    /* A guard on another thread would let this one run on, which counts on being dead. */
+    if (is_guarded)
+        crash_unguard(SIGNAL_BIT(number));
+    /* A handler may never return to the call, so only a fatal signal is sent under the ban. */
+    bool stays_banned = is_guarded || number == SIGKILL;
+    thread_leave();
+    process_resume(!stays_banned);
+    return stays_banned;
+}
+
+void handlers_after_system(void)
+{
+    if (process_enter()) {
+        crash_unguard(SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT));
+        thread_leave();
+    }
 }

@@ -1,51 +1,46 @@
 /*
- * Events in the life of the whole process. Each function enters the shim by itself and keeps
- * errno.
+ * Whether the process as a whole may hold writes: getting ready to, pausing, and ending. Each
+ * function enters the shim by itself and keeps errno, unless it says otherwise.
  */
-#ifndef WRITEFOLD_LIFECYCLE_H
-#define WRITEFOLD_LIFECYCLE_H
+#pragma once
 
 #include "sys/live_settings.h"
-
-#include <stdbool.h>
+#include "sys/thread.h"
 
 /* Under a socket's lock: a writer runs, the code has been checked, and signals are guarded. */
 bool process_is_ready_to_hold(void);
-/* Works towards that, and tells whether it is so. Between enter and leave, with no lock held. */
+/* These three are for between enter and leave, with no lock held. The first works towards that. */
 bool process_prepare_to_hold(void);
-/* For the writer: a step of its share in that. Returns when to come back, or FOREVER. */
-uint64_t process_prepare_in_background(void);
+void process_adopt_settings(void);
 
-/* Flushes for the last time and writes the summary. Later writes go direct. */
-void process_end(void);
-bool process_is_ending(void);
+static inline void process_refresh_settings(void)
+{
+    if (UNLIKELY(live_settings_are_stale()))
+        process_adopt_settings();
+}
 
 /* Each of these may ban holding, until process_resume() is given what it returned. */
-bool process_before_exec(void);
+bool process_flush_and_ban(void);
+/* Before exec, or `is_end`: sends all for the last time. The end also writes the summary. */
+bool process_finish(bool is_end);
 /* For a call that must find no thread of the shim's. */
 bool process_pause(void);
-bool process_before_unshare(unsigned long flags);
-bool process_before_prctl(int operation, long first, long second);
-/* A signal is sent to `target`, a process id as kill() takes it. */
-bool process_before_signal(long target, int number);
-/* A signal gets an action. */
-bool process_before_action(int number, bool to_default);
+/* If this returns true, the caller is inside the shim and must leave. */
+bool process_enter_and_ban(void);
 void process_resume(bool banned);
 
-/* Likewise, around a change to the scheduling of a thread. */
-bool process_before_scheduling(void);
-void process_after_scheduling(bool banned);
-/* system() ignores two signals while it runs, and then puts back what it found. */
-void process_after_system(void);
-
-/* All writes go direct for good, and the shim makes no more system calls. */
+bool process_is_ending(void);
+/* All writes go direct for good, and the shim lets go of all sockets. */
 void process_retire(enum demotion reason);
+/* That, and afterwards no thread makes a system call of the shim's. */
+void process_before_filter(void);
 
 static inline bool process_is_retired(void)
 {
     return __atomic_load_n(&writefold_control.retired, __ATOMIC_RELAXED);
 }
 
-void process_before_seccomp(unsigned operation, long flags, long filter);
-
-#endif
+static inline bool process_enter(void)
+{
+    return !process_is_retired() && thread_enter();
+}

@@ -11,11 +11,6 @@ enum {
     LONGEST_WRAPPER = 128, /* from a function's start to its system call */
 };
 
-/* The same on every architecture, and newer than some C libraries. */
-#ifndef SYS_io_uring_enter
-#define SYS_io_uring_enter 426
-#endif
-
 static bool is_sending_call(uint32_t number)
 {
     switch (number) {
@@ -27,7 +22,7 @@ static bool is_sending_call(uint32_t number)
     case SYS_sendfile:
     case SYS_splice:
     case SYS_shutdown:
-    case SYS_io_uring_enter:
+    case CALL_IO_URING_ENTER:
         return true;
     default:
         return false;

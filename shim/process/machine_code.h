@@ -1,6 +1,5 @@
 /* Recognises, in machine code, the system calls that would overtake held bytes. Pure. */
-#ifndef WRITEFOLD_MACHINE_CODE_H
-#define WRITEFOLD_MACHINE_CODE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,5 +14,3 @@
  * one. It leaves out `write` and `close`, which many programs make for reasons of their own.
  */
 bool machine_code_sends(const uint8_t *code, size_t size, size_t from, size_t to);
-
-#endif

@@ -8,19 +8,20 @@
 #include <limits.h>
 #include <string.h>
 
+static char report_path[REPORT_PATH_MAX]; /* "" for none */
 static char first_directory[PATH_MAX];
 static _Atomic bool is_written;
 static bool is_child;
 
 static bool goes_to_stderr(void)
 {
-    return strcmp(live_settings_report_path(), "stderr") == 0;
+    return strcmp(report_path, "stderr") == 0;
 }
 
 void report_start(void)
 {
-    const char *path = live_settings_report_path();
-    if (path[0] && path[0] != '/' && !goes_to_stderr())
+    memcpy(report_path, writefold_control.request.settings.report, sizeof report_path);
+    if (report_path[0] && report_path[0] != '/' && !goes_to_stderr())
         KERNEL(SYS_getcwd, first_directory, sizeof first_directory);
 }
 
@@ -70,7 +71,7 @@ static void add_path(struct text *text)
         text_add(text, first_directory);
         text_add_char(text, '/');
     }
-    for (const char *at = live_settings_report_path(); *at; at++) {
+    for (const char *at = report_path; *at; at++) {
         if (at[0] == '%' && at[1] == 'p') {
             text_add_number(text, (uint64_t)KERNEL(SYS_getpid));
             at++;
@@ -110,7 +111,7 @@ void report_write(void)
     /* Static: this may run on a signal handler's small stack. */
     static struct counters sum;
     static char buffer[1536];
-    if (!live_settings_report_path()[0] || atomic_exchange(&is_written, true))
+    if (!report_path[0] || atomic_exchange(&is_written, true))
         return;
     memset(&sum, 0, sizeof sum);
     for (int i = 0; i < COUNTER_SHARDS; i++)

@@ -1,13 +1,15 @@
 #include "process/scheduling.h"
 
 #include "sys/clock.h"
-#include "sys/thread.h"
+#include "sys/kernel.h"
 
 #include <sched.h>
 #include <sys/resource.h>
 
 /* Another process can change it too, as chrt and renice do. */
 #define ASKS_EVERY (100 * MILLISECOND)
+
+_Thread_local struct thread_scheduling this_scheduling;
 
 static _Atomic uint32_t changes = 1;
 
@@ -26,24 +28,29 @@ bool scheduling_allows_holding(void)
 {
     uint64_t now = clock_now();
     uint32_t epoch = atomic_load(&changes);
-    if (epoch != this_thread.scheduling_epoch ||
-        now - this_thread.scheduling_asked_at > ASKS_EVERY) {
-        this_thread.scheduling_epoch = epoch;
-        this_thread.scheduling_asked_at = now;
-        this_thread.may_hold = is_ordinary();
+    if (epoch != this_scheduling.epoch || now - this_scheduling.asked_at > ASKS_EVERY) {
+        this_scheduling.epoch = epoch;
+        this_scheduling.asked_at = now;
+        this_scheduling.may_hold = is_ordinary();
     }
-    return this_thread.may_hold;
+    return this_scheduling.may_hold;
 }
 
-void scheduling_note_change(void)
+int scheduling_changed(int result)
 {
     atomic_fetch_add(&changes, 1);
-    this_thread.may_hold = false;
+    this_scheduling.may_hold = false;
+    return result;
 }
 
 void scheduling_suspend_holding(void)
 {
-    this_thread.scheduling_epoch = atomic_load(&changes);
-    this_thread.scheduling_asked_at = clock_now();
-    this_thread.may_hold = false;
+    this_scheduling.epoch = atomic_load(&changes);
+    this_scheduling.asked_at = clock_now();
+    this_scheduling.may_hold = false;
+}
+
+void scheduling_resume_holding(void)
+{
+    this_scheduling.epoch = 0;
 }

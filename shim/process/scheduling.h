@@ -3,17 +3,25 @@
  * Behind a real-time thread it would not, nor with the priority of a background thread. So only a
  * thread of the ordinary class holds writes, and only if it is no nicer than the main thread.
  */
-#ifndef WRITEFOLD_SCHEDULING_H
-#define WRITEFOLD_SCHEDULING_H
+#pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* For the calling thread. It asks the kernel now and then, and keeps `may_hold` of the thread. */
+/* The last answer for the calling thread. */
+struct thread_scheduling {
+    uint64_t asked_at;
+    uint32_t epoch;
+    bool may_hold;
+};
+
+extern _Thread_local struct thread_scheduling this_scheduling;
+
+/* For the calling thread. It asks the kernel now and then. */
 bool scheduling_allows_holding(void);
-/* Makes every thread ask again. */
-void scheduling_note_change(void);
+/* Makes every thread ask again. Returns `result`, the changing call's. */
+int scheduling_changed(int result);
 
-/* The calling thread's writes go direct until it next asks. */
+/* The calling thread's writes go direct between these two, or until it next asks. */
 void scheduling_suspend_holding(void);
-
-#endif
+void scheduling_resume_holding(void);

@@ -1,21 +1,14 @@
 #include "socket/barrier.h"
 
-#include "process/crash.h"
 #include "socket/table.h"
 #include "sys/clock.h"
-#include "sys/thread.h"
-#include "writer/writer.h"
 
-_Atomic uint32_t holding_bans;
-
-/* The next socket from `*fd` on that holds bytes, locked; or NULL. */
-static struct socket *lock_next_holding(unsigned *fd)
+/* The next socket from `*at` on that holds bytes, locked; or NULL. */
+static struct socket *lock_next_holding(unsigned *at)
 {
-    for (struct socket *socket; (socket = table_next(fd));) {
-        if (!lock_is_taken(&socket->lock) && !atomic_load(&socket->holding))
-            continue;
+    for (struct socket *socket; (socket = table_next_busy_socket(at));) {
         socket_lock(socket);
-        if (PEEK(socket->holding))
+        if (socket_holds(socket))
             return socket;
         socket_unlock(socket);
     }
@@ -24,8 +17,8 @@ static struct socket *lock_next_holding(unsigned *fd)
 
 void barrier_flush_all(enum trigger trigger)
 {
-    unsigned fd = 0;
-    for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket))
+    unsigned at = 0;
+    for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket))
         flush_socket(socket, trigger);
 }
 
@@ -34,14 +27,14 @@ static void settle_remainders(bool only_shared)
     if (!atomic_load(&holdings.refused_sockets))
         return;
     uint64_t deadline = clock_now() + PATIENCE;
-    unsigned fd = 0;
-    for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
-        if (socket->awaited || (only_shared && !socket->holds_shared))
+    unsigned at = 0;
+    for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket)) {
+        if (socket->batch.was_awaited || (only_shared && !socket->batch.is_shared) ||
+            flush_patiently(socket, TRIGGER_BARRIER, deadline))
             continue;
-        socket->awaited = !flush_patiently(socket, TRIGGER_BARRIER, deadline);
         /* So that one peer cannot keep the program waiting again. */
-        if (socket->awaited)
-            socket_demote(socket, DEMOTION_PROCESS);
+        socket_note_awaited(socket);
+        socket_demote(socket, DEMOTION_PROCESS);
     }
 }
 
@@ -57,11 +50,11 @@ void barrier_finish_all(enum trigger trigger)
     /* Pass after pass, so that no socket uses up the others' time. */
     for (bool remainders = true; remainders;) {
         bool last_pass = clock_now() >= deadline || atomic_load(&holdings.is_dying);
-        unsigned fd = 0;
+        unsigned at = 0;
         remainders = false;
-        for (struct socket *socket; (socket = lock_next_holding(&fd)); socket_unlock(socket)) {
+        for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket)) {
             if (flush_forcefully(socket, trigger)) {
-                if (socket->nagle)
+                if (socket_has(socket, TRAIT_NAGLE))
                     flush_push(socket);
             } else if (last_pass) {
                 flush_abandon(socket);
@@ -72,19 +65,6 @@ void barrier_finish_all(enum trigger trigger)
         if (remainders)
             kernel_sleep(MILLISECOND);
     }
-}
-
-/* What was held under the old settings leaves, so that no batch mixes the two. */
-void barrier_adopt_settings(void)
-{
-    if (!live_settings_adopt_request())
-        return;
-    barrier_flush_all(TRIGGER_BARRIER);
-    if (!live_setting(SETTING_CRASH_FLUSH))
-        crash_unguard(ALL_SIGNALS);
-    shards_close_arenas();
-    memory_unmap_spares();
-    writer_wake();
 }
 
 void barrier_flush_shared(void)

@@ -5,18 +5,14 @@
  * A producer decides to hold under the socket's lock. So whoever forbids holding and then visits
  * every socket that is locked or holding leaves nothing behind.
  */
-#ifndef WRITEFOLD_BARRIER_H
-#define WRITEFOLD_BARRIER_H
+#pragma once
 
+#include "common/values.h"
 #include "socket/flush.h"
-#include "sys/live_settings.h"
 
 /* How long a remainder may keep a call waiting. */
 #define PATIENCE_AT_CLOSE (10 * MILLISECOND)
 #define PATIENCE (2 * SECOND)
-
-/* While above zero, no write is held. */
-extern _Atomic uint32_t holding_bans;
 
 /* Remainders stay, for the writer to retry. */
 void barrier_flush_all(enum trigger trigger);
@@ -24,14 +20,6 @@ void barrier_flush_all(enum trigger trigger);
 void barrier_settle_all(void);
 /* For when nobody will be left to retry: a remainder that stays resets its connection. */
 void barrier_finish_all(enum trigger trigger);
-
-void barrier_adopt_settings(void);
-
-static inline void barrier_refresh_settings(void)
-{
-    if (UNLIKELY(live_settings_are_stale()))
-        barrier_adopt_settings();
-}
 
 /* Whether any socket holds bytes. It may be called anywhere. */
 bool barrier_has_work(void);
@@ -48,5 +36,3 @@ static inline void barrier_before_signalling(void)
     if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
         barrier_flush_shared();
 }
-
-#endif

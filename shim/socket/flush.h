@@ -1,31 +1,15 @@
 /*
  * Getting held bytes to the kernel. All of these need the socket's lock unless they say otherwise.
  *
- * A flush never blocks. What the kernel refuses is a "remainder": the socket moves to the stalled
- * list, takes no more writes, and is retried by the writer and before the program's next write.
+ * A flush never blocks. What the kernel refuses is an unsent remainder: the socket moves to the
+ * refused list, takes no more writes, and is retried by the writer and before the next write.
  */
-#ifndef WRITEFOLD_FLUSH_H
-#define WRITEFOLD_FLUSH_H
+#pragma once
 
-#include "socket/ready.h"
+#include "socket/shard.h"
 
-enum {
-    FLUSH_MOST_PARTS = 32, /* of a write that rides along */
-};
-
-struct holdings {
-    /* Counted before a socket changes lists, so that it is never missed in between. */
-    _Alignas(64) _Atomic uint32_t shared_sockets;
-    _Atomic uint32_t refused_sockets;
-    _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
-    _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
-    struct ready_list refused;
-};
-
-extern struct holdings holdings;
-
-/* Lists the socket on the calling thread's shard. Call writer_notify() after unlocking. */
-void flush_begin_batch(struct socket *socket);
+/* Begins a batch on the calling thread's shard. Call writer_notify() after unlocking. */
+void flush_list_batch(struct socket *socket, enum batch_state state);
 
 /* 0 if the socket holds nothing afterwards; else the errno with which the kernel refused. */
 int flush_socket(struct socket *socket, enum trigger trigger);
@@ -63,16 +47,5 @@ void flush_abandon(struct socket *socket);
 void flush_drop(struct socket *socket, enum drop reason);
 /* Likewise, because the connection cannot take it any more. */
 void flush_drop_unsendable(struct socket *socket);
-/* A send of the shim's own met `error`; the program is owed it. */
-void flush_fail(struct socket *socket, int error);
-
-/* True if the number no longer means this socket. */
-bool flush_forget_if_stale(struct socket *socket);
-/*
- * Before a call that can hand out the number of a connected socket; it enters the shim by itself.
- * A flush checks that its number still means the same socket, and then sends. If the program closes
- * it behind libc in between, the number must not be reused until that send is over.
- */
-void flush_await_sends(void);
-
-#endif
+/* True if the number no longer means this socket, which has then lost that descriptor. */
+bool flush_close_if_stale(struct socket *socket);

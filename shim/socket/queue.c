@@ -1,8 +1,6 @@
 #include "socket/queue.h"
 
-enum {
-    SMALLEST_BUFFER = 192
-};
+#define SMALLEST_BUFFER 192
 
 bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size)
 {
@@ -31,7 +29,7 @@ bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size)
 
 void queue_consume(struct queue *queue, uint32_t size)
 {
-    queue->start += size;
+    queue_skip(queue, size);
     if (queue_length(queue) || !queue->block.data)
         return;
     memory_give(queue->block, queue->capacity);

@@ -4,8 +4,7 @@
  * A flush empties the queue, so it is one flat buffer that exists only while there are bytes.
  * The next buffer is sized after the last batch, which makes it grow and shrink with the load.
  */
-#ifndef WRITEFOLD_QUEUE_H
-#define WRITEFOLD_QUEUE_H
+#pragma once
 
 #include "sys/memory.h"
 
@@ -17,7 +16,7 @@ struct queue {
     uint32_t start;
     uint32_t end;
     uint32_t capacity; /* without a block: the size for the next one */
-    uint32_t writes;   /* since the last flush; the flush resets it */
+    uint32_t writes;   /* since the last flush */
 };
 
 static inline uint32_t queue_length(const struct queue *queue)
@@ -49,7 +48,16 @@ static inline void queue_append(struct queue *queue, const struct iovec *parts, 
     queue->writes++;
 }
 
+static inline void queue_note_flushed(struct queue *queue, uint32_t writes)
+{
+    queue->writes -= writes;
+}
+
+/* Takes bytes off the front, and keeps the buffer. */
+static inline void queue_skip(struct queue *queue, uint32_t size)
+{
+    queue->start += size;
+}
+
 /* Takes bytes off the front, and gives the buffer back once it is empty. */
 void queue_consume(struct queue *queue, uint32_t size);
-
-#endif

@@ -6,8 +6,7 @@
  * Tickets number the listings, and a round takes only tickets from before it began, so it ends
  * however fast producers are.
  */
-#ifndef WRITEFOLD_READY_H
-#define WRITEFOLD_READY_H
+#pragma once
 
 #include "socket/socket.h"
 
@@ -29,5 +28,3 @@ void ready_remove(struct socket *socket);
 struct socket *ready_claim(struct ready_list *list, uint64_t ticket_limit);
 /* Like that, but without a claim and whether or not another has one. */
 struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit);
-
-#endif

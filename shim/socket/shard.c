@@ -1,35 +1,7 @@
 #include "socket/shard.h"
 
 struct shard shards[SHARDS];
-_Atomic unsigned shard_end;
-
-struct shard *shard_join(bool *is_owner)
-{
-    unsigned emptiest;
-    uint32_t threads;
-    do {
-        emptiest = 0;
-        threads = PEEK(shards[0].threads);
-        for (unsigned i = 1; i < SHARDS && threads; i++) {
-            uint32_t others = PEEK(shards[i].threads);
-            if (others < threads) {
-                emptiest = i;
-                threads = others;
-            }
-        }
-    } while (!atomic_compare_exchange_weak(&shards[emptiest].threads, &threads, threads + 1));
-
-    unsigned end = atomic_load(&shard_end);
-    while (end <= emptiest && !atomic_compare_exchange_weak(&shard_end, &end, emptiest + 1))
-        continue;
-    *is_owner = !threads;
-    return &shards[emptiest];
-}
-
-void shard_leave(struct shard *shard)
-{
-    atomic_fetch_sub(&shard->threads, 1);
-}
+struct holdings holdings;
 
 uint64_t shard_oldest(struct shard *shard)
 {
@@ -41,16 +13,22 @@ uint64_t shard_oldest(struct shard *shard)
     return oldest;
 }
 
-void shards_close_arenas(void)
+void shards_release_memory(void)
 {
     for (unsigned i = 0; i < atomic_load(&shard_end); i++)
         memory_close_arena(&shards[i].arena);
+    memory_unmap_spares();
 }
 
-void shards_reset_in_child(void)
+void shards_reset_in_child(bool is_banned)
 {
-    unsigned used = atomic_exchange(&shard_end, 0);
-    memset(shards, 0, used * sizeof *shards);
-    memset(counter_shards, 0, used * sizeof *counter_shards);
-    memset(counter_shards + SHARDS, 0, used * sizeof *counter_shards);
+    memset(shards, 0, atomic_load(&shard_end) * sizeof *shards);
+    holdings = (struct holdings){.bans = is_banned, .has_ring = PEEK(holdings.has_ring)};
+    memory_reset_in_child();
+}
+
+void holdings_wake_writer(void)
+{
+    atomic_fetch_add(&holdings.writer_wakeups, 1);
+    kernel_futex_wake(&holdings.writer_wakeups, 1);
 }

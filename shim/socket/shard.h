@@ -1,9 +1,5 @@
-/*
- * A shard is a thread's share of the shim: its ready lists, its arena and its counters. Threads
- * have one each until there are more threads than shards; sharing one only flushes sooner.
- */
-#ifndef WRITEFOLD_SHARD_H
-#define WRITEFOLD_SHARD_H
+/* Where the sockets that hold bytes are listed: in their thread's shard, or among the refused. */
+#pragma once
 
 #include "socket/ready.h"
 
@@ -13,11 +9,11 @@ enum {
     SHARD_LISTS,
 };
 
+/* Threads that have to share one only flush sooner. */
 struct shard {
     _Alignas(64) struct ready_list lists[SHARD_LISTS];
     struct arena arena;
-    _Atomic uint32_t threads;
-    _Atomic int sending; /* see flush_await_sends() */
+    _Atomic int sending; /* see identity.h */
     /* Between these two times its thread kept polling and holding, and never slept. */
     _Atomic uint64_t busy_since;
     _Atomic uint64_t polled_at;
@@ -25,15 +21,25 @@ struct shard {
     _Atomic uint64_t seen_busy_at;
 };
 
-extern struct shard shards[SHARDS];
-/* Above every shard that was ever used. */
-extern _Atomic unsigned shard_end;
+/* What concerns all held bytes of the process. */
+struct holdings {
+    _Atomic uint32_t bans; /* while above zero, no write is held */
+    _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
+    _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
+    /* Counted before a socket changes lists, so that it is never missed in between. */
+    _Alignas(64) _Atomic uint32_t shared_sockets;
+    _Atomic uint32_t refused_sockets;
+    struct ready_list refused;
+    _Alignas(64) _Atomic uint32_t writer_wakeups; /* the futex on which the first writer sleeps */
+};
 
-/* The thread that finds a shard empty owns it until it leaves. */
-struct shard *shard_join(bool *is_owner);
-void shard_leave(struct shard *shard);
-void shards_close_arenas(void);
-void shards_reset_in_child(void);
+extern struct shard shards[SHARDS];
+extern struct holdings holdings;
+
+static inline struct shard *own_shard(void)
+{
+    return &shards[this_thread.shard];
+}
 
 static inline uint32_t shard_length(struct shard *shard)
 {
@@ -43,5 +49,8 @@ static inline uint32_t shard_length(struct shard *shard)
 
 /* When its oldest socket began to hold; FOREVER if none does. */
 uint64_t shard_oldest(struct shard *shard);
-
-#endif
+/* Gives back all queue memory that is not in use. */
+void shards_release_memory(void);
+void shards_reset_in_child(bool is_banned);
+/* Makes the first writer look at everything again. */
+void holdings_wake_writer(void);

@@ -1,94 +1,171 @@
 #include "socket/socket.h"
 
-#include "socket/table.h"
 #include "sys/log.h"
-#include "sys/thread.h"
+
+_Thread_local struct write_in_progress this_write;
 
 /* A socket from an earlier epoch has been through a fork. */
 static _Atomic uint32_t share_epoch;
-static _Atomic uint32_t latest_lesson;
+static _Atomic uint32_t inherited_policy;
 /* Counters start from zero in a child, and this spares it rewriting every inherited socket. */
-static uint8_t lineage;
+static uint8_t fork_generation;
 
 static void leave_gauge(struct socket *socket)
 {
-    if (socket->gauge && socket->gauge_lineage == lineage)
+    if (socket->gauge && socket->fork_generation == fork_generation)
         COUNT(gauges[socket->gauge - 1], -1);
     socket->gauge = 0;
 }
 
 void socket_show_in(struct socket *socket, enum gauge gauge)
 {
-    if (socket->gauge == gauge + 1 && socket->gauge_lineage == lineage)
+    if (!socket_is_open(socket) ||
+        (socket->gauge == gauge + 1 && socket->fork_generation == fork_generation))
         return;
     leave_gauge(socket);
     socket->gauge = (uint8_t)(gauge + 1);
-    socket->gauge_lineage = lineage;
+    socket->fork_generation = fork_generation;
     COUNT(gauges[gauge], 1);
 }
 
-void socket_adopt(struct socket *socket, int fd, enum socket_kind kind)
+void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct)
 {
-    socket->fd = fd;
+    memset(&socket->traits, 0, sizeof *socket - offsetof(struct socket, traits));
     socket->queue = (struct queue){0};
-    socket->policy = policy_inherited(PEEK(latest_lesson));
+    socket->fd = fd;
+    socket->protocol = protocol;
+    socket->policy = policy_inherited(PEEK(inherited_policy));
     socket->share_epoch = atomic_load(&share_epoch);
-    socket->room = socket->admitted = 0;
-    socket->excluded = socket->orphaned = socket->has_written = socket->is_shut_down = false;
-    socket->nagle = socket->program_corks = socket->wrote_more = socket->awaited_direct = false;
-    socket->error = 0;
-    socket->settled_writes = 0;
+    /* One by one, since other threads may be peeking. */
     POKE(socket->was_read, false);
     POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);
     POKE(socket->direct_writes, 0);
-    POKE(socket->kind, kind);
-    table_set_identity(fd, kind == SOCKET_OTHER_LISTENER ? IDENTITY_NONE : IDENTITY_UNASKED);
-    table_set_endpoints(fd, 0);
+    POKE(socket->permission, is_direct ? SOCKET_DIRECT : SOCKET_UNCHECKED);
 }
 
-void socket_forget(struct socket *socket)
+void socket_free(struct socket *socket, bool is_closed)
 {
-    if (PEEK(socket->kind) == SOCKET_UNKNOWN)
-        return;
-    uint32_t inherited = policy_to_inherit(&socket->policy);
-    if (socket->has_written && inherited != PEEK(latest_lesson))
-        POKE(latest_lesson, inherited);
+    POKE(socket->generation, PEEK(socket->generation) + is_closed);
+    uint32_t to_inherit = policy_to_inherit(&socket->policy);
+    if (socket->policy.has_written && to_inherit != PEEK(inherited_policy))
+        POKE(inherited_policy, to_inherit);
     leave_gauge(socket);
-    POKE(socket->kind, SOCKET_UNKNOWN);
-    table_set_identity(socket->fd, IDENTITY_NONE);
+    POKE(socket->permission, SOCKET_FREE);
 }
 
-void socket_close(struct socket *socket)
+uint32_t socket_add_references(struct socket *socket, int change)
 {
-    socket_forget(socket);
-    POKE(socket->generation, PEEK(socket->generation) + 1);
+    return socket->references += (uint32_t)change;
 }
 
-void socket_reset_in_child(struct socket *socket)
+void socket_rename(struct socket *socket, int fd)
 {
-    socket->orphaned |= socket->stalled;
-    socket->queue = (struct queue){0};
-    socket->list = NULL;
-    socket->append_end = socket->corked_bytes = socket->room = 0;
-    socket->lent = socket->stalled = socket->awaited = false;
-    socket->holds_reply = socket->holds_more = false;
-    POKE(socket->holding, false);
-    POKE(socket->direct_writes, 0);
-    lock_reset(&socket->send_lock);
-    lock_reset(&socket->lock);
+    socket->fd = fd;
+}
+
+bool socket_set_permission(struct socket *socket, enum permission permission)
+{
+    socket->batch.append_end = 0;
+    if (socket_is_direct(socket))
+        return false;
+    POKE(socket->permission, permission);
+    return true;
+}
+
+void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed)
+{
+    socket->checked_epoch = epoch;
+    socket_set_permission(socket, is_allowed ? SOCKET_ALLOWED : SOCKET_EXCLUDED);
 }
 
 void socket_demote(struct socket *socket, enum demotion reason)
 {
-    if (PEEK(socket->kind) != SOCKET_TCP)
+    if (!socket_set_permission(socket, reason == DEMOTION_ERROR ? SOCKET_FAILED : SOCKET_DIRECT))
         return;
-    POKE(socket->kind, SOCKET_DEMOTED);
-    socket->append_end = 0;
     if (socket->gauge)
         socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
     COUNT(demotions[reason], 1);
     log_socket(socket->fd, "direct from now on: ", demotion_table[reason].help);
+}
+
+void socket_move_batch(struct socket *socket, enum batch_state state)
+{
+    /* Release: a barrier that finds it empty, without the lock, comes after the send. */
+    atomic_store_explicit(&socket->batch_state, state, memory_order_release);
+}
+
+void socket_begin_batch(struct socket *socket, enum batch_state state)
+{
+    socket->batch.is_shared = socket_is_shared(socket);
+    socket_set_trait(socket, TRAIT_SLOW_DIRECT, false);
+    socket_show_in(socket, GAUGE_SOCKETS_HOLDING);
+    socket_move_batch(socket, state);
+}
+
+void socket_end_batch(struct socket *socket)
+{
+    socket->batch = (struct batch){0};
+    queue_note_flushed(&socket->queue, socket->queue.writes);
+    socket_move_batch(socket, BATCH_EMPTY);
+}
+
+void socket_note_held(struct socket *socket, uint32_t corked_bytes, bool has_more, bool is_reply)
+{
+    socket->queue.writes += corked_bytes > 0;
+    socket->batch.corked_bytes += corked_bytes;
+    socket->batch.ends_with_more = has_more;
+    socket->batch.has_reply |= is_reply;
+    socket->batch.append_end = 0;
+}
+
+void socket_allow_appends(struct socket *socket, uint64_t bytes, uint32_t writes)
+{
+    uint64_t end = socket->queue.start + smaller(bytes, socket->room - SEND_OVERHEAD);
+    socket->batch.append_end = (uint32_t)smaller(end, socket->queue.capacity);
+    socket->batch.append_writes = writes;
+}
+
+void socket_note_awaited(struct socket *socket)
+{
+    socket->batch.was_awaited = true;
+}
+
+void socket_set_room(struct socket *socket, uint64_t room)
+{
+    socket->room = (uint32_t)room;
+    socket->batch.append_end = 0;
+}
+
+void socket_open_bypass(struct socket *socket, uint32_t key)
+{
+    POKE(socket->bypass, key & ~BYPASS_USED);
+}
+
+void socket_shut_bypass(struct socket *socket)
+{
+    if (atomic_exchange(&socket->bypass, 0) & BYPASS_USED) {
+        socket->policy.wake = PEEK(socket->bypass_wake);
+        socket_set_room(socket, 0);
+    }
+}
+
+void socket_set_trait(struct socket *socket, enum trait trait, bool is_so)
+{
+    socket->traits = (uint8_t)(is_so ? socket->traits | trait : socket->traits & ~trait);
+}
+
+void socket_owe_error(struct socket *socket, int error)
+{
+    socket->error = (int16_t)error;
+}
+
+int socket_take_error(struct socket *socket, int except)
+{
+    int error = socket->error == except ? 0 : socket->error;
+    if (error)
+        socket->error = 0;
+    return error;
 }
 
 bool socket_is_shared(const struct socket *socket)
@@ -106,7 +183,21 @@ void socket_mark_all_shared(void)
     atomic_fetch_add(&share_epoch, 1);
 }
 
-void socket_start_lineage(void)
+void socket_begin_fork_generation(void)
 {
-    lineage++;
+    fork_generation++;
+    socket_mark_all_shared();
+}
+
+void socket_reset_in_child(struct socket *socket)
+{
+    if (socket_batch_state(socket) == BATCH_REFUSED)
+        socket_set_trait(socket, TRAIT_PARENT_HAS_BYTES, true);
+    socket->queue = (struct queue){0};
+    socket->list = NULL;
+    socket->room = 0;
+    socket_end_batch(socket);
+    POKE(socket->direct_writes, 0);
+    lock_reset(&socket->send_lock);
+    lock_reset(&socket->lock);
 }

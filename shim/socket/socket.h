@@ -1,31 +1,67 @@
 /*
- * What the shim knows of one descriptor.
+ * What the shim knows of one socket. Only this module assigns to its fields, but for the parts that
+ * have modules of their own: the queue, the policy and the place on a ready list.
  *
- * `lock` guards every field, but for the ready list's part. The atomic fields may also be peeked
- * at without it. The lock is held over copies and over system calls that cannot block, never over
- * malloc or a cancellation point, and only between thread_enter() and thread_leave().
+ * `lock` guards every field but that place. The atomic fields may also be peeked at without it. The
+ * lock is held over copies and over system calls that cannot block, never over malloc, a sleep or a
+ * cancellation point, and only between thread_enter() and thread_leave(). A socket's memory is
+ * never unmapped, so a pointer to it stays good; whose it is must be settled under the lock.
  *
  * A background writer sends without `lock`, so that producers can go on appending: it holds
- * `send_lock` and sets `lent`. socket_lock() waits that out, so all but a plain append exclude a
- * send. That is also what keeps close from racing with one.
+ * `send_lock`, and the batch is BATCH_SENDING. socket_lock() waits that out, so all but a plain
+ * append exclude a send. That is also what keeps close from racing with one.
  *
  * Lock order: send_lock, lock, then one of a ready list's, an arena's or the settings'.
  */
-#ifndef WRITEFOLD_SOCKET_H
-#define WRITEFOLD_SOCKET_H
+#pragma once
 
-#include "policy/history.h"
+#include "policy/decide.h"
+#include "socket/protocol.h"
 #include "socket/queue.h"
+#include "sys/thread.h"
 
 /* What a send takes from the send buffer beyond its bytes. */
 #define SEND_OVERHEAD 1024
-#define SOCKET_BYPASS_USED 1U
+#define BYPASS_USED 1U
 
-enum socket_kind {
-    SOCKET_UNKNOWN,
-    SOCKET_OTHER_LISTENER, /* remembered only to save asking at each accept */
-    SOCKET_TCP,
-    SOCKET_DEMOTED, /* TCP, and direct for good */
+/* Whether it may hold. It never comes back from the last
+ * two. */
+enum permission {
+    SOCKET_FREE,
+    SOCKET_UNCHECKED, /* the kernel has not been asked about it, or must be asked again */
+    SOCKET_ALLOWED,
+    SOCKET_EXCLUDED, /* by WRITEFOLD_PORTS */
+    SOCKET_SHUT_DOWN,
+    SOCKET_DIRECT, /* for good: it has been demoted */
+    SOCKET_FAILED,
+};
+
+/* In any state but the first, the socket is on a ready list. */
+enum batch_state {
+    BATCH_EMPTY,
+    BATCH_QUEUED,
+    BATCH_CORKED, /* the kernel has the bytes, and waits for more */
+    BATCH_SENDING,
+    BATCH_REFUSED, /* the queue has an unsent remainder, and takes no more */
+};
+
+/* What lasts for one batch. */
+struct batch {
+    uint32_t append_end;    /* appends below this offset need no decision */
+    uint32_t append_writes; /* nor do those below this count */
+    uint32_t corked_bytes;
+    bool has_reply;
+    bool ends_with_more; /* its last write had MSG_MORE */
+    bool is_shared;      /* the socket was, when it began */
+    bool was_awaited;    /* a barrier has already waited for its remainder in vain */
+};
+
+enum trait {
+    TRAIT_NAGLE = 1,
+    TRAIT_PROGRAM_CORKS = 2,
+    TRAIT_PLAIN_OPTIONS = 4,    /* known to have none that demotes, without asking */
+    TRAIT_PARENT_HAS_BYTES = 8, /* the parent kept a remainder of it at fork */
+    TRAIT_SLOW_DIRECT = 16,     /* a write has already waited for the direct ones in vain */
 };
 
 enum blocking {
@@ -39,22 +75,18 @@ struct ready_list;
 struct socket {
     /* All that an append or the bypass reads is in the first cache line. */
     _Alignas(64) struct lock lock;
-    _Atomic uint8_t kind;
-    _Atomic bool holding;  /* it has bytes to flush, and is on a ready list */
-    _Atomic bool was_read; /* since its last write */
-    bool lent;
-    uint32_t append_end;     /* appends below this offset need no decision */
-    uint32_t append_writes;  /* nor do those below this count */
-    _Atomic uint32_t bypass; /* see bypass.h */
     struct queue queue;
-    _Atomic uint32_t direct_writes; /* under way; no batch begins beside one */
-    _Atomic uint16_t generation;    /* changes when the number is closed */
-
-    int fd;
-    uint32_t room;               /* bytes that the kernel is sure to take, the held ones included */
-    _Atomic uint32_t reply_turn; /* the turn in which its last reply began */
+    int fd;                         /* the descriptor by which the shim reaches it */
+    _Atomic uint32_t bypass;        /* see calls/fast_paths.h */
+    _Atomic uint16_t direct_writes; /* under way; no batch begins beside one */
+    _Atomic uint16_t generation;    /* changes when its last descriptor is closed */
+    _Atomic uint8_t permission;
+    _Atomic uint8_t batch_state;
+    _Atomic bool was_read; /* since its last write */
+    _Atomic uint8_t blocking;
+    struct batch batch;
+    _Atomic uint32_t reply_turn;  /* the turn in which its last reply began */
     _Atomic uint32_t bypass_wake; /* the policy's `wake`, while the bypass is open */
-    uint32_t admitted; /* the settings' epoch in which it was last inspected; 0 for none */
 
     /* Guarded by the ready list's lock; `list` changes under both. */
     struct ready_list *list;
@@ -62,49 +94,76 @@ struct socket {
     struct socket *next;
     uint64_t ticket;
     uint64_t held_since;
+    struct lock send_lock;
+    const struct protocol *protocol;
     bool claimed;
 
-    uint8_t settled_writes; /* in a row: see policy_is_settled() */
-    bool holds_reply;
-    bool holds_more;   /* the last held write had MSG_MORE */
-    bool holds_shared; /* it was shared when its batch began */
-    bool stalled;      /* what it holds is a remainder that the kernel refused */
-    bool awaited;      /* a barrier has already waited for this remainder in vain */
-    bool excluded;     /* by WRITEFOLD_PORTS */
-    bool nagle;
-    bool program_corks;
-    bool orphaned; /* the parent kept a remainder of it at fork */
-    bool has_written;
-    bool is_shut_down;
-    bool awaited_direct;    /* a write has already waited for the direct ones in vain */
-    bool wrote_more;        /* its last write, held or not, had MSG_MORE */
-    bool has_plain_options; /* known to have none that demotes, without asking */
-    uint8_t gauge;          /* 1 + the gauge that counts it, or 0 */
-    uint8_t gauge_lineage;  /* the process in which it was counted */
-    _Atomic uint8_t blocking;
-    int16_t error; /* that a flush consumed, and the program is still owed */
-    uint32_t corked_bytes;
+    /* From here on, all starts at zero for each connection. */
+    uint8_t traits;
+    int16_t error;          /* that a flush consumed, and the program is still owed */
+    uint32_t references;    /* descriptors that point to it */
+    uint32_t room;          /* bytes that the kernel is sure to take, the held ones included */
+    uint32_t checked_epoch; /* the settings under which it was allowed or excluded */
     uint32_t share_epoch;
-
     struct policy policy;
-    uint32_t replied_at; /* microseconds, wrapping */
-    struct lock send_lock;
+    uint8_t gauge;           /* 1 + the gauge that counts it, or 0 */
+    uint8_t fork_generation; /* the process in which it was counted */
 };
 
 _Static_assert(sizeof(struct socket) <= 192, "an idle socket may cost 256 bytes in all");
 
-static inline void socket_shut_bypass(struct socket *socket)
+/* A socket as a call found it. Another thread may close it, and its memory be reused, meanwhile. */
+struct socket_use {
+    struct socket *socket;
+    uint16_t generation;
+};
+
+/* What the calling thread may be torn away from. */
+struct write_in_progress {
+    struct socket_use direct; /* by cancellation, or by a handler's longjmp */
+    struct socket *copying;   /* by a fault on the program's buffer, with this socket locked */
+};
+
+extern _Thread_local struct write_in_progress this_write;
+
+/* These need no lock. */
+static inline enum batch_state socket_batch_state(struct socket *socket)
 {
-    if (atomic_exchange(&socket->bypass, 0) & SOCKET_BYPASS_USED) {
-        socket->policy.wake = PEEK(socket->bypass_wake);
-        socket->room = socket->append_end = 0;
-    }
+    return PEEK(socket->batch_state);
 }
+
+static inline bool socket_holds(struct socket *socket)
+{
+    return socket_batch_state(socket) != BATCH_EMPTY;
+}
+
+static inline bool socket_is_open(struct socket *socket)
+{
+    return PEEK(socket->permission) != SOCKET_FREE;
+}
+
+/* Demoted, or closed. */
+static inline bool socket_is_direct(struct socket *socket)
+{
+    return !socket_is_open(socket) || PEEK(socket->permission) >= SOCKET_DIRECT;
+}
+
+static inline struct socket_use socket_use(struct socket *socket)
+{
+    return (struct socket_use){socket, socket ? PEEK(socket->generation) : 0};
+}
+
+static inline bool socket_use_is_current(struct socket_use use)
+{
+    return use.socket && PEEK(use.socket->generation) == use.generation;
+}
+
+void socket_shut_bypass(struct socket *socket);
 
 static inline void socket_lock(struct socket *socket)
 {
     lock_take(&socket->lock);
-    if (UNLIKELY(socket->lent)) {
+    if (UNLIKELY(socket_batch_state(socket) == BATCH_SENDING)) {
         lock_release(&socket->lock);
         lock_take(&socket->send_lock);
         lock_take(&socket->lock);
@@ -119,55 +178,140 @@ static inline void socket_unlock(struct socket *socket)
     lock_release(&socket->lock);
 }
 
-static inline bool socket_is_tcp(struct socket *socket)
+/* Enters the shim and locks. False for NULL too. */
+static inline bool socket_enter(struct socket *socket)
 {
-    return PEEK(socket->kind) >= SOCKET_TCP;
+    if (!socket || !thread_enter())
+        return false;
+    socket_lock(socket);
+    return true;
 }
 
-/* A socket as a call found it. Another thread may close it and reuse the slot during the call. */
-struct socket_use {
-    struct socket *socket;
-    uint16_t generation;
-};
-
-static inline struct socket_use socket_use(struct socket *socket)
+static inline void socket_leave(struct socket *socket)
 {
-    return (struct socket_use){socket, socket ? PEEK(socket->generation) : 0};
+    socket_unlock(socket);
+    thread_leave();
 }
 
-static inline bool socket_use_is_current(struct socket_use use)
+static inline void socket_note_read(struct socket *socket)
 {
-    return use.socket && PEEK(use.socket->generation) == use.generation;
+    POKE(socket->was_read, true);
 }
 
-static inline void socket_end_direct_write(struct socket_use use)
+/* For the first write after a read. */
+static inline void socket_begin_reply(struct socket *socket)
 {
-    if (UNLIKELY(!socket_use_is_current(use)))
-        return;
-    /* Not below zero: a fork may have cleared the count meanwhile. */
-    _Atomic uint32_t *count = &use.socket->direct_writes;
-    uint32_t seen = PEEK(*count);
-    while (UNLIKELY(!atomic_compare_exchange_weak(count, &seen, seen - (seen > 0))))
-        continue;
+    POKE(socket->was_read, false);
+    POKE(socket->reply_turn, this_thread.turn);
 }
 
-/* The rest need the lock, and a socket that holds nothing unless they say otherwise. */
+static inline void socket_set_blocking(struct socket *socket, enum blocking blocking)
+{
+    POKE(socket->blocking, blocking);
+}
 
-void socket_adopt(struct socket *socket, int fd, enum socket_kind kind);
-void socket_forget(struct socket *socket);
-/* Forgets it because its number is no longer its own. */
-void socket_close(struct socket *socket);
-/* May hold bytes; they stay ahead of later writes. */
-void socket_demote(struct socket *socket, enum demotion reason);
-/* Needs no lock: it frees the locks, and disowns what the parent holds. */
-void socket_reset_in_child(struct socket *socket);
-void socket_show_in(struct socket *socket, enum gauge gauge);
+/* Noted before it is counted, so that a handler's longjmp in between leaves no count behind. */
+static inline void socket_begin_direct_write(struct socket *socket)
+{
+    this_write.direct = socket_use(socket);
+    atomic_fetch_add(&socket->direct_writes, 1);
+}
+
+/* Ends the calling thread's, if it has one. */
+static inline void socket_end_direct_write(void)
+{
+    if (LIKELY(socket_use_is_current(this_write.direct))) {
+        /* Not below zero: a fork may have cleared the count meanwhile. */
+        _Atomic uint16_t *count = &this_write.direct.socket->direct_writes;
+        uint16_t seen = PEEK(*count);
+        while (UNLIKELY(!atomic_compare_exchange_weak(count, &seen, seen - (seen > 0))))
+            continue;
+    }
+    this_write.direct.socket = NULL;
+}
+
+/* False if the bypass is not open for writes with this key. */
+static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
+{
+    if (UNLIKELY((atomic_fetch_or(&socket->bypass, BYPASS_USED) | BYPASS_USED) != key))
+        return false;
+    POKE(socket->bypass_wake, this_thread.wake);
+    return true;
+}
 
 /* Shared: another process may write to it too. */
+void socket_mark_all_shared(void);
+/* For a forked child: once, and then for each socket. The parent keeps what was held. */
+void socket_begin_fork_generation(void);
+void socket_reset_in_child(struct socket *socket);
+
+/* The rest need the lock. A socket that is opened has no reference yet. */
+void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct);
+/* It must hold nothing. Not `is_closed` if the shim merely lets go of it. */
+void socket_free(struct socket *socket, bool is_closed);
+/* Returns how many references are left. */
+uint32_t socket_add_references(struct socket *socket, int change);
+void socket_rename(struct socket *socket, int fd);
+
+/* False if it is direct for good, and stays so. */
+bool socket_set_permission(struct socket *socket, enum permission permission);
+void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed);
+/* It may hold bytes; they stay ahead of later writes. */
+void socket_demote(struct socket *socket, enum demotion reason);
+
+/* These change the state of its batch. socket/flush.c keeps the lists in step. */
+void socket_begin_batch(struct socket *socket, enum batch_state state);
+void socket_move_batch(struct socket *socket, enum batch_state state);
+void socket_end_batch(struct socket *socket);
+
+/* A write has joined the batch, in the queue or with `corked_bytes` in the kernel. */
+void socket_note_held(struct socket *socket, uint32_t corked_bytes, bool has_more, bool is_reply);
+/* Until the next change, writes may be appended without a decision, up to these totals. */
+void socket_allow_appends(struct socket *socket, uint64_t bytes, uint32_t writes);
+void socket_note_awaited(struct socket *socket);
+/* This ends such appends too. */
+void socket_set_room(struct socket *socket, uint64_t room);
+/* It must hold nothing, and be owed no error. */
+void socket_open_bypass(struct socket *socket, uint32_t key);
+
+void socket_set_trait(struct socket *socket, enum trait trait, bool is_so);
+void socket_owe_error(struct socket *socket, int error);
+/* The error that the program is owed, once; 0 if there is none or it is `except`. */
+int socket_take_error(struct socket *socket, int except);
+void socket_show_in(struct socket *socket, enum gauge gauge);
 bool socket_is_shared(const struct socket *socket);
 void socket_mark_shared(struct socket *socket);
-/* These two need no lock. */
-void socket_mark_all_shared(void);
-void socket_start_lineage(void);
 
-#endif
+static inline bool socket_has(const struct socket *socket, enum trait trait)
+{
+    return socket->traits & trait;
+}
+
+static inline void socket_note_sent(struct socket *socket, uint64_t bytes)
+{
+    socket_set_room(socket, excess(socket->room, smaller(bytes, UINT32_MAX) + SEND_OVERHEAD));
+}
+
+static inline struct policy_batch socket_batch(struct socket *socket)
+{
+    return (struct policy_batch){
+        .bytes = queue_length(&socket->queue) + socket->batch.corked_bytes,
+        .writes = socket->queue.writes,
+        .is_open = socket_holds(socket),
+        .is_in_kernel = socket_batch_state(socket) == BATCH_CORKED,
+        .ends_with_more = socket->batch.ends_with_more,
+        .has_reply = socket->batch.has_reply,
+        .nagle = socket_has(socket, TRAIT_NAGLE),
+        .program_corks = socket_has(socket, TRAIT_PROGRAM_CORKS),
+    };
+}
+
+/* Needs reserved room in the queue. */
+ALWAYS_INLINE void socket_append(struct socket *socket, const struct iovec *parts, size_t count)
+{
+    this_write.copying = socket;
+    atomic_signal_fence(memory_order_seq_cst);
+    queue_append(&socket->queue, parts, count);
+    atomic_signal_fence(memory_order_seq_cst);
+    this_write.copying = NULL;
+}

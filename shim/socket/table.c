@@ -1,78 +1,197 @@
 #include "socket/table.h"
 
 struct table_page *_Atomic table_pages[TABLE_PAGES];
-_Atomic unsigned table_end;
 
-struct socket *table_make_slot(int fd)
+/* Above every number that ever had a page made for it. */
+static _Atomic unsigned table_end;
+static _Atomic bool is_started;
+
+static bool make_page(int fd)
 {
+    if (fd < 0 || !PEEK(is_started))
+        return false;
     if (!table_page_of(fd)) {
         struct table_page *none = NULL;
         struct table_page *page = kernel_map(sizeof *page);
         if (!page)
-            return NULL;
+            return false;
         if (!atomic_compare_exchange_strong(&table_pages[fd / TABLE_PAGE_SLOTS], &none, page))
-            kernel_unmap(page, sizeof *page);
+            KERNEL(SYS_munmap, page, sizeof *page);
     }
-    unsigned end = atomic_load(&table_end);
-    while (end <= (unsigned)fd && !atomic_compare_exchange_weak(&table_end, &end, (unsigned)fd + 1))
-        continue;
-    return table_slot(fd);
+    raise_to(&table_end, (unsigned)fd + 1);
+    return true;
 }
 
-/* The page of `*fd`, after moving `*fd` past pages that do not exist. */
-static struct table_page *next_page(unsigned *fd, unsigned end)
+/* The page of `*at`, after moving `*at` past pages that do not exist. */
+static struct table_page *next_page(unsigned *at)
 {
-    for (; *fd < end; *fd = (*fd / TABLE_PAGE_SLOTS + 1) * TABLE_PAGE_SLOTS) {
-        struct table_page *page = table_page_of((int)*fd);
+    for (; *at < atomic_load(&table_end); *at = (*at / TABLE_PAGE_SLOTS + 1) * TABLE_PAGE_SLOTS) {
+        struct table_page *page = table_page_of((int)*at);
         if (page)
             return page;
     }
     return NULL;
 }
 
-struct socket *table_next(unsigned *fd)
+struct socket *table_next_busy_socket(unsigned *at)
 {
-    unsigned end = atomic_load(&table_end);
-    for (struct table_page *page; (page = next_page(fd, end));) {
-        struct socket *socket = &page->slots[(*fd)++ % TABLE_PAGE_SLOTS];
+    for (struct table_page *page; (page = next_page(at));) {
+        struct socket *socket = &page->sockets[(*at)++ % TABLE_PAGE_SLOTS];
         if (lock_is_taken(&socket->lock) || lock_is_taken(&socket->send_lock) ||
-            atomic_load(&socket->kind) != SOCKET_UNKNOWN)
+            atomic_load(&socket->batch_state) || PEEK(socket->direct_writes))
             return socket;
     }
     return NULL;
 }
 
-uint64_t table_identity(int fd)
+int table_next_descriptor(unsigned *at, uint64_t identity)
 {
-    return PEEK(table_page_of(fd)->identities[fd % TABLE_PAGE_SLOTS]);
-}
-
-void table_set_identity(int fd, uint64_t identity)
-{
-    POKE(table_page_of(fd)->identities[fd % TABLE_PAGE_SLOTS], identity);
-}
-
-uint64_t table_endpoints(int fd)
-{
-    return PEEK(table_page_of(fd)->endpoints[fd % TABLE_PAGE_SLOTS]);
-}
-
-void table_set_endpoints(int fd, uint64_t endpoints)
-{
-    POKE(table_page_of(fd)->endpoints[fd % TABLE_PAGE_SLOTS], endpoints);
-}
-
-int table_find_identity(int fd, uint64_t identity)
-{
-    unsigned end = atomic_load(&table_end);
-    unsigned at = (unsigned)fd;
-    for (struct table_page *page; (page = next_page(&at, end));) {
-        unsigned page_end = (unsigned)smaller(end, (at / TABLE_PAGE_SLOTS + 1) * TABLE_PAGE_SLOTS);
-        for (; at < page_end; at++) {
-            uint64_t found = PEEK(page->identities[at % TABLE_PAGE_SLOTS]);
-            if (found == identity || found == IDENTITY_UNASKED)
-                return (int)at;
+    for (struct table_page *page; (page = next_page(at));) {
+        unsigned end = (unsigned)smaller(PEEK(table_end), (*at | (TABLE_PAGE_SLOTS - 1)) + 1);
+        for (unsigned fd = *at; fd < end; fd++) {
+            uint64_t found = PEEK(page->identities[fd % TABLE_PAGE_SLOTS]);
+            if (found && (!identity || found == identity || found == IDENTITY_UNASKED)) {
+                *at = fd + 1;
+                return (int)fd;
+            }
         }
+        *at = end;
     }
     return -1;
+}
+
+struct socket *table_enter(int fd)
+{
+    for (struct socket *socket; socket_enter(socket = table_socket(fd)); socket_leave(socket)) {
+        if (table_socket(fd) == socket)
+            return socket;
+    }
+    return NULL;
+}
+
+bool table_is_other_listener(int fd)
+{
+    return table_page_of(fd) && PEEK(TABLE_ENTRY(other_listeners, fd));
+}
+
+void table_set_other_listener(int fd, bool is_so)
+{
+    if (is_so != table_is_other_listener(fd) && thread_is_in_program() && make_page(fd))
+        POKE(TABLE_ENTRY(other_listeners, fd), is_so);
+}
+
+static bool lock_if_free(struct socket *socket)
+{
+    if (socket_is_open(socket))
+        return false;
+    socket_lock(socket);
+    if (!socket_is_open(socket))
+        return true;
+    socket_unlock(socket);
+    return false;
+}
+
+/* A socket that outlives its first number keeps that number's place. */
+static struct socket *lock_free_socket(int fd)
+{
+    static _Atomic unsigned next_to_try;
+    if (lock_if_free(&TABLE_ENTRY(sockets, fd)))
+        return &TABLE_ENTRY(sockets, fd);
+    unsigned at = PEEK(next_to_try);
+    for (int lap = 0; lap < 2; lap++, at = 0) {
+        for (struct table_page *page; (page = next_page(&at));) {
+            struct socket *socket = &page->sockets[at++ % TABLE_PAGE_SLOTS];
+            if (lock_if_free(socket)) {
+                POKE(next_to_try, at);
+                return socket;
+            }
+        }
+    }
+    return NULL;
+}
+
+bool table_point(int fd, struct socket *socket)
+{
+    /* Two threads may both find a listener unknown. */
+    struct socket *none = NULL;
+    if (!make_page(fd) ||
+        !atomic_compare_exchange_strong(&TABLE_ENTRY(pointers, fd), &none, socket))
+        return false;
+    socket_add_references(socket, 1);
+    POKE(TABLE_ENTRY(identities, fd), IDENTITY_UNASKED);
+    POKE(TABLE_ENTRY(endpoints, fd), 0);
+    return true;
+}
+
+struct socket *table_open(int fd, const struct protocol *protocol, bool is_direct)
+{
+    if (!PEEK(is_started) || !thread_enter())
+        return NULL;
+    struct socket *socket = make_page(fd) ? lock_free_socket(fd) : NULL;
+    if (socket) {
+        socket_open(socket, fd, protocol, is_direct);
+        if (table_point(fd, socket))
+            return socket;
+        socket_free(socket, false);
+        socket_unlock(socket);
+    }
+    thread_leave();
+    return NULL;
+}
+
+static void forget(int fd, struct socket *socket, bool is_closed)
+{
+    if (table_socket(fd) != socket)
+        return;
+    POKE(TABLE_ENTRY(identities, fd), 0);
+    atomic_store(&TABLE_ENTRY(pointers, fd), NULL);
+    if (!socket_add_references(socket, -1)) {
+        socket_free(socket, is_closed);
+        return;
+    }
+    unsigned at = 0;
+    for (int other; socket->fd == fd && (other = table_next_descriptor(&at, 0)) >= 0;) {
+        if (table_socket(other) == socket)
+            socket_rename(socket, other);
+    }
+}
+
+void table_close(int fd, struct socket *socket)
+{
+    forget(fd, socket, true);
+}
+
+void table_start(void)
+{
+    atomic_store(&is_started, true);
+}
+
+void table_stop(enum demotion reason)
+{
+    atomic_store(&is_started, false);
+    unsigned at = 0;
+    for (int fd; (fd = table_next_descriptor(&at, 0)) >= 0;) {
+        struct socket *socket = table_socket(fd);
+        if (!socket)
+            continue;
+        socket_lock(socket);
+        socket_demote(socket, reason);
+        if (!socket->error)
+            forget(fd, socket, false);
+        socket_unlock(socket);
+    }
+}
+
+bool table_is_started(void)
+{
+    return PEEK(is_started);
+}
+
+/* Only the busy ones, since each write copies a page. */
+void table_reset_in_child(void)
+{
+    socket_begin_fork_generation();
+    unsigned at = 0;
+    for (struct socket *socket; (socket = table_next_busy_socket(&at));)
+        socket_reset_in_child(socket);
 }

@@ -1,9 +1,12 @@
 /*
- * From a descriptor number to its slot, with no lock. Pages of slots are mapped on first need and
- * never unmapped, so a pointer to a slot stays good; what it describes is settled under its lock.
+ * A descriptor is a number that points to a socket, which is counted by reference. The look-up
+ * takes no lock; a number's pointer changes only under the lock of the socket that it gains or
+ * loses.
+ *
+ * Pages are mapped on first need and never unmapped. Each has room for as many sockets as numbers,
+ * and a socket takes the place of its first number where that is free.
  */
-#ifndef WRITEFOLD_TABLE_H
-#define WRITEFOLD_TABLE_H
+#pragma once
 
 #include "socket/socket.h"
 
@@ -12,52 +15,58 @@ enum {
     TABLE_PAGES = 1 << 18, /* enough for every int */
 };
 
-/* An identity tells one kernel socket from another; see tcp_identity(). */
-#define IDENTITY_NONE UINT64_C(0)
+/* The identity of a number's socket has not been asked for; see identity.h. */
 #define IDENTITY_UNASKED UINT64_MAX
 
 struct table_page {
-    struct socket slots[TABLE_PAGE_SLOTS];
-    /* Apart from the slots, so that searching them all is quick. */
-    _Atomic uint64_t identities[TABLE_PAGE_SLOTS];
-    _Atomic uint64_t endpoints[TABLE_PAGE_SLOTS]; /* see tcp_endpoints() */
+    struct socket sockets[TABLE_PAGE_SLOTS];
+    /* For each number. Apart from each other, so that searching one of them is quick. */
+    struct socket *_Atomic pointers[TABLE_PAGE_SLOTS];
+    _Atomic uint64_t identities[TABLE_PAGE_SLOTS]; /* 0 where there is no socket */
+    _Atomic uint64_t endpoints[TABLE_PAGE_SLOTS];
+    _Atomic bool other_listeners[TABLE_PAGE_SLOTS]; /* remembered to save asking at each accept */
 };
 
 extern struct table_page *_Atomic table_pages[TABLE_PAGES];
-/* Above every number that ever had a slot made. */
-extern _Atomic unsigned table_end;
 
 static inline struct table_page *table_page_of(int fd)
 {
-    /* Acquire: pairs with the page's publication in table_make_slot(). */
-    return atomic_load_explicit(&table_pages[(unsigned)fd / TABLE_PAGE_SLOTS],
-                                memory_order_acquire);
+    /* Acquire: pairs with the page's publication. */
+    return fd < 0 ? NULL
+                  : atomic_load_explicit(&table_pages[(unsigned)fd / TABLE_PAGE_SLOTS],
+                                         memory_order_acquire);
 }
 
-static inline struct socket *table_slot(int fd)
+/* A number's entry in one of the arrays of its page, which must exist. */
+#define TABLE_ENTRY(array, fd) (table_page_of(fd)->array[(unsigned)(fd) % TABLE_PAGE_SLOTS])
+
+/* NULL for what the shim does not follow. */
+static inline struct socket *table_socket(int fd)
 {
-    struct table_page *page = fd < 0 ? NULL : table_page_of(fd);
-    return page ? &page->slots[(unsigned)fd % TABLE_PAGE_SLOTS] : NULL;
+    struct table_page *page = table_page_of(fd);
+    return page ? PEEK(page->pointers[(unsigned)fd % TABLE_PAGE_SLOTS]) : NULL;
 }
 
-static inline struct socket *table_tcp_socket(int fd)
-{
-    struct socket *socket = table_slot(fd);
-    return socket && socket_is_tcp(socket) ? socket : NULL;
-}
+/* Like that, but it has entered the shim and locked the socket unless it returns NULL. */
+struct socket *table_enter(int fd);
+bool table_is_other_listener(int fd);
+void table_set_other_listener(int fd, bool is_so);
 
-/* NULL without memory. */
-struct socket *table_make_slot(int fd);
+/* Before the first, and after the second, no number is given a socket. */
+void table_start(void);
+/* Between enter and leave, with nothing held. It keeps only the sockets that are owed an error. */
+void table_stop(enum demotion reason);
+bool table_is_started(void);
+void table_reset_in_child(void);
 
-/* The first slot in use from `*fd` on, or NULL; moves `*fd` past it. */
-struct socket *table_next(unsigned *fd);
+/* Gives `fd` a new socket, and returns as table_enter() does. */
+struct socket *table_open(int fd, const struct protocol *protocol, bool is_direct);
+/* These two need the socket's lock, and a socket that holds nothing. */
+bool table_point(int fd, struct socket *socket);
+void table_close(int fd, struct socket *socket);
 
-/* These need the slot to exist. */
-uint64_t table_identity(int fd);
-void table_set_identity(int fd, uint64_t identity);
-uint64_t table_endpoints(int fd);
-void table_set_endpoints(int fd, uint64_t endpoints);
-/* The first number from `fd` on whose identity is this one or is not known yet; or -1. */
-int table_find_identity(int fd, uint64_t identity);
-
-#endif
+/* These two move `*at` past what they find. The next that is locked, holds or is written to; or
+ * NULL. */
+struct socket *table_next_busy_socket(unsigned *at);
+/* The next number that has a socket, or -1. With an identity, only if it has that or is unasked. */
+int table_next_descriptor(unsigned *at, uint64_t identity);

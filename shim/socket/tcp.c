@@ -1,27 +1,15 @@
 #include "socket/tcp.h"
 
 #include "common/numbers.h"
-#include "sys/clock.h"
+#include "common/values.h"
 #include "sys/kernel.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/time.h>
-
-/* From linux/sock_diag.h and asm/socket.h, which a musl toolchain may lack. */
-enum {
-    MEMINFO_SEND_BUFFER = 3,
-    MEMINFO_QUEUED = 5,
-    OPTION_TIMESTAMPING = 37,
-    OPTION_TIMESTAMPING_NEW = 65,
-    IOCTL_UNACKNOWLEDGED_BYTES = 0x5411,
-};
+#include <sys/ioctl.h>
 
 #define PACKET_BOOKKEEPING 1280
 
@@ -71,7 +59,7 @@ static int state_of(int fd)
     return info[0];
 }
 
-bool tcp_can_send(int fd)
+static bool can_send(int fd)
 {
     int state = state_of(fd);
     return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT;
@@ -82,18 +70,6 @@ bool tcp_is_alive(int fd)
     int state = state_of(fd);
     return state == TCP_ESTABLISHED || state == TCP_CLOSE_WAIT || state == TCP_FIN_WAIT1 ||
            state == TCP_FIN_WAIT2;
-}
-
-uint64_t tcp_identity(int fd)
-{
-    uint64_t cookie = 0;
-    long result = kernel_get_option(fd, SOL_SOCKET, SO_COOKIE, &cookie, sizeof cookie);
-    if (result == sizeof cookie || result == -ENOTSOCK || result == -EBADF)
-        return cookie;
-    /* Emulators and sandboxes have no cookies. */
-    struct stat status = {0};
-    KERNEL(SYS_fstat, fd, &status);
-    return S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 /* The local one and the remote one. Those of either family fit, with the port in one place. */
@@ -128,7 +104,7 @@ static uint64_t payload_of(int fd, uint64_t buffer)
     return buffer * segment / (segment + larger(segment, PACKET_BOOKKEEPING));
 }
 
-int64_t tcp_room(int fd)
+static int64_t room(int fd)
 {
     uint32_t memory[MEMINFO_QUEUED + 1] = {0};
     if (kernel_get_option(fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof memory) == sizeof memory)
@@ -137,7 +113,7 @@ int64_t tcp_room(int fd)
 
     /* Emulators and sandboxes tell only the payload that is queued, so the margin is wider. */
     int queued = 0;
-    if (KERNEL(SYS_ioctl, fd, IOCTL_UNACKNOWLEDGED_BYTES, &queued) < 0)
+    if (KERNEL(SYS_ioctl, fd, TIOCOUTQ, &queued) < 0)
         return tcp_is_socket(fd) ? ROOM_UNTOLD : 0;
     uint64_t buffer = (uint64_t)kernel_int_option(fd, SOL_SOCKET, SO_SNDBUF, 0);
     return (uint32_t)excess(payload_of(fd, buffer), (uint64_t)queued) / 2;
@@ -151,38 +127,6 @@ bool tcp_has_nagle(int fd)
 bool tcp_is_corked(int fd)
 {
     return kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
-}
-
-bool tcp_is_nonblocking(int fd)
-{
-    long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
-    return flags < 0 || (flags & O_NONBLOCK);
-}
-
-static bool await_events(int fd, short events, uint64_t timeout)
-{
-    struct pollfd watched = {.fd = fd, .events = events};
-    struct timespec limit = timespec_of(timeout);
-    return KERNEL(SYS_ppoll, &watched, 1, &limit) > 0;
-}
-
-bool tcp_is_readable(int fd)
-{
-    return await_events(fd, POLLIN, 0);
-}
-
-bool tcp_await_writable(int fd, uint64_t timeout)
-{
-    return await_events(fd, POLLOUT, timeout);
-}
-
-uint64_t tcp_send_timeout(int fd)
-{
-    struct timeval limit = {0};
-    kernel_get_option(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-    if ((!limit.tv_sec && !limit.tv_usec) || limit.tv_sec > INT_MAX)
-        return FOREVER;
-    return (uint64_t)limit.tv_sec * SECOND + (uint64_t)limit.tv_usec * MICROSECOND;
 }
 
 bool tcp_option_demotes(int level, int name, const void *value, socklen_t size)
@@ -210,7 +154,7 @@ bool tcp_has_demoting_option(int fd)
     return false;
 }
 
-void tcp_push(int fd, bool nagle)
+static void push(int fd, bool nagle)
 {
     kernel_set_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (nagle)
@@ -235,7 +179,7 @@ void tcp_restore_limits(int fd, int before)
     kernel_set_int_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, before);
 }
 
-void tcp_reset_connection(int fd)
+static void reset(int fd)
 {
     /* Disconnecting resets at once, under all the socket's names; lingering only at its close. */
     struct sockaddr nowhere = {.sa_family = AF_UNSPEC};
@@ -245,3 +189,5 @@ void tcp_reset_connection(int fd)
     KERNEL(SYS_setsockopt, fd, SOL_SOCKET, SO_LINGER, &abortive, sizeof abortive);
     KERNEL(SYS_shutdown, fd, SHUT_RD);
 }
+
+const struct protocol tcp_protocol = {can_send, room, kernel_sendmsg, push, reset};

@@ -1,6 +1,5 @@
 /* Times and durations are nanoseconds in a uint64_t. */
-#ifndef WRITEFOLD_CLOCK_H
-#define WRITEFOLD_CLOCK_H
+#pragma once
 
 #include "common/values.h"
 
@@ -23,5 +22,3 @@ static inline struct timespec timespec_of(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
 }
-
-#endif

@@ -7,16 +7,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-/* From linux/futex.h and asm/signal.h, which a musl toolchain may lack. */
-enum {
-    FUTEX_WAIT_IN_PROCESS = 128,
-    FUTEX_WAKE_IN_PROCESS = 129,
-    ACTION_HAS_RESTORER = 0x04000000,
-};
-
-enum {
-    GROUPS = 64,
-};
+#define GROUPS 64
 
 static _Atomic bool is_forbidden;
 static _Atomic bool is_quiet; /* the last call has ended, too */
@@ -122,11 +113,6 @@ void *kernel_map(size_t size)
     return (void *)address;
 }
 
-void kernel_unmap(void *address, size_t size)
-{
-    KERNEL(SYS_munmap, address, size);
-}
-
 long kernel_get_option(int fd, int level, int name, void *value, socklen_t size)
 {
     long result = KERNEL(SYS_getsockopt, fd, level, name, value, &size);
@@ -147,12 +133,13 @@ long kernel_set_int_option(int fd, int level, int name, int value)
 void kernel_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout)
 {
     struct timespec limit = timespec_of(timeout);
-    KERNEL(SYS_futex, word, FUTEX_WAIT_IN_PROCESS, expected, timeout == FOREVER ? NULL : &limit);
+    KERNEL(SYS_futex, word, FUTEX_IS_PRIVATE | FUTEX_CALL_WAIT, expected,
+           timeout == FOREVER ? NULL : &limit);
 }
 
 void kernel_futex_wake(_Atomic uint32_t *word, int count)
 {
-    KERNEL(SYS_futex, word, FUTEX_WAKE_IN_PROCESS, count);
+    KERNEL(SYS_futex, word, FUTEX_IS_PRIVATE | FUTEX_CALL_WAKE, count);
 }
 
 void kernel_sleep(uint64_t nanoseconds)
@@ -168,12 +155,7 @@ uint64_t kernel_signal_mask(int how, uint64_t signals)
     return before;
 }
 
-struct kernel_action kernel_get_action(int number)
-{
-    return kernel_set_action(number, NULL);
-}
-
-struct kernel_action kernel_set_action(int number, const struct kernel_action *action)
+struct kernel_action kernel_action(int number, const struct kernel_action *action)
 {
     struct kernel_action before = {0};
     KERNEL(SYS_rt_sigaction, number, action, &before, sizeof before.mask);

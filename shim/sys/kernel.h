@@ -2,9 +2,9 @@
  * The shim's own system calls. They are raw, so they pass the hooks, are no cancellation points,
  * leave errno alone and may run under a lock. Each returns -errno on failure.
  */
-#ifndef WRITEFOLD_KERNEL_H
-#define WRITEFOLD_KERNEL_H
+#pragma once
 
+#include "sys/linux.h"
 #include "sys/platform.h"
 
 #include <signal.h>
@@ -40,7 +40,6 @@ void kernel_reset_in_child(void);
 /* Every flush and all memory pass through these two, so a test build can make them fail. */
 long kernel_sendmsg(int fd, const struct msghdr *message, int flags);
 void *kernel_map(size_t size);
-void kernel_unmap(void *address, size_t size);
 
 long kernel_get_option(int fd, int level, int name, void *value, socklen_t size);
 /* `fallback` if the kernel will not tell. */
@@ -54,9 +53,7 @@ void kernel_sleep(uint64_t nanoseconds);
 /* `signals` has bit n-1 for signal n. Returns the mask as it was. */
 uint64_t kernel_signal_mask(int how, uint64_t signals);
 
-enum {
-    SIGNALS = 65, /* they count from 1 */
-};
+#define SIGNALS 65 /* they count from 1 */
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -70,10 +67,7 @@ struct kernel_action {
     uint64_t mask;
 };
 
-struct kernel_action kernel_get_action(int number);
-/* Returns the action as it was. */
-struct kernel_action kernel_set_action(int number, const struct kernel_action *action);
+/* Installs `action` unless it is NULL, and returns the action as it was. */
+struct kernel_action kernel_action(int number, const struct kernel_action *action);
 /* For a handler of the shim's own, which runs with all signals blocked. */
 struct kernel_action kernel_action_for(informed_handler *handler, unsigned long flags);
-
-#endif

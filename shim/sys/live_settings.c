@@ -1,6 +1,5 @@
 #include "sys/live_settings.h"
 
-#include "socket/tcp.h"
 #include "sys/lock.h"
 #include "sys/log.h"
 #include "sys/memory.h"
@@ -16,8 +15,6 @@ struct live_settings live_settings;
 static struct lock lock;
 static struct control_request candidate;
 static struct ports ports;
-
-static char report_path[REPORT_PATH_MAX];
 
 static void log_settings(const struct settings *settings)
 {
@@ -83,7 +80,6 @@ void live_settings_start(char *const *environment)
     if (has_bad_value)
         settings->number[SETTING_ENABLED] = false;
 
-    memcpy(report_path, settings->report, sizeof report_path);
     put_in_force(settings);
     control_request_seal(&writefold_control.request);
     writefold_control.counters_address = (uintptr_t)counter_shards;
@@ -112,21 +108,16 @@ bool live_settings_adopt_request(void)
     return adopted;
 }
 
-bool live_settings_admits_ports(int fd)
+bool live_settings_admit(int fd, void (*ports_of)(int, uint16_t *, uint16_t *))
 {
     uint16_t local = 0;
     uint16_t remote = 0;
     lock_take(&lock);
     if (ports.count)
-        tcp_ports(fd, &local, &remote);
+        ports_of(fd, &local, &remote);
     bool admitted = ports_admit(&ports, local, remote);
     lock_release(&lock);
     return admitted;
-}
-
-const char *live_settings_report_path(void)
-{
-    return report_path;
 }
 
 /* A request that another thread was adopting at the fork still looks new, and is adopted again. */

@@ -2,8 +2,7 @@
  * The settings in force: a checked copy of what the environment said at start, or of what the
  * command has since written into the control block.
  */
-#ifndef WRITEFOLD_LIVE_SETTINGS_H
-#define WRITEFOLD_LIVE_SETTINGS_H
+#pragma once
 
 #include "common/control.h"
 #include "common/numbers.h"
@@ -38,9 +37,6 @@ static inline bool live_settings_are_stale(void)
 void live_settings_start(char *const *environment);
 /* Looks at the command's request; true if this call put it in force. */
 bool live_settings_adopt_request(void);
-bool live_settings_admits_ports(int fd);
-/* "" for none. */
-const char *live_settings_report_path(void);
+/* Applies WRITEFOLD_PORTS, and asks `ports_of` only if that filters any. */
+bool live_settings_admit(int fd, void (*ports_of)(int fd, uint16_t *local, uint16_t *remote));
 void live_settings_reset_in_child(void);
-
-#endif

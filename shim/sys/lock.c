@@ -5,9 +5,7 @@
 #define LONGEST_SLEEP (5 * MILLISECOND)
 
 /* Long enough for a copy on another core, too short to matter when the holder is not running. */
-enum {
-    SPINS = 40
-};
+#define SPINS 40
 
 static void relax(void)
 {

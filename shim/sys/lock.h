@@ -6,8 +6,7 @@
  * held write. So a release can miss a waiter that arrives in the same instant; waiters make up for
  * that by sleeping with a timeout.
  */
-#ifndef WRITEFOLD_LOCK_H
-#define WRITEFOLD_LOCK_H
+#pragma once
 
 #include "common/numbers.h"
 #include "sys/kernel.h"
@@ -50,5 +49,3 @@ static inline void lock_reset(struct lock *lock)
     POKE(lock->taken, false);
     POKE(lock->awaited, false);
 }
-
-#endif

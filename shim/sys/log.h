@@ -1,6 +1,5 @@
 /* Lines on stderr, each in one write, with no allocation. */
-#ifndef WRITEFOLD_LOG_H
-#define WRITEFOLD_LOG_H
+#pragma once
 
 #include "common/settings.h"
 
@@ -13,5 +12,3 @@ void log_line(enum log_level level, const char *first, const char *second);
 /* At debug level: "socket FD: EVENT DETAIL". */
 void log_socket(int fd, const char *event, const char *detail);
 void log_to_stderr(const struct text *text);
-
-#endif

@@ -61,7 +61,7 @@ static void unmap_spares(uint32_t order, uint32_t count)
     for (; count; count--) {
         struct chunk *chunk = pop_spare(&pool.spares[order]);
         ASAN_UNPOISON_MEMORY_REGION(chunk, size_of_order(order));
-        kernel_unmap(chunk, size_of_order(order));
+        KERNEL(SYS_munmap, chunk, size_of_order(order));
         set_mapped(pool.mapped - size_of_order(order));
     }
 }
@@ -210,11 +210,6 @@ void memory_unmap_spares(void)
 void memory_set_limit(uint64_t bytes)
 {
     POKE(limit, bytes);
-}
-
-uint64_t memory_mapped(void)
-{
-    return __atomic_load_n(&counter_shards[0].gauges[GAUGE_QUEUE_MEMORY], __ATOMIC_RELAXED);
 }
 
 void memory_reset_in_child(void)

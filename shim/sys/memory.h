@@ -8,8 +8,7 @@
  *
  * Lock order: an arena's lock, then the lock of the spare chunks.
  */
-#ifndef WRITEFOLD_MEMORY_H
-#define WRITEFOLD_MEMORY_H
+#pragma once
 
 #include "sys/lock.h"
 
@@ -27,7 +26,6 @@ struct block {
 };
 
 void memory_set_limit(uint64_t bytes);
-uint64_t memory_mapped(void);
 /* False at the limit, or if the system has none. */
 bool memory_take(struct arena *arena, uint32_t size, struct block *block);
 /*
@@ -42,5 +40,3 @@ void memory_close_arena(struct arena *arena);
 void memory_trim(void);
 void memory_unmap_spares(void);
 void memory_reset_in_child(void);
-
-#endif

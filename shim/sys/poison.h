@@ -1,6 +1,5 @@
 /* Tells AddressSanitizer, in a build that has it, which of the shim's own memory is in use. */
-#ifndef WRITEFOLD_POISON_H
-#define WRITEFOLD_POISON_H
+#pragma once
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
@@ -12,6 +11,4 @@
 #else
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
-#endif
-
 #endif

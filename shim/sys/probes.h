@@ -4,8 +4,7 @@
  *   capture(fd, bytes, held)                     a write as the program made it on a TCP socket
  *   flush(fd, bytes, writes, trigger, hold_ns)   held writes leave; `trigger` is an enum trigger
  */
-#ifndef WRITEFOLD_PROBES_H
-#define WRITEFOLD_PROBES_H
+#pragma once
 
 #if !defined(WRITEFOLD_NO_USDT) && __has_include(<sys/sdt.h>)
 /* Arguments in registers: every tracer can read those. */
@@ -20,6 +19,4 @@
 #define PROBE_CAPTURE(fd, bytes, held) ((void)(fd), (void)(bytes), (void)(held))
 #define PROBE_FLUSH(fd, bytes, writes, trigger, hold_ns) \
     ((void)(fd), (void)(bytes), (void)(writes), (void)(trigger), (void)(hold_ns))
-#endif
-
 #endif

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stddef.h>
 
 extern struct real_symbol __start_real_symbols[] __attribute__((visibility("hidden")));
 extern struct real_symbol __stop_real_symbols[] __attribute__((visibility("hidden")));

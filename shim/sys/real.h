@@ -1,6 +1,5 @@
 /* The functions that the hooks stand in front of: libc's, or those of the next preload library. */
-#ifndef WRITEFOLD_REAL_H
-#define WRITEFOLD_REAL_H
+#pragma once
 
 #include "common/numbers.h"
 
@@ -35,5 +34,3 @@ static inline void *real_address(struct real_symbol *symbol)
 
 /* Turns the result of a raw system call into libc's: -1 and errno. */
 long libc_result(long result);
-
-#endif

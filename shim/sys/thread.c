@@ -1,45 +1,64 @@
 #include "sys/thread.h"
 
-#include "process/fork.h"
-
 #include <pthread.h>
-#include <signal.h>
+#include <string.h>
 
 /* glibc keeps this many keys inside the thread; a later one needs malloc. */
-enum {
-    KEYS_WITHOUT_MALLOC = 32
-};
+#define KEYS_WITHOUT_MALLOC 32
 
 static bool never_wiped = true;
 
 _Thread_local struct thread this_thread;
+_Atomic unsigned shard_end;
 bool *process_is_original = &never_wiped;
 
+static struct thread_events handlers;
 static pthread_key_t exit_key;
-static void (*exit_handler)(bool is_last);
 static _Atomic uint32_t program_threads;
+static _Atomic uint32_t threads_in_shard[SHARDS];
 
 static void count_in_shard(bool as_owner)
 {
     this_thread.owns_shard = as_owner;
-    this_thread.counters = &counter_shards[(this_thread.shard - shards) + (as_owner ? 0 : SHARDS)];
+    this_thread.counters = &counter_shards[this_thread.shard + (as_owner ? 0 : SHARDS)];
+}
+
+/* The thread that finds a shard empty owns it until it ends. */
+static void join_emptiest_shard(void)
+{
+    unsigned emptiest;
+    uint32_t threads;
+    do {
+        emptiest = 0;
+        threads = PEEK(threads_in_shard[0]);
+        for (unsigned i = 1; i < SHARDS && threads; i++) {
+            uint32_t others = PEEK(threads_in_shard[i]);
+            if (others < threads) {
+                emptiest = i;
+                threads = others;
+            }
+        }
+    } while (!atomic_compare_exchange_weak(&threads_in_shard[emptiest], &threads, threads + 1));
+    raise_to(&shard_end, emptiest + 1);
+    this_thread.shard = (uint8_t)emptiest;
+    count_in_shard(!threads);
 }
 
 static void thread_exits(void *unused)
 {
     (void)unused;
-    thread_end_direct_write();
-    if (!this_thread.is_writer)
-        exit_handler(atomic_fetch_sub(&program_threads, 1) == 1);
-    /* The thread keeps its pointer: later destructors may still write, sharing the shard. */
+    if (this_thread.is_the_programs)
+        handlers.ends(atomic_fetch_sub(&program_threads, 1) == 1);
+    /* Later destructors may still write, sharing the shard. */
     count_in_shard(false);
-    shard_leave(this_thread.shard);
+    atomic_fetch_sub(&threads_in_shard[this_thread.shard], 1);
 }
 
-void thread_start(void (*on_exit)(bool is_last))
+void thread_start(struct thread_events events)
 {
-    if (pthread_key_create(&exit_key, thread_exits) == 0 && exit_key < KEYS_WITHOUT_MALLOC)
-        exit_handler = on_exit;
+    if (pthread_key_create(&exit_key, thread_exits) != 0 || exit_key >= KEYS_WITHOUT_MALLOC)
+        events.ends = NULL;
+    handlers = events;
     /* An earlier library's constructor may have made it enter already. */
     thread_reset_in_child();
     thread_prepare();
@@ -47,8 +66,11 @@ void thread_start(void (*on_exit)(bool is_last))
 
 void thread_reset_in_child(void)
 {
-    this_thread.shard = NULL;
-    this_thread.reply_count = 0;
+    unsigned used = atomic_exchange(&shard_end, 0);
+    memset(threads_in_shard, 0, used * sizeof *threads_in_shard);
+    memset(counter_shards, 0, used * sizeof *counter_shards);
+    memset(counter_shards + SHARDS, 0, used * sizeof *counter_shards);
+    this_thread.counters = NULL;
     atomic_store(&program_threads, 0);
 }
 
@@ -56,17 +78,16 @@ void thread_prepare(void)
 {
     static _Atomic uint32_t threads_seen;
 
-    if (!*process_is_original)
-        fork_reset_in_child();
-    if (this_thread.shard)
+    if (!*process_is_original && handlers.finds_fork)
+        handlers.finds_fork();
+    if (this_thread.counters)
         return;
-    bool is_owner;
-    this_thread.shard = shard_join(&is_owner);
-    count_in_shard(is_owner);
+    join_emptiest_shard();
     /* Far apart, so that one thread's turn is not mistaken for another's. */
     this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
-    atomic_fetch_add(&program_threads, !this_thread.is_writer);
-    if (exit_handler)
+    this_thread.is_the_programs = !thread_is_writer();
+    atomic_fetch_add(&program_threads, this_thread.is_the_programs);
+    if (handlers.ends)
         pthread_setspecific(exit_key, &this_thread);
 }
 

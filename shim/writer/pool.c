@@ -1,5 +1,6 @@
 #include "writer/pool.h"
 
+#include "policy/modes.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "sys/thread.h"
@@ -59,8 +60,8 @@ bool pool_start_thread(void *(*run)(void *), void *argument)
 
 void pool_become_writer(void)
 {
-    this_thread.is_writer = true;
-    thread_enter();
+    thread_move_to(THREAD_IS_WRITER);
+    thread_prepare();
     KERNEL(SYS_prctl, PR_SET_NAME, "writefold");
 }
 
@@ -98,7 +99,7 @@ static void help(void)
     for (struct shard *shard = shards; shard < shards + atomic_load(&shard_end); shard++) {
         if (shard_length(shard) > 2)
             pool_wake_one();
-        if (live_mode() == MODE_MERGE)
+        if (modes[live_mode()].sends_at_once)
             window_end(shard);
         window_flush_due(shard);
     }

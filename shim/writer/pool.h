@@ -3,8 +3,7 @@
  * woken, flushes whatever is due, and wakes the next if there is more. The first writer flushes all
  * that they leave, so a wake-up that finds nobody parked loses nothing.
  */
-#ifndef WRITEFOLD_POOL_H
-#define WRITEFOLD_POOL_H
+#pragma once
 
 #include "common/values.h"
 
@@ -22,5 +21,3 @@ void pool_await_gone(long tid);
 void pool_resize(unsigned helpers);
 void pool_wake_one(void);
 void pool_reset_in_child(void);
-
-#endif

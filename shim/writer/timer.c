@@ -1,6 +1,6 @@
 #include "writer/timer.h"
 
-#include "socket/flush.h"
+#include "policy/modes.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "writer/pool.h"
@@ -41,7 +41,7 @@ static uint64_t due_time(struct timer *timer, unsigned index, uint64_t now)
     uint64_t oldest = shard_oldest(&shards[index]);
     if (oldest == FOREVER)
         return FOREVER;
-    if (live_mode() == MODE_MERGE)
+    if (modes[live_mode()].sends_at_once)
         return now;
 
     uint64_t writes = total_of(index, TOTAL_WRITES);
@@ -110,7 +110,7 @@ uint64_t timer_flush_due(struct timer *timer)
     uint32_t flushed = 0;
     for (unsigned i = 0; i < end && earliest <= now; i++) {
         /* In delay mode all shards share one timer. */
-        if (live_mode() == MODE_DELAY)
+        if (modes[live_mode()].waits_out_window)
             window_end(&shards[i]);
         flushed += window_flush_due(&shards[i]);
     }

@@ -1,6 +1,5 @@
 /* The first writer's timekeeping: whose window has ended, and when remainders are retried. */
-#ifndef WRITEFOLD_TIMER_H
-#define WRITEFOLD_TIMER_H
+#pragma once
 
 #include "common/counters.h"
 
@@ -22,5 +21,3 @@ struct timer {
 uint64_t timer_flush_due(struct timer *timer);
 /* Whether a socket has begun to hold since that call began. */
 bool timer_has_news(const struct timer *timer);
-
-#endif

@@ -1,9 +1,9 @@
 #include "writer/window.h"
 
+#include "policy/modes.h"
 #include "socket/flush.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
-#include "sys/thread.h"
 
 /* A shorter round mostly measures cold caches, and a dearer send a thread that was preempted. */
 #define FEWEST_TO_MEASURE 8
@@ -19,7 +19,7 @@ uint32_t window_flush_list(struct ready_list *list, uint64_t ticket_limit, enum 
     uint64_t started = length >= FEWEST_TO_MEASURE && trigger != TRIGGER_RETRY ? clock_now() : 0;
     uint32_t flushed = 0;
     for (struct socket *socket; (socket = ready_claim(list, ticket_limit)); flushed++) {
-        if (this_thread.is_writer) {
+        if (thread_is_writer()) {
             flush_in_background(socket, trigger);
         } else {
             socket_lock(socket);
@@ -85,7 +85,7 @@ void window_note_writing(struct shard *shard, uint64_t now)
 uint64_t window_length(struct shard *shard)
 {
     uint64_t delay = live_setting(SETTING_DELAY);
-    if (live_mode() == MODE_DELAY)
+    if (modes[live_mode()].waits_out_window)
         return delay;
     return policy_window(delay, live_setting(SETTING_MAX_DELAY),
                          shard_length(shard) * PEEK(send_cost),

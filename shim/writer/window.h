@@ -1,6 +1,8 @@
-/* A round flushes the sockets of a list, one after the other. Only between enter and leave. */
-#ifndef WRITEFOLD_WINDOW_H
-#define WRITEFOLD_WINDOW_H
+/*
+ * A shard's window: how long it is, and the round that flushes its sockets, one after the other,
+ * when it ends. Only between enter and leave.
+ */
+#pragma once
 
 #include "socket/shard.h"
 
@@ -23,5 +25,3 @@ void window_note_writing(struct shard *shard, uint64_t now);
 
 /* How long the shard may hold while its thread stays busy. */
 uint64_t window_length(struct shard *shard);
-
-#endif

@@ -1,12 +1,11 @@
 #include "writer/writer.h"
 
-#include "process/crash.h"
-#include "process/handlers.h"
-#include "process/lifecycle.h"
+#include "policy/modes.h"
 #include "socket/barrier.h"
 #include "sys/clock.h"
+#include "sys/live_settings.h"
 #include "sys/log.h"
-#include "sys/thread.h"
+#include "sys/signals.h"
 #include "writer/pool.h"
 #include "writer/timer.h"
 
@@ -29,7 +28,6 @@ static struct {
     _Atomic bool must_stop;
     _Atomic bool has_run;
     _Atomic bool is_preparing;
-    _Atomic uint32_t bell;
     _Atomic long tid;
     struct lock start_lock;
     /* Under start_lock. */
@@ -48,17 +46,11 @@ bool writer_has_run(void)
     return atomic_load(&first.has_run);
 }
 
-void writer_wake(void)
-{
-    atomic_fetch_add(&first.bell, 1);
-    kernel_futex_wake(&first.bell, 1);
-}
-
 void writer_notify(void)
 {
     if (atomic_load(&first.parked) && atomic_exchange(&first.parked, false))
-        writer_wake();
-    else if (live_mode() == MODE_MERGE)
+        holdings_wake_writer();
+    else if (modes[live_mode()].sends_at_once)
         pool_wake_one();
 }
 
@@ -74,34 +66,33 @@ static bool try_to_leave(void)
     return true;
 }
 
-static void sleep_until(uint64_t wake_at, uint32_t bell, const struct timer *timer)
+static void sleep_until(uint64_t wake_at, uint32_t wakeups, const struct timer *timer)
 {
     uint64_t timeout = excess(wake_at, clock_now());
     if (!timeout)
         return;
-    bool parks = live_mode() == MODE_MERGE || timeout > live_setting(SETTING_DELAY);
+    bool parks = modes[live_mode()].sends_at_once || timeout > live_setting(SETTING_DELAY);
     /* Parking and then looking pairs with a producer's listing and then looking. */
     if (parks)
         atomic_store(&first.parked, true);
     if (!parks || !timer_has_news(timer)) {
-        kernel_futex_wait(&first.bell, bell, timeout);
+        kernel_futex_wait(&holdings.writer_wakeups, wakeups, timeout);
         COUNT(totals[TOTAL_WRITER_WAKEUPS], 1);
     }
     if (parks)
         atomic_store(&first.parked, false);
 }
 
-static void serve(void)
+static void serve(const struct writer_duties *duties)
 {
     struct timer timer = {.active_at = clock_now()};
     uint64_t trim_at = timer.active_at + LINGER;
     for (;;) {
-        uint32_t bell = atomic_load(&first.bell);
-        barrier_refresh_settings();
-        pool_resize((unsigned)live_setting(SETTING_WRITERS) - 1);
+        uint32_t wakeups = atomic_load(&holdings.writer_wakeups);
         POKE(first.is_preparing, true);
-        uint64_t prepare_at = process_prepare_in_background();
+        uint64_t prepare_at = duties->prepare();
         POKE(first.is_preparing, false);
+        pool_resize((unsigned)live_setting(SETTING_WRITERS) - 1);
         uint64_t wake_at = smaller(prepare_at, timer_flush_due(&timer));
         if (prepare_at != FOREVER)
             timer.active_at = clock_now();
@@ -116,38 +107,39 @@ static void serve(void)
             trim_at = now + LINGER;
         }
         uint64_t delay = live_setting(SETTING_DELAY);
-        if (live_mode() != MODE_MERGE && idle_for + delay <= TICKING && delay >= TICKING / 16)
+        if (!modes[live_mode()].sends_at_once && idle_for + delay <= TICKING &&
+            delay >= TICKING / 16)
             wake_at = smaller(wake_at, now + delay);
-        sleep_until(smaller(wake_at, timer.active_at + LINGER), bell, &timer);
+        sleep_until(smaller(wake_at, timer.active_at + LINGER), wakeups, &timer);
     }
 }
 
-static void *run_first_writer(void *unused)
+static void *run_first_writer(void *argument)
 {
+    const struct writer_duties *duties = argument;
     pool_become_writer();
     while (atomic_load(&first.state) == STATE_ABSENT)
         kernel_futex_wait(&first.state, STATE_ABSENT, FOREVER);
     /* So that waiting for this first writer to be gone covers every earlier one. */
     pool_await_gone(atomic_exchange(&first.tid, KERNEL(SYS_gettid)));
-    serve();
+    serve(duties);
     pool_resize(0);
-    crash_unguard(ALL_SIGNALS);
-    shards_close_arenas();
-    memory_unmap_spares();
+    duties->finish();
+    shards_release_memory();
     log_line(LOG_LEVEL_DEBUG, "the writer has ended", "");
     /* If this was the last thread, the program's exit handlers run on it. */
     thread_leave();
     atomic_store(&first.state, STATE_ABSENT);
-    return unused;
+    return NULL;
 }
 
-static void start_first_writer(void)
+static void start_first_writer(const struct writer_duties *duties)
 {
     uint64_t now = clock_now();
-    if (now < first.no_start_before || atomic_load(&holding_bans))
+    if (now < first.no_start_before || atomic_load(&holdings.bans))
         return;
     atomic_store(&first.must_stop, false);
-    if (pool_start_thread(run_first_writer, NULL)) {
+    if (pool_start_thread(run_first_writer, (void *)duties)) {
         /* Only now: a write held for a thread that failed to start would have no bound. */
         atomic_store(&first.has_run, true);
         atomic_store(&first.state, STATE_RUNNING);
@@ -159,11 +151,11 @@ static void start_first_writer(void)
     }
 }
 
-bool writer_start(void)
+bool writer_start(const struct writer_duties *duties)
 {
-    if (!this_thread.is_writer && !signals_in_handler() && lock_try(&first.start_lock)) {
+    if (!thread_is_writer() && !signals_in_handler() && lock_try(&first.start_lock)) {
         if (atomic_load(&first.state) == STATE_ABSENT)
-            start_first_writer();
+            start_first_writer(duties);
         lock_release(&first.start_lock);
     }
     return writer_is_running();
@@ -183,7 +175,7 @@ static void count_stop(void)
 
 void writer_stop(void)
 {
-    if (this_thread.is_writer) {
+    if (thread_is_writer()) {
         atomic_store(&first.must_stop, true);
         return;
     }
@@ -191,7 +183,7 @@ void writer_stop(void)
     if (atomic_load(&first.state) != STATE_ABSENT) {
         count_stop();
         atomic_store(&first.must_stop, true);
-        writer_wake();
+        holdings_wake_writer();
         /* Preparing takes the loader's lock, which this thread or one lost in a fork may hold. */
         uint64_t deadline = clock_now() + PATIENCE;
         while (atomic_load(&first.state) != STATE_ABSENT &&

@@ -8,24 +8,26 @@
  * A write is held only while writer_is_running(), checked under the socket's lock. A first writer
  * that leaves says so first and then flushes every socket (see barrier.h).
  */
-#ifndef WRITEFOLD_WRITER_H
-#define WRITEFOLD_WRITER_H
+#pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+/* What the first writer does for the process, beside flushing. */
+struct writer_duties {
+    uint64_t (*prepare)(void); /* each time it wakes; returns when to come back, or FOREVER */
+    void (*finish)(void);      /* as it ends, with nothing held */
+};
 
 bool writer_is_running(void);
 bool writer_has_run(void);
 /* Between enter and leave, with no lock held. False if there can be no writer now. */
-bool writer_start(void);
+bool writer_start(const struct writer_duties *duties);
 /* A socket has begun to hold. */
 void writer_notify(void);
-/* Makes the first writer look at everything again. */
-void writer_wake(void);
 /* Returns once the kernel has dropped every writer thread. The caller has banned holding. */
 void writer_stop(void);
 
 /* No thread may be started in the child until writer_allow(): libc's locks may be stuck. */
 void writer_reset_in_child(void);
 void writer_allow(void);
-
-#endif

@@ -41,6 +41,6 @@ def test_window_ends_although_libfaketime_stops_the_clock(variant, port, preload
             client.send(b"park\n")
             client.expect(b"parked\n")
 
-    with line_server(variant, port, environment=environment) as server:
-        variant.repeat_until_held(server, park)
+    with line_server(variant, port, environment=environment):
+        variant.repeat_until_held(park)
     assert variant.counters()["flushes.window"] >= 1

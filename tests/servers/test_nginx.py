@@ -171,7 +171,7 @@ def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, varian
         for _ in range(requests):
             fetch(client, "/corked/700", FILES["/files/700"])
         # One that it does not cork, to show that the shim is there to hold it.
-        variant.repeat_until_held(nginx, lambda: fetch(client, "/files/700", FILES["/files/700"]))
+        variant.repeat_until_held(lambda: fetch(client, "/files/700", FILES["/files/700"]))
     counters = json.loads(subprocess.check_output([writefold, "stat", "--json", str(nginx.pid)]))
     assert 0 < counters["held_writes"] < requests / 10
 

@@ -110,7 +110,7 @@ def test_subscriber_receives_every_message_in_order(variant, port):
         publisher.expect(b":1\r\n:0\r\n" * len(messages[100:]))
         subscriber.expect(b"".join(request(b"message", b"news", text) for text in messages))
 
-    with redis(variant, port) as server, Client(port) as publisher, Client(port) as subscriber:
+    with redis(variant, port), Client(port) as publisher, Client(port) as subscriber:
         subscriber.send(request(b"SUBSCRIBE", b"news"))
         subscriber.expect(b"*3\r\n" + bulk(b"subscribe") + bulk(b"news") + b":1\r\n")
-        variant.repeat_until_held(server, publish_all)
+        variant.repeat_until_held(publish_all)

@@ -70,6 +70,7 @@ class Variant:
         with Server(
             command, port, self.folder, added, pid_file=pid_file, stop_signal=stop_signal
         ) as server:
+            self._server = server
             yield server
             self._assert_loaded(server)
         assert not re.search(r"^writefold\b.*", server.output(), re.MULTILINE)
@@ -84,12 +85,12 @@ class Variant:
                 if mapped := Path(f"/proc/{pid}/maps").read_text():
                     assert (str(self._library) in mapped) == (self.name != PLAIN)
 
-    def repeat_until_held(self, server: Server, exchange: Callable[[], object]) -> None:
+    def repeat_until_held(self, exchange: Callable[[], object]) -> None:
         """The first writes worth holding go direct, while the shim checks the server's code."""
         def has_held() -> bool:
             exchange()
-            report = subprocess.check_output([self._command, "stat", "--json", str(server.pid)])
-            return bool(json.loads(report)["held_writes"])
+            stat = [str(self._command), "stat", "--json", str(self._server.pid)]
+            return bool(json.loads(subprocess.check_output(stat))["held_writes"])
 
         if self.name == PLAIN:
             exchange()
@@ -128,7 +129,8 @@ class Variant:
 
     def assert_at_most(self, segments: Callable[[], float], most: float) -> None:
         if self.name == "merge":
-            segments()  # For the content alone: here the scheduler decides what merges.
+            # For the content alone: here the scheduler decides what merges.
+            self.repeat_until_held(segments)
         else:
             _measure_until(segments, lambda count: count <= most, f"at most {most:g}")
 

@@ -1,6 +1,7 @@
 #include "own_shim.h"
 
 #include "check.h"
+#include "cli/target/search.h"
 
 #include <link.h>
 

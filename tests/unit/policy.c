@@ -1,5 +1,5 @@
 /* The policy, on a fake clock. */
-#include "policy/history.h"
+#include "policy/decide.h"
 
 #include "unit.h"
 
@@ -230,7 +230,7 @@ TEST(one_late_reply_among_prompt_ones_is_forgiven)
 TEST(a_thread_that_ends_its_turn_after_all_holds_again)
 {
     become_late(2);
-    policy_note_turn_end(&policy);
+    policy_note_turn_end_at(&policy, next.now, UINT64_MAX);
     assert_true(holds_after(10 * MILLISECOND));
 }
 

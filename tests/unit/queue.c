@@ -1,6 +1,7 @@
 /* The queue and its memory, against a model that is a plain array. */
 #include "socket/queue.h"
 
+#include "common/counters.h"
 #include "unit.h"
 
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static void assert_all_given_back(void)
     for (size_t i = 0; i < LENGTH(arenas); i++)
         memory_close_arena(&arenas[i]);
     memory_unmap_spares();
-    assert_int_equal(memory_mapped(), 0);
+    assert_int_equal(counter_shards[0].gauges[GAUGE_QUEUE_MEMORY], 0);
 }
 
 static bool append_at_random(struct model *model, unsigned *seed)
@@ -93,7 +94,7 @@ static unsigned run_against_model(unsigned first_seed, uint64_t limit)
             memory_trim();
         else
             refused += !append_at_random(model, &seed);
-        if (!agrees(model) || memory_mapped() > limit)
+        if (!agrees(model) || counter_shards[0].gauges[GAUGE_QUEUE_MEMORY] > limit)
             fail_msg("seed %u, step %d", first_seed, step);
     }
     for (int i = 0; i < QUEUES; i++)
@@ -146,9 +147,9 @@ TEST(spare_memory_is_unmapped_after_a_whole_period_unused)
     run_batch(&queue, 5000);
     memory_close_arena(arenas);
     memory_trim();
-    assert_true(memory_mapped() > 0);
+    assert_true(counter_shards[0].gauges[GAUGE_QUEUE_MEMORY] > 0);
     memory_trim();
-    assert_int_equal(memory_mapped(), 0);
+    assert_int_equal(counter_shards[0].gauges[GAUGE_QUEUE_MEMORY], 0);
 }
 
 int main(int count, char **words)

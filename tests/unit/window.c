@@ -14,6 +14,7 @@ enum {
 };
 
 struct live_settings live_settings;
+_Atomic unsigned shard_end;
 _Thread_local struct thread this_thread;
 
 static struct socket sockets[SOCKETS];
@@ -31,6 +32,11 @@ int flush_socket(struct socket *socket, enum trigger trigger)
 void flush_in_background(struct socket *socket, enum trigger trigger)
 {
     flush_socket(socket, trigger);
+}
+
+void socket_shut_bypass(struct socket *socket)
+{
+    fail_msg("the bypass of socket %p was open", (void *)socket);
 }
 
 static void hold_on_all(void)

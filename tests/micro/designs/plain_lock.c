@@ -22,7 +22,7 @@ static uint32_t append(const struct iovec *parts, size_t count, uint32_t size)
     lock_take(&held.lock);
     if (!queue->block.data || size > queue->capacity - queue->end) {
         /* The buffer may move, which it must not while a background send has it. */
-        if (held.lent) {
+        if (held.batch_state == BATCH_SENDING) {
             socket_unlock(&held);
             socket_lock(&held);
         }
@@ -46,13 +46,13 @@ static void send_held(bool lend)
     struct iovec bytes = queue_bytes(queue);
     note_capacity(queue->capacity);
     queue->writes = 0;
-    held.lent = lend;
+    POKE(held.batch_state, lend ? BATCH_SENDING : BATCH_QUEUED);
     if (lend)
         lock_release(&held.lock);
     send_batch(bytes.iov_base, bytes.iov_len);
     if (lend)
         lock_take(&held.lock);
-    held.lent = false;
+    POKE(held.batch_state, BATCH_QUEUED);
     queue_consume(queue, (uint32_t)bytes.iov_len);
 }
 

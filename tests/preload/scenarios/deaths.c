@@ -219,8 +219,9 @@ static void hold_a_remainder_and_wait(struct link *link)
     silence_the_death();
     hold(link);
     inject("eagain=100");
+    bool waits = either_way("in_a_wait_for_it", "asleep");
     *is_ready = true;
-    if (either_way("in_a_wait_for_it", "asleep"))
+    if (waits)
         dup(link->fd);
     raw_sleep_ms(2 * PATIENCE_MS);
 }

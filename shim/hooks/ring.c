@@ -1,10 +1,7 @@
-/*
- * The calls by which liburing submits work, with system calls of its own. As barriers they let a
- * program that uses it for disks go on holding writes.
- *
- * None is the default version of its name, so only code that was linked with liburing finds them.
- */
-#include "hooks/hook.h"
+/* The calls that give the kernel work to do later, which may write to any socket or close it. */
+#include "calls/descriptor.h"
+#include "hooks/syscall.h"
+#include "process/code_check.h"
 #include "socket/barrier.h"
 
 #include <dlfcn.h>
@@ -12,6 +9,30 @@
 #include <limits.h>
 #include <link.h>
 
+RAW_HOOK(CALL_IO_URING_SETUP, io_uring_setup)
+{
+    int fd = descriptor_opened((int)syscall_pass(raw));
+    if (fd >= 0 && (((const uint32_t *)raw->with[1])[RING_FLAGS_WORD] & RING_IS_POLLED))
+        code_check_note_polled_ring();
+    return fd;
+}
+
+RAW_HOOK(CALL_IO_URING_ENTER, io_uring_enter)
+{
+    barrier_before_ring();
+    return syscall_pass(raw);
+}
+
+RAW_HOOK(SYS_io_submit, io_submit)
+{
+    barrier_flush_held();
+    return syscall_pass(raw);
+}
+
+/*
+ * liburing submits by system calls of its own, so its functions are the barriers. None is the
+ * default version of its name, so that only code which was linked with liburing finds them.
+ */
 #ifdef __GLIBC__
 
 struct search {

@@ -1,0 +1,68 @@
+#include "socket/identity.h"
+
+#include "socket/shard.h"
+#include "socket/table.h"
+#include "socket/tcp.h"
+#include "sys/inspect.h"
+
+#include <fcntl.h>
+
+uint64_t identity_of(int fd)
+{
+    /* Never 0, which would mean that the number has no socket. */
+    if (PEEK(TABLE_ENTRY(identities, fd)) == IDENTITY_UNASKED)
+        POKE(TABLE_ENTRY(identities, fd), inspect_identity(fd) ?: IDENTITY_UNASKED - 1);
+    return PEEK(TABLE_ENTRY(identities, fd));
+}
+
+void identity_note_endpoints(int fd)
+{
+    if (!PEEK(TABLE_ENTRY(endpoints, fd)))
+        POKE(TABLE_ENTRY(endpoints, fd), tcp_endpoints(fd));
+}
+
+/* A connection that CRIU restored is a new socket, but has the addresses and ports of the old. */
+bool identity_holds(const struct socket *socket)
+{
+    int fd = socket->fd;
+    uint64_t identity = inspect_identity(fd);
+    if (LIKELY(identity == PEEK(TABLE_ENTRY(identities, fd))))
+        return true;
+    uint64_t endpoints = PEEK(TABLE_ENTRY(endpoints, fd));
+    if (!endpoints || tcp_endpoints(fd) != endpoints || !tcp_is_socket(fd))
+        return false;
+    POKE(TABLE_ENTRY(identities, fd), identity);
+    return true;
+}
+
+/* A shard's mark is free unless threads share the shard; then any other shard's will do. */
+_Atomic int *identity_begin_send(const struct socket *socket)
+{
+    int mark = thread_is_writer() ? ~socket->fd : socket->fd + 1;
+    for (unsigned i = this_thread.shard;; i = (i + 1) % atomic_load(&shard_end)) {
+        int none = 0;
+        if (atomic_compare_exchange_strong(&shards[i].sending, &none, mark))
+            return &shards[i].sending;
+        if (i == 0)
+            kernel_sleep(MICROSECOND);
+    }
+}
+
+void identity_end_send(_Atomic int *mark)
+{
+    /* Release: whoever finds the mark gone comes after the send. */
+    atomic_store_explicit(mark, 0, memory_order_release);
+}
+
+void identity_await_sends(void)
+{
+    for (unsigned i = 0; i < atomic_load(&shard_end); i++) {
+        int mark = atomic_load(&shards[i].sending);
+        /* Busy threads send all the time, and waiting for each would slow a server that accepts. */
+        if (!mark || (mark > 0 && KERNEL(SYS_fcntl, mark - 1, F_GETFD) >= 0))
+            continue;
+        struct socket *socket = table_enter(mark > 0 ? mark - 1 : ~mark);
+        if (socket)
+            socket_leave(socket);
+    }
+}

@@ -1,0 +1,87 @@
+#include "sys/signals.h"
+
+#include <ucontext.h>
+
+#define DEEPEST_HANDLER (1 << 20) /* bytes of stack */
+
+static _Atomic long process_id;
+static _Thread_local _Atomic uintptr_t handler_frame;
+
+bool signals_are_ours(void)
+{
+    return *process_is_original && KERNEL(SYS_getpid) == PEEK(process_id);
+}
+
+bool signals_is_fault(int number, const siginfo_t *info)
+{
+    return info->si_code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
+                                 number == SIGILL || number == SIGTRAP || number == SIGSYS);
+}
+
+bool signals_is_abort(int number, const siginfo_t *info)
+{
+    return number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == PEEK(process_id);
+}
+
+static bool queue_again(int number, siginfo_t *info)
+{
+    long process = KERNEL(SYS_getpid);
+    /* Without the flag, a handler installed behind libc has called this one, with no context. */
+    if (!(kernel_action(number, NULL).flags & SA_SIGINFO) || signals_is_fault(number, info) ||
+        (process != PEEK(process_id) && *process_is_original))
+        return false;
+    /* Under SA_NODEFER it is not blocked yet, and would come straight back. */
+    uint64_t mask = kernel_signal_mask(SIG_BLOCK, SIGNAL_BIT(number));
+    if (KERNEL(SYS_rt_tgsigqueueinfo, process, KERNEL(SYS_gettid), number, info) == 0)
+        return true;
+    kernel_signal_mask(SIG_SETMASK, mask);
+    return false;
+}
+
+bool signals_defer(int number, siginfo_t *info, void *context)
+{
+    bool is_deferred = kernel_begin_calls() && queue_again(number, info);
+    if (is_deferred)
+        sigaddset(&((ucontext_t *)context)->uc_sigmask, number);
+    /* thread_deliver_signals() ends the calls, once for each signal. */
+    if (!is_deferred ||
+        atomic_fetch_or(&this_thread.deferred_signals, SIGNAL_BIT(number)) & SIGNAL_BIT(number))
+        kernel_end_calls();
+    return is_deferred;
+}
+
+void signals_run_handler(informed_handler *handler, int number, siginfo_t *info, void *context)
+{
+    /* Signals deferred by the interrupted code are for it to unblock: its mask comes back. */
+    uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
+    uintptr_t outer_frame = PEEK(handler_frame);
+    POKE(handler_frame, (uintptr_t)__builtin_frame_address(0));
+    handler(number, info, context);
+    POKE(handler_frame, outer_frame);
+    atomic_fetch_or(&this_thread.deferred_signals, deferred);
+    atomic_fetch_or(&this_thread.handled_signals, SIGNAL_BIT(number));
+}
+
+void signals_set_process(void)
+{
+    POKE(process_id, KERNEL(SYS_getpid));
+}
+
+/* A handler that left by longjmp never says so; being outside its stack frame does. */
+bool signals_in_handler(void)
+{
+    uintptr_t depth = PEEK(handler_frame) - (uintptr_t)__builtin_frame_address(0);
+    if (depth < DEEPEST_HANDLER)
+        return true;
+    POKE(handler_frame, 0);
+    return false;
+}
+
+bool signals_arrived_without_restart(void)
+{
+    for (uint64_t left = PEEK(this_thread.handled_signals); left; left &= left - 1) {
+        if (!(kernel_action(__builtin_ctzll(left) + 1, NULL).flags & SA_RESTART))
+            return true;
+    }
+    return false;
+}

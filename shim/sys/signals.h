@@ -1,0 +1,42 @@
+/*
+ * Keeps signal handlers out of the shim's critical sections.
+ *
+ * A signal that finds its thread inside the shim is blocked and queued to the thread again;
+ * thread_leave() unblocks it, and the kernel delivers it anew. To a handler, then, the shim's work
+ * is as atomic as a system call: it may write, close, fork, exit or longjmp.
+ */
+#pragma once
+
+#include "sys/thread.h"
+
+/* A vfork child shares its parent's state, but none of its signals or held bytes. */
+void signals_set_process(void);
+bool signals_are_ours(void);
+
+/* In a handler, on a thread inside the shim. True if the signal comes again when it leaves. */
+bool signals_defer(int number, siginfo_t *info, void *context);
+/* Returning from it would only repeat the instruction that caused it. */
+bool signals_is_fault(int number, const siginfo_t *info);
+/* It may be from abort(), which would not wait for it to come again. */
+bool signals_is_abort(int number, const siginfo_t *info);
+
+/* Calls the program's handler, so that the functions below know of it. */
+void signals_run_handler(informed_handler *handler, int number, siginfo_t *info, void *context);
+bool signals_in_handler(void);
+
+/*
+ * Flushing before a call that sleeps widens the gap in which a signal would fail to interrupt it.
+ * So the hook watches that gap, and fails with EINTR as the call would have.
+ */
+static inline void signals_watch(void)
+{
+    POKE(this_thread.handled_signals, 0);
+}
+
+static inline bool signals_arrived(void)
+{
+    return PEEK(this_thread.handled_signals);
+}
+
+/* Likewise, for the calls that SA_RESTART resumes. */
+bool signals_arrived_without_restart(void);
