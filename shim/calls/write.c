@@ -81,10 +81,12 @@ static enum step next_step(struct write_call *call, struct progress *progress)
     struct outgoing *write = &call->write;
     struct socket *socket = write->socket;
     bool has_bytes = !write->parts || write->size;
+    bool has_moved = table_socket(write->fd) != socket;
     /* Closed by another thread: the number may be another connection's by now. */
-    if (progress->remainder_waits && !socket_use_is_current(call->use))
+    if (progress->remainder_waits &&
+        (!socket_use_is_current(call->use) || (has_moved && table_is_started())))
         return fail_with(call, EBADF);
-    if (table_socket(write->fd) != socket)
+    if (has_moved)
         return STEP_LOOK_UP;
     call->use = socket_use(socket);
     if (has_bytes)

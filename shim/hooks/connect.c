@@ -47,5 +47,5 @@ SYSTEM_HOOK_AFTER(socket_options_before_connect(fd), SYS_connect, int, connect, 
 GLIBC_ALIAS(connect, __connect);
 SYSTEM_HOOK_AFTER(descriptor_shutting_down(fd, how), SYS_shutdown, int, shutdown, (fd, how),
                   int fd, int how)
-SYSTEM_HOOK_AFTER(socket_options_before_ioctl(fd, request), SYS_ioctl, int, ioctl,
+SYSTEM_HOOK_AFTER(socket_options_before_ioctl(fd, request), SYS_ioctl, long, ioctl,
                   (fd, request, argument), int fd, unsigned long request, long argument)

@@ -12,7 +12,8 @@
 /* With fewer descriptors, a poll is more likely one connection's wait than a server's loop. */
 #define FEWEST_IN_A_LOOP 3
 
-/* syscall() is passed on as it came, so it cannot be made with no timeout first. */
+/* syscall() is passed on as it came, so its pointers are not read, and it is not tried with no
+ * timeout first. */
 #define WAIT(wait, is_raw, real_call) \
     (wait).cannot_probe |= (is_raw);  \
     while (wait_goes_on(&(wait)))     \
@@ -82,7 +83,7 @@ GLIBC_ALIAS(poll, __poll);
 SYSTEM_HOOK(SYS_ppoll, int, ppoll, (watched, count, timeout, mask), struct pollfd *watched,
             nfds_t count, const struct timespec *timeout, const sigset_t *mask)
 {
-    struct wait wait = watching(from_timespec(timeout), count);
+    struct wait wait = watching(from_timespec(raw ? NULL : timeout), count);
     WAIT(wait, raw != NULL, PASS(ppoll, watched, count, TO_TIMESPEC(wait, timeout), mask));
 }
 
@@ -91,7 +92,7 @@ BOTH_FORMS(CALL_EPOLL_PWAIT2, int, epoll_pwait2, (fd, events, most, timeout, mas
            struct epoll_event *events, int most, const struct timespec *timeout,
            const sigset_t *mask)
 {
-    struct wait wait = from_timespec(timeout);
+    struct wait wait = from_timespec(raw ? NULL : timeout);
     wait.is_event_loop = true;
     WAIT(wait, raw != NULL, PASS(epoll_pwait2, fd, events, most, TO_TIMESPEC(wait, timeout), mask));
 }
@@ -147,7 +148,7 @@ SYSTEM_HOOK(LEGACY(select), int, select, (count, reads, writes, errors, timeout)
             fd_set *reads, fd_set *writes, fd_set *errors, struct timeval *timeout)
 {
     struct wait wait = from_timespec(NULL);
-    if (timeout)
+    if (timeout && !raw)
         wait = wait_of(timeout->tv_sec, timeout->tv_usec / 1000000 ? -1 : timeout->tv_usec * 1000);
     struct selection selection;
     begin_selection(&selection, &wait, count, (fd_set *[]){reads, writes, errors}, raw);
@@ -168,7 +169,7 @@ SYSTEM_HOOK(SYS_pselect6, int, pselect, (count, reads, writes, errors, timeout, 
             fd_set *reads, fd_set *writes, fd_set *errors, const struct timespec *timeout,
             const sigset_t *mask)
 {
-    struct wait wait = from_timespec(timeout);
+    struct wait wait = from_timespec(raw ? NULL : timeout);
     struct selection selection;
     begin_selection(&selection, &wait, count, (fd_set *[]){reads, writes, errors}, raw);
     while (select_again(&wait, &selection))

@@ -1,4 +1,4 @@
-/* The calls that write. One that comes through syscall() is never held. */
+/* The calls that write. One that comes through syscall() is never held, nor its list read. */
 #include "calls/fast_paths.h"
 #include "calls/message.h"
 #include "calls/read.h"
@@ -66,8 +66,8 @@ EARLY_HOOK(SYS_writev, ssize_t, writev, (fd, parts, count), int fd, const struct
 APART ssize_t writev_socket(int fd, const struct iovec *parts, int count, struct socket *socket,
                             const struct raw_call *raw)
 {
-    size_t size;
-    if (!message_size(parts, (size_t)count, &size) || !size)
+    size_t size = WRITE_ANY_SIZE;
+    if (!raw && (!message_size(parts, (size_t)count, &size) || !size))
         return PASS(writev, fd, parts, count);
     WRITE(parts, (size_t)count, size, 0, PASS(writev, fd, parts, count));
 }
@@ -97,12 +97,12 @@ SYSTEM_HOOK(SYS_sendmsg, ssize_t, sendmsg, (fd, message, flags), int fd,
             const struct msghdr *message, int flags)
 {
     struct socket *socket = table_socket(fd);
-    size_t size = 0;
-    if (socket && (!message || !message_size(message->msg_iov, message->msg_iovlen, &size)))
+    size_t size = WRITE_ANY_SIZE;
+    if (socket && !raw && (!message || !message_size(message->msg_iov, message->msg_iovlen, &size)))
         return PASS(sendmsg, fd, message, flags);
     if (!socket)
         message_sending(message);
-    if (!socket || !message->msg_iov || message->msg_name || message->msg_controllen)
+    if (!socket || raw || !message->msg_iov || message->msg_name || message->msg_controllen)
         return PASS_WRITE(PASS(sendmsg, fd, message, flags), flags, .size = size);
     WRITE(message->msg_iov, message->msg_iovlen, size, flags, PASS(sendmsg, fd, message, flags));
 }

@@ -53,7 +53,7 @@ RAW_HOOK(SYS_seccomp, seccomp, unsigned operation, unsigned flags, long filter)
     return syscall_pass(raw);
 }
 
-EARLY_HOOK(SYS_prctl, int, prctl, (operation, a, b, c, d), int operation, long a, long b, long c,
+EARLY_HOOK(SYS_prctl, long, prctl, (operation, a, b, c, d), int operation, long a, long b, long c,
            long d)
 {
     /* prctl numbers the modes from 1. */

@@ -70,9 +70,10 @@ long syscall_pass(const struct raw_call *raw);
 #define SYSTEM_HOOK_AFTER(action, number, type, name, arguments, ...) \
     SHORT_HOOK(action;                                                \
                return PASS(name, UNPACK arguments), number, type, name, arguments, __VA_ARGS__)
-/* One that passes the call on within the ban on holding that `before` may return. */
-#define SYSTEM_HOOK_WHILE(before, number, name, arguments, ...)                              \
-    SHORT_HOOK(return WHILE_BANNED(before, PASS(name, UNPACK arguments)), number, int, name, \
+/* One that passes the call on within the ban on holding that `before` may return.
+ * Its result is long, since the system call's may be; libc's callers read only an int of it. */
+#define SYSTEM_HOOK_WHILE(before, number, name, arguments, ...)                               \
+    SHORT_HOOK(return WHILE_BANNED(before, PASS(name, UNPACK arguments)), number, long, name, \
                       arguments, __VA_ARGS__)
 
 /* For a call that libc has no function for, or one with other arguments. */

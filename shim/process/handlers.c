@@ -56,29 +56,32 @@ static void prepare_for_second_fault(void)
     }
 }
 
-static informed_handler *const trampolines[TRAMPOLINES];
-
-__attribute__((noinline)) static void run_handler(int number, siginfo_t *info, void *context,
-                                                  int index)
+static void call_handler(uint64_t slot, int number, siginfo_t *info, void *context)
 {
-    if (!thread_is_in_program() && signals_defer(number, info, context)) {
-        undo_reset(number, trampolines[index]);
-        return;
-    }
-    uint64_t slot = atomic_load(&slots[index]);
     if (slot & RUNS_ONCE)
         process_resume(handlers_before_change(number, true));
     bool is_fault = SIGNAL_BIT(number) & FAULT_SIGNALS;
     if (is_fault)
         prepare_for_second_fault();
     /* The kernel passes all three arguments to either kind of handler, too. */
-    signals_run_handler(handler_in(slot), number, info, context);
+    handler_in(slot)(number, info, context);
     if (is_fault)
         scheduling_resume_holding();
     if (number == SIGABRT && process_enter()) {
         crash_expect_abort();
         thread_leave();
     }
+}
+
+static informed_handler *const trampolines[TRAMPOLINES];
+
+__attribute__((noinline)) static void run_handler(int number, siginfo_t *info, void *context,
+                                                  int index)
+{
+    if (!thread_is_in_program() && signals_defer(number, info, context))
+        undo_reset(number, trampolines[index]);
+    else
+        signals_run_handler(call_handler, atomic_load(&slots[index]), number, info, context);
 }
 
 /* clang-format off */

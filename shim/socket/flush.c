@@ -85,7 +85,7 @@ static void fail(struct socket *socket, int error)
 
 void flush_push(struct socket *socket)
 {
-    if (!socket_is_open(socket))
+    if (socket->fd < 0)
         return;
     /* Another process may have changed it. */
     if (socket_is_shared(socket))

@@ -38,7 +38,7 @@ bool identity_holds(const struct socket *socket)
 /* A shard's mark is free unless threads share the shard; then any other shard's will do. */
 _Atomic int *identity_begin_send(const struct socket *socket)
 {
-    int mark = thread_is_writer() ? ~socket->fd : socket->fd + 1;
+    int mark = this_thread.is_writer ? ~socket->fd : socket->fd + 1;
     for (unsigned i = this_thread.shard;; i = (i + 1) % atomic_load(&shard_end)) {
         int none = 0;
         if (atomic_compare_exchange_strong(&shards[i].sending, &none, mark))

@@ -44,24 +44,26 @@ void socket_open(struct socket *socket, int fd, const struct protocol *protocol,
     POKE(socket->permission, is_direct ? SOCKET_DIRECT : SOCKET_UNCHECKED);
 }
 
-void socket_free(struct socket *socket, bool is_closed)
+void socket_add_reference(struct socket *socket)
 {
+    socket->references++;
+}
+
+bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
+{
+    /* One with a second descriptor is direct for good, so the shim has no more calls to make on it.
+     */
+    if (socket->fd == fd)
+        socket->fd = -1;
+    if (--socket->references)
+        return false;
     POKE(socket->generation, PEEK(socket->generation) + is_closed);
     uint32_t to_inherit = policy_to_inherit(&socket->policy);
     if (socket->policy.has_written && to_inherit != PEEK(inherited_policy))
         POKE(inherited_policy, to_inherit);
     leave_gauge(socket);
     POKE(socket->permission, SOCKET_FREE);
-}
-
-uint32_t socket_add_references(struct socket *socket, int change)
-{
-    return socket->references += (uint32_t)change;
-}
-
-void socket_rename(struct socket *socket, int fd)
-{
-    socket->fd = fd;
+    return true;
 }
 
 bool socket_set_permission(struct socket *socket, enum permission permission)

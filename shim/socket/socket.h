@@ -76,7 +76,7 @@ struct socket {
     /* All that an append or the bypass reads is in the first cache line. */
     _Alignas(64) struct lock lock;
     struct queue queue;
-    int fd;                         /* the descriptor by which the shim reaches it */
+    int fd;                         /* its first descriptor, or -1 after that is closed */
     _Atomic uint32_t bypass;        /* see calls/fast_paths.h */
     _Atomic uint16_t direct_writes; /* under way; no batch begins beside one */
     _Atomic uint16_t generation;    /* changes when its last descriptor is closed */
@@ -247,11 +247,10 @@ void socket_reset_in_child(struct socket *socket);
 
 /* The rest need the lock. A socket that is opened has no reference yet. */
 void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct);
-/* It must hold nothing. Not `is_closed` if the shim merely lets go of it. */
-void socket_free(struct socket *socket, bool is_closed);
-/* Returns how many references are left. */
-uint32_t socket_add_references(struct socket *socket, int change);
-void socket_rename(struct socket *socket, int fd);
+void socket_add_reference(struct socket *socket);
+/* It must hold nothing. True if it is free now. Not `is_closed` if the shim merely lets go of it.
+ */
+bool socket_drop_reference(struct socket *socket, int fd, bool is_closed);
 
 /* False if it is direct for good, and stays so. */
 bool socket_set_permission(struct socket *socket, enum permission permission);

@@ -5,6 +5,7 @@ struct table_page *_Atomic table_pages[TABLE_PAGES];
 /* Above every number that ever had a page made for it. */
 static _Atomic unsigned table_end;
 static _Atomic bool is_started;
+static struct socket *_Atomic last_freed;
 
 static bool make_page(int fd)
 {
@@ -82,7 +83,7 @@ void table_set_other_listener(int fd, bool is_so)
 
 static bool lock_if_free(struct socket *socket)
 {
-    if (socket_is_open(socket))
+    if (!socket || socket_is_open(socket))
         return false;
     socket_lock(socket);
     if (!socket_is_open(socket))
@@ -97,6 +98,9 @@ static struct socket *lock_free_socket(int fd)
     static _Atomic unsigned next_to_try;
     if (lock_if_free(&TABLE_ENTRY(sockets, fd)))
         return &TABLE_ENTRY(sockets, fd);
+    struct socket *spare = PEEK(last_freed);
+    if (lock_if_free(spare))
+        return spare;
     unsigned at = PEEK(next_to_try);
     for (int lap = 0; lap < 2; lap++, at = 0) {
         for (struct table_page *page; (page = next_page(&at));) {
@@ -114,10 +118,12 @@ bool table_point(int fd, struct socket *socket)
 {
     /* Two threads may both find a listener unknown. */
     struct socket *none = NULL;
+    socket_add_reference(socket);
     if (!make_page(fd) ||
-        !atomic_compare_exchange_strong(&TABLE_ENTRY(pointers, fd), &none, socket))
+        !atomic_compare_exchange_strong(&TABLE_ENTRY(pointers, fd), &none, socket)) {
+        socket_drop_reference(socket, fd, false);
         return false;
-    socket_add_references(socket, 1);
+    }
     POKE(TABLE_ENTRY(identities, fd), IDENTITY_UNASKED);
     POKE(TABLE_ENTRY(endpoints, fd), 0);
     return true;
@@ -132,7 +138,6 @@ struct socket *table_open(int fd, const struct protocol *protocol, bool is_direc
         socket_open(socket, fd, protocol, is_direct);
         if (table_point(fd, socket))
             return socket;
-        socket_free(socket, false);
         socket_unlock(socket);
     }
     thread_leave();
@@ -145,15 +150,8 @@ static void forget(int fd, struct socket *socket, bool is_closed)
         return;
     POKE(TABLE_ENTRY(identities, fd), 0);
     atomic_store(&TABLE_ENTRY(pointers, fd), NULL);
-    if (!socket_add_references(socket, -1)) {
-        socket_free(socket, is_closed);
-        return;
-    }
-    unsigned at = 0;
-    for (int other; socket->fd == fd && (other = table_next_descriptor(&at, 0)) >= 0;) {
-        if (table_socket(other) == socket)
-            socket_rename(socket, other);
-    }
+    if (socket_drop_reference(socket, fd, is_closed) && socket != &TABLE_ENTRY(sockets, fd))
+        POKE(last_freed, socket);
 }
 
 void table_close(int fd, struct socket *socket)

@@ -50,13 +50,14 @@ bool signals_defer(int number, siginfo_t *info, void *context)
     return is_deferred;
 }
 
-void signals_run_handler(informed_handler *handler, int number, siginfo_t *info, void *context)
+void signals_run_handler(signal_runner *run, uint64_t which, int number, siginfo_t *info,
+                         void *context)
 {
     /* Signals deferred by the interrupted code are for it to unblock: its mask comes back. */
     uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
     uintptr_t outer_frame = PEEK(handler_frame);
     POKE(handler_frame, (uintptr_t)__builtin_frame_address(0));
-    handler(number, info, context);
+    run(which, number, info, context);
     POKE(handler_frame, outer_frame);
     atomic_fetch_or(&this_thread.deferred_signals, deferred);
     atomic_fetch_or(&this_thread.handled_signals, SIGNAL_BIT(number));

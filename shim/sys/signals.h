@@ -20,8 +20,11 @@ bool signals_is_fault(int number, const siginfo_t *info);
 /* It may be from abort(), which would not wait for it to come again. */
 bool signals_is_abort(int number, const siginfo_t *info);
 
-/* Calls the program's handler, so that the functions below know of it. */
-void signals_run_handler(informed_handler *handler, int number, siginfo_t *info, void *context);
+typedef void signal_runner(uint64_t which, int number, siginfo_t *info, void *context);
+
+/* Has `run` call the program's handler `which`, so that the functions below know of it. */
+void signals_run_handler(signal_runner *run, uint64_t which, int number, siginfo_t *info,
+                         void *context);
 bool signals_in_handler(void);
 
 /*

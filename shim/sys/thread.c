@@ -47,7 +47,7 @@ static void join_emptiest_shard(void)
 static void thread_exits(void *unused)
 {
     (void)unused;
-    if (this_thread.is_the_programs)
+    if (!this_thread.is_writer)
         handlers.ends(atomic_fetch_sub(&program_threads, 1) == 1);
     /* Later destructors may still write, sharing the shard. */
     count_in_shard(false);
@@ -59,8 +59,9 @@ void thread_start(struct thread_events events)
     if (pthread_key_create(&exit_key, thread_exits) != 0 || exit_key >= KEYS_WITHOUT_MALLOC)
         events.ends = NULL;
     handlers = events;
-    /* An earlier library's constructor may have made it enter already. */
-    thread_reset_in_child();
+    /* It may have entered already, from an earlier library's constructor, and so may others. */
+    this_thread.counters = NULL;
+    atomic_store(&program_threads, 0);
     thread_prepare();
 }
 
@@ -85,8 +86,7 @@ void thread_prepare(void)
     join_emptiest_shard();
     /* Far apart, so that one thread's turn is not mistaken for another's. */
     this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
-    this_thread.is_the_programs = !thread_is_writer();
-    atomic_fetch_add(&program_threads, this_thread.is_the_programs);
+    atomic_fetch_add(&program_threads, !this_thread.is_writer);
     if (handlers.ends)
         pthread_setspecific(exit_key, &this_thread);
 }

@@ -13,9 +13,8 @@
 /* Hooks act only in the first of these. */
 enum thread_place {
     THREAD_IN_PROGRAM,
-    THREAD_IN_SHIM,
+    THREAD_IN_SHIM,        /* as a writer is for all its work */
     THREAD_IN_VFORK_CHILD, /* a child has borrowed its memory */
-    THREAD_IS_WRITER,
 };
 
 struct thread {
@@ -27,7 +26,7 @@ struct thread {
     /* Threads have a shard each, of counters and of lists, until there are more than shards. */
     uint8_t shard;
     bool owns_shard;
-    bool is_the_programs;
+    bool is_writer;
     uint32_t turn; /* changes at each wait */
     uint32_t wake; /* changes at each sleep */
 };
@@ -63,11 +62,6 @@ ALWAYS_INLINE void thread_count(uint64_t *counter, uint64_t amount)
 static inline bool thread_is_in_program(void)
 {
     return PEEK(this_thread.place) == THREAD_IN_PROGRAM;
-}
-
-static inline bool thread_is_writer(void)
-{
-    return PEEK(this_thread.place) == THREAD_IS_WRITER;
 }
 
 static inline void thread_move_to(enum thread_place place)

@@ -60,8 +60,8 @@ bool pool_start_thread(void *(*run)(void *), void *argument)
 
 void pool_become_writer(void)
 {
-    thread_move_to(THREAD_IS_WRITER);
-    thread_prepare();
+    this_thread.is_writer = true;
+    thread_enter();
     KERNEL(SYS_prctl, PR_SET_NAME, "writefold");
 }
 

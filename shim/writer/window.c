@@ -19,7 +19,7 @@ uint32_t window_flush_list(struct ready_list *list, uint64_t ticket_limit, enum 
     uint64_t started = length >= FEWEST_TO_MEASURE && trigger != TRIGGER_RETRY ? clock_now() : 0;
     uint32_t flushed = 0;
     for (struct socket *socket; (socket = ready_claim(list, ticket_limit)); flushed++) {
-        if (thread_is_writer()) {
+        if (this_thread.is_writer) {
             flush_in_background(socket, trigger);
         } else {
             socket_lock(socket);

@@ -153,7 +153,7 @@ static void start_first_writer(const struct writer_duties *duties)
 
 bool writer_start(const struct writer_duties *duties)
 {
-    if (!thread_is_writer() && !signals_in_handler() && lock_try(&first.start_lock)) {
+    if (!this_thread.is_writer && !signals_in_handler() && lock_try(&first.start_lock)) {
         if (atomic_load(&first.state) == STATE_ABSENT)
             start_first_writer(duties);
         lock_release(&first.start_lock);
@@ -175,7 +175,7 @@ static void count_stop(void)
 
 void writer_stop(void)
 {
-    if (thread_is_writer()) {
+    if (this_thread.is_writer) {
         atomic_store(&first.must_stop, true);
         return;
     }

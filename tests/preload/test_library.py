@@ -125,3 +125,8 @@ def test_a_privileged_program_obeys_no_variable_and_holds_nothing(tmp_path):
         "WRITEFOLD_REPORT": tmp_path / "summary", "WRITEFOLD_LOG": "info", "WRITEFOLD_MODE": "cork",
     })
     assert outcome.stderr == "" and not (tmp_path / "summary").exists()
+
+
+def test_the_window_ends_for_a_thread_that_entered_before_the_shim_started(library):
+    preload = [library, BUILD / "preload/libearly_thread.so"]
+    NATIVE.run("thread_from_before_the_start", preload=preload)

@@ -139,3 +139,24 @@ SCENARIO(connections_of_any_listener_coalesce, .ways = "inherited duplicated")
     hold(link);
     finish(link);
 }
+
+/* The first socket keeps the place in the table that the second would have had. */
+SCENARIO(a_copy_outlives_its_original_whose_number_is_reused)
+{
+    int listener = listen_on(0, 0);
+    for (int round = 0; round < 3; round++) {
+        struct link *next = link_new(0);
+        struct link *old = link_from(listener);
+        hold(old);
+        int original = old->fd;
+        old->fd = MUST(dup(original));
+        MUST(close(original));
+        link_accept(next, listener);
+        CHECK_THAT(next->fd, ==, original);
+        hold(next);
+        put_burst(old);
+        finish(next);
+        expect_direct(old);
+        finish(old);
+    }
+}

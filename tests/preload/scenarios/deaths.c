@@ -400,7 +400,8 @@ static void hold_and_dump_core(struct link *link)
     struct rlimit limit;
     MUST(getrlimit(RLIMIT_CORE, &limit));
     MUST(setrlimit(RLIMIT_CORE, &(struct rlimit){limit.rlim_max, limit.rlim_max}));
-    MUST(chdir(getenv("SCENARIO_FOLDER")));
+    const char *folder = getenv("SCENARIO_FOLDER");
+    CHECK(folder && chdir(folder) == 0);
     nowhere = (int *)0x1230;
     hold_and_crash(link);
 }

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static atomic_long pipe_signals;
@@ -293,4 +294,22 @@ SCENARIO(other_sockets_are_flushed_before_a_sigpipe_that_the_shim_sees_coming,
     struct link *link = link_new(0);
     CHECK_THAT(status_of(start_owner(hold_and_write_to_a_failed_socket, link)), ==, SIGPIPE);
     expect_end(link);
+}
+
+SCENARIO(syscall_gives_the_kernels_own_result, .ways = "bad_timeout bad_list long_result")
+{
+    skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "the sanitizer or emulator looks at the arguments itself");
+    struct link *link = link_holding(0);
+    if (way("bad_timeout")) {
+        CHECK_FAILS(syscall(SYS_ppoll, NULL, 0, 8, NULL, 8), EFAULT);
+        CHECK_FAILS(syscall(SYS_pselect6, 0, NULL, NULL, NULL, 8, NULL), EFAULT);
+    } else if (way("bad_list")) {
+        CHECK_FAILS(syscall(SYS_writev, link->fd, 8, 1), EFAULT);
+        CHECK_FAILS(syscall(SYS_sendmsg, link->fd, 8, 0), EFAULT);
+    } else if (way("long_result")) {
+        MUST(prctl(PR_SET_TIMERSLACK, 5000000000L));
+        CHECK_THAT(syscall(SYS_prctl, PR_GET_TIMERSLACK), ==, 5000000000L);
+        MUST(prctl(PR_SET_TIMERSLACK, 0L));
+    }
+    finish(link);
 }

@@ -137,7 +137,7 @@ static void write_behind_the_remainder(struct link *link)
 
 /* A handler parks the waiting thread, so that it looks again only after the reuse. */
 SCENARIO(a_write_that_waited_for_a_remainder_does_not_reach_the_numbers_next_owner,
-         .profiles = "delay", .faults = true)
+         .ways = "closed closed_beside_a_copy", .profiles = "delay", .faults = true)
 {
     skip_on(ON_TSAN,
             "ThreadSanitizer reports the close of a descriptor in use, which is the point");
@@ -151,6 +151,10 @@ SCENARIO(a_write_that_waited_for_a_remainder_does_not_reach_the_numbers_next_own
     MUST(RAW(tkill, waiting_thread, SIGUSR1));
     AWAIT(is_parked);
 
+    if (either_way("closed_beside_a_copy", "closed")) {
+        inject("");
+        MUST(dup(old->fd));
+    }
     MUST(close(old->fd));
     inject("");
     link_accept(next, listener);

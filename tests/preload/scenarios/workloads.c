@@ -1,6 +1,8 @@
 /* Programs for the Python tests to watch. */
 #include "../support/all.h"
 
+#include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -79,4 +81,24 @@ SCENARIO(requests, .ways = "event_loop pool_worker split_replies large_replies",
         AWAIT(!undelivered(link));
     }
     finish(link);
+}
+
+static atomic_bool early_task_is_done;
+
+static void hold_until_the_window_ends(void)
+{
+    struct link *link = link_holding(0);
+    expect_delivered(link);
+    early_task_is_done = true;
+}
+
+/* It needs libearly_thread.so behind the shim. */
+SCENARIO(thread_from_before_the_start, .profiles = "workload")
+{
+    void (*_Atomic *early_task)(void) = dlsym(RTLD_DEFAULT, "early_task");
+    CHECK(early_task);
+    struct link *link = link_holding(0);
+    *early_task = hold_until_the_window_ends;
+    /* These writes keep the writer from ending, which would flush everything. */
+    AWAIT((put_burst(link), undelivered(link), early_task_is_done));
 }
