@@ -130,6 +130,7 @@ SCENARIO(late_error_of_a_closed_socket, .profiles = "workload")
     CHECK_THAT(next->fd, ==, old->fd);
     *gate = GATE_OPEN;
     join(thread);
+    CHECK_THAT(get_option(next->fd, SOL_SOCKET, SO_ERROR), ==, 0);
     hold(next);
     finish(next);
 }
