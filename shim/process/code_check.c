@@ -159,12 +159,17 @@ static bool hooks_fit_liburing(void)
 #endif
 }
 
+static int is_liburing(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    return is_named(object, "liburing.so.");
+}
+
 static int measure_object(struct dl_phdr_info *object, size_t size, void *has_liburing)
 {
-    (void)size;
     check.unloads = object->dlpi_subs;
     /* One that comes later, by dlopen, is likely to be called through dlsym, past the hooks. */
-    if (!check.hooked_liburing && is_named(object, "liburing.so.") && *(bool *)has_liburing)
+    if (!check.hooked_liburing && is_liburing(object, size, NULL) && *(bool *)has_liburing)
         check.hooked_liburing = object->dlpi_phdr;
     if (is_trusted(object))
         return 0;
@@ -173,12 +178,6 @@ static int measure_object(struct dl_phdr_info *object, size_t size, void *has_li
     for (int i = 0; i < object->dlpi_phnum; i++)
         check.first_size += is_code(&object->dlpi_phdr[i]) ? object->dlpi_phdr[i].p_filesz : 0;
     return 0;
-}
-
-static int is_liburing(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    return is_named(object, "liburing.so.");
 }
 
 void code_check_start(void)
