@@ -60,19 +60,14 @@ static double busy_gaps_bridged(const struct trace_counts *counts, double window
     return sum;
 }
 
+/* While a thread holds, each moment of its other work earns it the time of the sends in between. */
 static double auto_window(const struct trace_counts *counts, const struct settings *defaults)
 {
-    double gaps = 0, strides = 0;
-    for (unsigned i = 0; i < BUCKETS; i++) {
-        gaps += (double)counts->busy_gaps[i].count;
-        strides += (double)counts->busy_gaps[i].strides;
-    }
-    /* On average, a thread that takes N sockets in turn is back at one after N writes. */
-    double sockets = gaps > 0 ? strides / gaps : 0;
-    double round_cost = sockets * sending_share_of_cpu(&counts->cpu) * cpu_per_call(counts);
-    /* Gaps that a shorter window would not bridge come from a thread that stays busy. */
-    return clamp(WINDOW_MOST_ROUNDS * round_cost, (double)defaults->number[SETTING_DELAY],
-                 (double)settings_max_delay(defaults));
+    double share = sending_share_of_cpu(&counts->cpu);
+    double unearned = 1 - share / (1 - share);
+    double delay = (double)defaults->number[SETTING_DELAY];
+    double most = (double)settings_max_delay(defaults);
+    return unearned * most > delay ? delay / unearned : most;
 }
 
 static void predict(struct prediction *prediction, const struct trace_counts *counts,

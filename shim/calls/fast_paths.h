@@ -3,7 +3,7 @@
 
 #include "calls/descriptor.h"
 #include "process/scheduling.h"
-#include "sys/live_settings.h"
+#include "socket/shard.h"
 #include "sys/probes.h"
 
 #include <errno.h>
@@ -24,6 +24,7 @@ static inline bool append_to_batch(struct socket *socket, int fd, const struct i
                 socket->queue.writes < socket->batch.append_writes && !PEEK(socket->was_read);
     if (LIKELY(fits)) {
         socket_append(socket, parts, count);
+        budget_note_held(&own_shard()->budget);
         COUNT(totals[TOTAL_WRITES], 1);
         PROBE_CAPTURE(fd, size, true);
     }

@@ -3,16 +3,15 @@
 #include "calls/fast_paths.h"
 #include "calls/wait.h"
 #include "process/lifecycle.h"
+#include "socket/check.h"
 #include "socket/flush.h"
-#include "socket/identity.h"
-#include "socket/tcp.h"
 #include "sys/clock.h"
 #include "writer/writer.h"
 
 static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
-    struct policy *policy = &socket->policy;
+    struct shard *shard = own_shard();
     bool after_read = PEEK(socket->was_read);
     if (after_read)
         socket_begin_reply(socket);
@@ -24,60 +23,30 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
         .has_more = write->flags & MSG_MORE,
         .after_read = after_read,
         .reply = PEEK(socket->reply_turn) == this_thread.turn,
-        .wake = this_thread.wake,
-        .now = policy_needs_time(policy, after_read) ? clock_now() : 0,
+        .times = shard_times(shard, clock_now()),
         .mode = live_mode(),
-        .delay = live_setting(SETTING_DELAY),
         .small_size = (uint32_t)live_setting(SETTING_SMALL),
         .batch_bytes = (uint32_t)live_setting(SETTING_BATCH_BYTES),
         .batch_writes = (uint32_t)live_setting(SETTING_BATCH_WRITES),
     };
-    policy_see_write(policy, seen, socket_batch(socket), writer_has_run());
+    this_thread.window = window_advance(&this_turn.window, this_thread.window, &shard->budget,
+                                        shard_length(shard), &seen->times);
+    policy_see_write(&socket->history, seen, socket_batch(socket),
+                     (struct policy_thread){&this_turn.window, &shard->budget, writer_has_run()});
     write->is_seen = true;
-    this_turn.times_waits |= seen->small && seen->now;
-    if (policy_may_be_wrongly_late(policy, seen, socket->queue.writes)) {
-        policy_note_late_reply(policy, clock_now());
-        write->joins_replies = true;
-    }
+    if (seen->small && !after_read)
+        scheduling_measure_core(&shard->budget, this_turn.window.awake_since, seen->times.now);
+    this_turn.times_waits |= seen->small && !after_read;
+    if (seen->continues_run && seen->gains)
+        writer_note_merge(&seen->times);
 }
 
-/* Asked only of a socket that is about to hold, so one that never does costs no system call. */
-static bool is_allowed(struct socket *socket)
+static bool is_to_be_held(const struct outgoing *write, const struct policy_write *seen)
 {
-    int fd = socket->fd;
-    uint32_t epoch = PEEK(live_settings.epoch);
-    enum permission permission = PEEK(socket->permission);
-    if (permission == SOCKET_SHUT_DOWN)
-        return false;
-    if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch)
-        return permission == SOCKET_ALLOWED;
-    if (!socket->protocol->can_send(fd))
-        return false;
-    identity_of(fd);
-    if (!socket_holds(socket))
-        identity_note_endpoints(fd);
-    socket_note_check(socket, epoch, live_settings_admit(fd, tcp_ports));
-    if (PEEK(socket->permission) == SOCKET_EXCLUDED)
-        return false;
-    if (!socket_has(socket, TRAIT_PLAIN_OPTIONS) && tcp_has_demoting_option(fd)) {
-        socket_demote(socket, DEMOTION_OPTION);
-        return false;
-    }
-    socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(fd));
-    socket_set_trait(socket, TRAIT_PROGRAM_CORKS, tcp_is_corked(fd));
-    return true;
-}
-
-/* The number of writes at which the batch leaves; 1 if this write is not to be held. */
-static uint32_t write_limit(const struct outgoing *write, const struct policy_write *seen)
-{
-    struct socket *socket = write->socket;
-    /* The policy is asked first as if under Nagle, which is known only once the socket is checked.
-     */
-    if (write->must_go_direct || policy_hold_limit(&socket->policy, seen, true) == 1 ||
-        atomic_load(&holdings.bans) || !scheduling_allows_holding() || !is_allowed(socket))
-        return 1;
-    return policy_hold_limit(&socket->policy, seen, socket_has(socket, TRAIT_NAGLE));
+    return !write->must_go_direct && policy_holds(seen) &&
+           (writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) &&
+           !atomic_load(&holdings.bans) && scheduling_allows_holding(seen->times.now) &&
+           check_may_hold(write->socket);
 }
 
 /* No hook sees another process shut a socket down, or an io_uring close one. */
@@ -113,10 +82,10 @@ static void take_bytes(struct outgoing *write, enum hold_place place)
     }
 }
 
-static bool join_batch(struct outgoing *write, const struct policy_write *seen, uint32_t limit)
+static bool join_batch(struct outgoing *write, const struct policy_write *seen)
 {
     struct socket *socket = write->socket;
-    enum hold_place place = policy_place(seen, socket_batch(socket), limit);
+    enum hold_place place = policy_place(seen, socket_batch(socket));
     take_bytes(write, place);
     if (write->taken < write->size)
         return false;
@@ -124,16 +93,17 @@ static bool join_batch(struct outgoing *write, const struct policy_write *seen, 
     bool is_corked = place == HOLD_IN_KERNEL;
     write->begins_batch = !socket_holds(socket);
     if (write->begins_batch)
-        flush_list_batch(socket, is_corked ? BATCH_CORKED : BATCH_QUEUED);
-    write->joins_replies |= policy_is_reply(seen) && !socket->batch.has_reply;
+        flush_list_batch(socket, is_corked ? BATCH_CORKED : BATCH_QUEUED, seen->times.now);
+    budget_note_held(&own_shard()->budget);
+    write->ends_with_turn |= policy_is_reply(seen) && !socket->batch.has_reply;
     socket_note_held(socket, is_corked ? (uint32_t)write->size : 0, seen->has_more,
                      policy_is_reply(seen));
 
-    enum trigger trigger = policy_trigger(seen, socket_batch(socket), limit);
+    enum trigger trigger = policy_trigger(seen, socket_batch(socket));
     if (trigger != TRIGGER_COUNT)
         write->refusal = flush_socket(socket, trigger);
     else if (!seen->has_more && !is_corked)
-        socket_allow_appends(socket, seen->batch_bytes - 1, limit - 1);
+        socket_allow_appends(socket, seen->batch_bytes - 1, policy_most_writes(seen) - 1);
     return true;
 }
 
@@ -156,8 +126,11 @@ static void go_direct(struct outgoing *write, const struct policy_write *seen, e
     } else if (seen->small || !socket->gauge) {
         socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
     }
-    if (!socket_holds(socket) && !write->taken)
-        policy_note_direct(&socket->policy, seen->reply);
+    if (socket_holds(socket) || write->taken)
+        return;
+    socket_owe_push(socket, policy_note_direct(&socket->history, seen, &this_turn.window));
+    if (seen->continues_run && seen->small)
+        write->timed_from = seen->times.now;
 }
 
 enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
@@ -177,10 +150,9 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     if (is_first_try)
         show_to_policy(write, seen);
 
-    uint32_t limit = write_limit(write, seen);
-    if (limit == 1) {
+    if (!is_to_be_held(write, seen)) {
         go_direct(write, seen, write->parts && !seen->small ? TRIGGER_LARGE : TRIGGER_BARRIER);
-        if (is_first_try && policy_opens_bypass(&socket->policy, seen))
+        if (is_first_try && !PEEK(socket->owes_push) && policy_opens_bypass(&socket->history, seen))
             write->bypass_key = bypass_key(epoch, seen->after_read, seen->small);
         return HOLD_DECIDED;
     }
@@ -194,7 +166,7 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     /* If the kernel cut this batch's flush, a direct write could land in the cut. */
     if (!socket_holds(socket) && atomic_load(&socket->direct_writes))
         return HOLD_AWAITS_DIRECT;
-    if ((!socket_holds(socket) && has_changed_unseen(socket)) || !join_batch(write, seen, limit))
+    if ((!socket_holds(socket) && has_changed_unseen(socket)) || !join_batch(write, seen))
         go_direct(write, seen, TRIGGER_BATCH);
     return HOLD_DECIDED;
 }

@@ -18,10 +18,11 @@ struct outgoing {
     bool must_push; /* if it sends nothing: held bytes wait for it in the kernel */
     bool room_is_untold;
     bool begins_batch;
-    bool joins_replies;
+    bool ends_with_turn; /* the socket has a reply to flush, or a push to make, by then */
     bool is_seen;
     int refusal;         /* why the kernel left a remainder ahead of it */
     uint32_t bypass_key; /* if writes like it may take the bypass; else 0 */
+    uint64_t timed_from; /* if it is a sample of what a send costs; else 0 */
     size_t taken;        /* bytes that are held or have left */
 };
 

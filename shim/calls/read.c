@@ -31,31 +31,14 @@ static bool would_sleep(const struct read_call *call)
     return !inspect_is_readable(call->fd) && is_blocking(call->fd);
 }
 
-/*
- * With its replies gone, asking only teaches the policy. A pool's worker reads only what has
- * arrived, so it would pay a system call a request and never hear yes.
- */
-static bool ends_turn_of_replies(const struct read_call *call)
-{
-    if (!this_turn.reply_count)
-        return false;
-    if (this_turn.reads_to_skip) {
-        this_turn.reads_to_skip--;
-        return false;
-    }
-    if (would_sleep(call))
-        return true;
-    this_turn.reads_to_skip = UINT8_MAX;
-    return false;
-}
-
 static void flush_one(struct socket *socket, enum trigger trigger)
 {
-    if (!socket || !socket_holds(socket) || !socket_enter(socket))
+    if (!socket || !(socket_holds(socket) || PEEK(socket->owes_push)) || !socket_enter(socket))
         return;
     if (socket_batch_state(socket) != BATCH_REFUSED &&
         (socket->batch.has_reply || trigger != TRIGGER_REPLY))
         flush_socket(socket, trigger);
+    flush_owed_push(socket);
     socket_leave(socket);
 }
 
@@ -65,8 +48,8 @@ bool read_prepare(struct read_call *call)
         return true;
     code_check_note_return();
     struct socket *socket = call->use.socket;
-    bool holds = (socket && socket_holds(socket)) || thread_holds();
-    if (!(holds ? would_sleep(call) : ends_turn_of_replies(call))) {
+    bool holds = (socket && socket_holds(socket)) || thread_holds() || wait_has_replies();
+    if (!holds || !would_sleep(call)) {
         /* A read that sends an acknowledgement can take as long as a short sleep. */
         if (!holds && this_turn.times_waits && (!table_socket(call->fd) || is_blocking(call->fd)))
             call->started = wait_start_timing();

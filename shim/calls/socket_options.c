@@ -55,8 +55,8 @@ int socket_options_after_set(struct option *option, const void *value, int resul
         return result;
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
         socket_set_room(socket, 0);
-    else if (socket->checked_epoch && is(option, IPPROTO_TCP, TCP_NODELAY))
-        socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(option->fd));
+    else if (!result && is(option, IPPROTO_TCP, TCP_NODELAY))
+        socket_set_trait(socket, TRAIT_NAGLE, !is_on(value));
     else if (!result && is(option, IPPROTO_TCP, TCP_CORK))
         socket_set_trait(socket, TRAIT_PROGRAM_CORKS, is_on(value));
     socket_leave(socket);

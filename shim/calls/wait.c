@@ -13,7 +13,11 @@
 /* A call that took longer than this, and its work's share, has slept. */
 #define QUICKEST_SLEEP (15 * MICROSECOND)
 #define TIME_PER_WORK 300
+/* Asking the kernel is surer. It is cheap with few descriptors to scan, and beside many sends. */
 #define MOST_TO_PROBE 32
+#define FEWEST_SENDS_FOR_PROBE 16
+/* More batches than this would keep a mutex for too long, so the writer sends the rest. */
+#define MOST_UNDER_MUTEX 32
 
 _Thread_local struct turn this_turn;
 
@@ -23,8 +27,7 @@ enum stage {
     STAGE_CALLED,
 };
 
-/* `promptly` is how soon after a reply this moment must come to count as its turn's end. */
-static void flush_replies(uint64_t promptly)
+static void flush_replies(void)
 {
     for (uint32_t i = 0; i < this_turn.reply_count; i++) {
         struct socket *socket = table_socket(this_turn.replies[i]);
@@ -33,11 +36,20 @@ static void flush_replies(uint64_t promptly)
         socket_lock(socket);
         if (socket->batch.has_reply && socket_batch_state(socket) != BATCH_REFUSED)
             flush_socket(socket, TRIGGER_REPLY);
-        if (policy_is_late(&socket->policy) && !PEEK(socket->was_read))
-            policy_note_turn_end_at(&socket->policy, clock_now(), promptly);
+        flush_owed_push(socket);
         socket_unlock(socket);
     }
     this_turn.reply_count = 0;
+}
+
+bool wait_has_replies(void)
+{
+    for (; this_turn.reply_count; this_turn.reply_count--) {
+        struct socket *socket = table_socket(this_turn.replies[this_turn.reply_count - 1]);
+        if (socket && (socket_holds(socket) || PEEK(socket->owes_push)))
+            return true;
+    }
+    return false;
 }
 
 void wait_note_reply(int fd)
@@ -45,7 +57,7 @@ void wait_note_reply(int fd)
     if (this_turn.reply_count && this_turn.replies[this_turn.reply_count - 1] == fd)
         return;
     if (this_turn.reply_count == TURN_REPLIES)
-        flush_replies(0);
+        flush_replies();
     this_turn.replies[this_turn.reply_count++] = fd;
 }
 
@@ -54,26 +66,26 @@ static bool flushes_when_idle(void)
     return modes[live_mode()].flushes_when_idle;
 }
 
-static void end_turn(bool is_event_loop)
+/* Only between enter and leave. */
+static void end_turn(void)
 {
     this_thread.turn++;
-    flush_replies(live_setting(is_event_loop ? SETTING_MAX_DELAY : SETTING_DELAY));
+    flush_replies();
 }
 
-static void note_sleep(void)
+static void end_window(void)
 {
-    this_thread.wake++;
+    this_thread.window++;
     this_turn.times_waits = false;
 }
 
-static void go_idle(bool sleeps)
+static void go_idle(void)
 {
-    if (wait_has_business() && thread_enter()) {
-        if (flushes_when_idle())
-            window_go_idle(own_shard(), sleeps);
+    if (thread_holds() && flushes_when_idle() && process_enter()) {
+        window_go_idle(own_shard(), UINT32_MAX);
         thread_leave();
     }
-    note_sleep();
+    end_window();
     barrier_before_signalling();
 }
 
@@ -81,13 +93,29 @@ void wait_before_sleep(void)
 {
     signals_watch();
     code_check_note_return();
-    if (this_turn.reply_count && wait_has_business() && thread_enter()) {
-        end_turn(false);
+    if (this_turn.reply_count && process_enter()) {
+        end_turn();
         thread_leave();
     } else {
         this_thread.turn++;
     }
-    go_idle(true);
+    go_idle();
+}
+
+void wait_flush_for_thread(enum thread_wait how)
+{
+    /* Not at the other waits, which an allocator may make on behalf of the loader. */
+    if (how == THREAD_SLEEPS_LOCKED)
+        code_check_note_return();
+    if (!thread_enter())
+        return;
+    end_turn();
+    if (how != THREAD_FINDS_WORK) {
+        if (flushes_when_idle())
+            window_go_idle(own_shard(), how == THREAD_SLEEPS ? UINT32_MAX : MOST_UNDER_MUTEX);
+        end_window();
+    }
+    thread_leave();
 }
 
 uint64_t wait_start_timing(void)
@@ -98,7 +126,7 @@ uint64_t wait_start_timing(void)
 void wait_end_timing(uint64_t started, uint64_t work)
 {
     if (started && clock_now() - started > QUICKEST_SLEEP + work * TIME_PER_WORK)
-        note_sleep();
+        end_window();
 }
 
 /* Flushing took time that the program counted on spending asleep. */
@@ -123,8 +151,7 @@ static bool begin_wait(struct wait *wait)
     signals_watch();
     code_check_note_return();
     if (!wait_has_business() || !thread_enter()) {
-        this_thread.turn++;
-        note_sleep();
+        wait_note_sleep();
         if (wait->asked)
             barrier_before_signalling();
         wait->stage = STAGE_CALLED;
@@ -132,14 +159,14 @@ static bool begin_wait(struct wait *wait)
     }
     wait->started = clock_now();
     process_refresh_settings();
-    end_turn(wait->is_event_loop);
+    end_turn();
     if (flushes_when_idle())
         window_catch_up(own_shard(), wait->started);
     bool has_more = flushes_when_idle() && shard_length(own_shard());
     thread_leave();
 
-    /* The clock is the cheaper witness of a sleep only where a call scans many descriptors. */
-    bool must_know = has_more || (this_turn.times_waits && wait->watched <= MOST_TO_PROBE);
+    bool must_know = has_more || (this_turn.times_waits && wait->watched <= MOST_TO_PROBE &&
+                                  this_turn.window.direct_writes >= FEWEST_SENDS_FOR_PROBE);
     if (must_know && wait->asked && !wait->cannot_probe) {
         wait->stage = STAGE_PROBED;
         wait->is_probe = true;
@@ -147,7 +174,7 @@ static bool begin_wait(struct wait *wait)
         return true;
     }
     if (wait->asked && (has_more || !this_turn.times_waits))
-        go_idle(true);
+        go_idle();
     else if (wait->asked)
         barrier_before_signalling();
     return call_for_real(wait);
@@ -161,11 +188,11 @@ bool wait_goes_on(struct wait *wait)
     case STAGE_PROBED:
         if (wait->result)
             return false;
-        go_idle(true);
+        go_idle();
         return call_for_real(wait);
     default:
         if (!wait->asked && !wait->result)
-            go_idle(false);
+            go_idle();
         else if (wait->asked && wait->result >= 0)
             wait_end_timing(wait->started, wait->watched + (uint64_t)wait->result);
         return false;

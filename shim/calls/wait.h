@@ -12,10 +12,10 @@
 
 /* The calling thread's present turn, which ends at its next wait. */
 struct turn {
-    int replies[TURN_REPLIES]; /* descriptors that it has replied on */
+    int replies[TURN_REPLIES]; /* descriptors with a reply to flush or to push when it ends */
     uint32_t reply_count;
-    bool times_waits;      /* a socket's policy wants to know whether the next wait sleeps */
-    uint8_t reads_to_skip; /* before it asks again whether one ends the turn */
+    bool times_waits; /* its window has writes, so it matters whether the next wait sleeps */
+    struct window window;
 };
 
 extern _Thread_local struct turn this_turn;
@@ -35,11 +35,37 @@ static inline bool wait_has_business(void)
 
 /* Between enter and leave, with no lock held. */
 void wait_note_reply(int fd);
+/* Whether the end of the turn still has anything to do. */
+bool wait_has_replies(void);
+
+/* All that a sleep means to a thread with no business. */
+static inline void wait_note_sleep(void)
+{
+    this_thread.turn++;
+    this_thread.window++;
+}
+
+enum thread_wait {
+    THREAD_FINDS_WORK, /* so only its turn ends */
+    THREAD_SLEEPS,
+    THREAD_SLEEPS_LOCKED, /* it has a mutex until then, which others may be waiting for */
+};
+
+void wait_flush_for_thread(enum thread_wait how);
+
+/* Before a wait for another thread. */
+ALWAYS_INLINE void wait_for_thread(enum thread_wait how)
+{
+    if (UNLIKELY(wait_has_business()))
+        wait_flush_for_thread(how);
+    else
+        wait_note_sleep();
+}
 
 /* Before a call that sleeps. Afterwards signals_arrived() tells of a signal that it would miss. */
 void wait_before_sleep(void);
 
-/* For a call that may or may not sleep: its start, or 0 if no socket's policy wants to know. */
+/* For a call that may or may not sleep: its start, or 0 if that does not matter. */
 uint64_t wait_start_timing(void);
 /* `work` is the number of descriptors or kilobytes that the call handled. */
 void wait_end_timing(uint64_t started, uint64_t work);
@@ -51,7 +77,6 @@ void wait_end_timing(uint64_t started, uint64_t work);
 struct wait {
     uint64_t timeout; /* FOREVER for none */
     uint64_t watched; /* descriptors that the kernel scans at each call */
-    bool is_event_loop;
     bool cannot_probe;
     bool is_probe; /* the call to make now is that first one */
     int result;

@@ -206,9 +206,9 @@ static enum step take_step(struct write_call *call, struct progress *progress)
 
     if (write->begins_batch)
         writer_notify();
-    if (write->joins_replies)
+    if (write->ends_with_turn || PEEK(write->socket->owes_push))
         wait_note_reply(write->fd);
-    write->begins_batch = write->joins_replies = false;
+    write->begins_batch = write->ends_with_turn = false;
     if (step == STEP_PREPARE_PROCESS)
         write->must_go_direct = !process_prepare_to_hold();
     if (step == STEP_AWAIT_DIRECT)
@@ -270,6 +270,8 @@ ssize_t write_end(struct write_call *call, ssize_t result)
     if (!call->is_direct)
         return result;
     end_direct(call);
+    if (call->write.timed_from && result > 0)
+        note_send_cost(clock_now() - call->write.timed_from);
     struct socket *socket = call->write.socket;
     if (result <= 0 && call->write.must_push && socket_enter(socket)) {
         flush_push(socket);

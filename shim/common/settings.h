@@ -8,13 +8,6 @@
 /* Room for any formatted value or complaint. */
 #define SETTING_TEXT_MAX 1280
 
-/*
- * Between the two delays, the window is a multiple of what flushing would cost. That then takes a
- * fifth of a busy thread's time, and 3% of one that stays saturated.
- */
-#define WINDOW_LEAST_ROUNDS 4
-#define WINDOW_MOST_ROUNDS 32
-
 enum setting {
     SETTING_ENABLED,
     SETTING_MODE,

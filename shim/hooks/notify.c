@@ -36,10 +36,3 @@ NOTIFIES(ssize_t, tee, (source, fd, size, flags), int source, int fd, size_t siz
 NOTIFIES(ssize_t, copy_file_range, (source, from, fd, to, size, flags),
          int source, off_t *from, int fd, off_t *to, size_t size, unsigned flags)
 /* clang-format on */
-
-RAW_HOOK(SYS_futex, futex)
-{
-    if (!(raw->with[1] & FUTEX_IS_PRIVATE))
-        barrier_before_signalling();
-    return syscall_pass(raw);
-}

@@ -9,9 +9,6 @@
 #include <sys/epoll.h>
 #include <sys/select.h>
 
-/* With fewer descriptors, a poll is more likely one connection's wait than a server's loop. */
-#define FEWEST_IN_A_LOOP 3
-
 /* syscall() is passed on as it came, so its pointers are not read, and it is not tried with no
  * timeout first. */
 #define WAIT(wait, is_raw, real_call) \
@@ -49,7 +46,6 @@ static struct wait from_timespec(const struct timespec *timeout)
 static struct wait watching(struct wait wait, uint64_t descriptors)
 {
     wait.watched = descriptors;
-    wait.is_event_loop = descriptors >= FEWEST_IN_A_LOOP;
     return wait;
 }
 
@@ -61,14 +57,14 @@ static struct wait for_poll(int timeout, nfds_t count)
 SYSTEM_HOOK(LEGACY(epoll_wait), int, epoll_wait, (fd, events, most, timeout), int fd,
             struct epoll_event *events, int most, int timeout)
 {
-    struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
+    struct wait wait = {.timeout = from_milliseconds(timeout)};
     WAIT(wait, raw != NULL, PASS(epoll_wait, fd, events, most, to_milliseconds(&wait)));
 }
 
 SYSTEM_HOOK(SYS_epoll_pwait, int, epoll_pwait, (fd, events, most, timeout, mask), int fd,
             struct epoll_event *events, int most, int timeout, const sigset_t *mask)
 {
-    struct wait wait = {.timeout = from_milliseconds(timeout), .is_event_loop = true};
+    struct wait wait = {.timeout = from_milliseconds(timeout)};
     WAIT(wait, raw != NULL, PASS(epoll_pwait, fd, events, most, to_milliseconds(&wait), mask));
 }
 
@@ -93,7 +89,6 @@ BOTH_FORMS(CALL_EPOLL_PWAIT2, int, epoll_pwait2, (fd, events, most, timeout, mas
            const sigset_t *mask)
 {
     struct wait wait = from_timespec(raw ? NULL : timeout);
-    wait.is_event_loop = true;
     WAIT(wait, raw != NULL, PASS(epoll_pwait2, fd, events, most, TO_TIMESPEC(wait, timeout), mask));
 }
 

@@ -1,41 +1,58 @@
 #include "policy/decide.h"
 
-#include "common/numbers.h"
 #include "policy/modes.h"
 
 /* Not sooner: the first hold after the bypass has to ask the kernel for its room again. */
 #define BYPASS_AFTER_WRITES 6
 
-void policy_see_write(struct policy *policy, struct policy_write *write, struct policy_batch batch,
-                      bool writer_has_run)
+static bool is_judged(enum mode mode, bool is_reply)
 {
-    /* A program that corks has its file share a packet already. */
-    bool is_corked = batch.program_corks || policy->follows_more;
+    return !modes[mode].sends_at_once && (is_reply || !modes[mode].waits_out_window);
+}
+
+void policy_see_write(struct history *history, struct policy_write *write,
+                      struct policy_batch batch, struct policy_thread thread)
+{
     write->small = write->can_be_held && write->size <= write->small_size;
-    write->can_merge = write->can_be_held || (write->is_file && !is_corked);
     /* Once a process has had a second thread, glibc takes its slower ways for good. */
-    if (!policy->has_written && write->after_read && write->small && !writer_has_run &&
-        !modes[write->mode].waits_out_window)
-        policy->lone_flushes = POLICY_LONE_FLUSHES;
-    write->settled_before = batch.is_open ? 0 : policy->settled_writes;
+    if (!history->has_written && write->after_read && write->small && !thread.writer_has_run &&
+        modes[write->mode].weighs_writer)
+        history->lone_runs = POLICY_LONE_RUNS;
+    if (write->after_read)
+        answer_begin(&history->answer);
+
+    /* A program that corks has its file share a packet already. */
+    bool is_corked = batch.program_corks || history->follows_more;
+    bool can_merge = write->can_be_held || (write->is_file && !is_corked);
+    write->continues_run = history_note_write(history, write, can_merge, thread.window->id);
+    write->gains = batch.is_open || !is_judged(write->mode, write->reply) ||
+                   (history_promises_gain(history, thread.window) &&
+                    !budget_is_paused(thread.budget, write->times.now));
+
+    write->settled_before = batch.is_open ? 0 : history->settled_writes;
     write->is_plain = write->can_be_held && !write->has_more && !batch.is_open;
-    policy->settled_writes = 0;
-    policy->follows_more = write->has_more;
-    policy->has_written = true;
-    policy_note_write(policy, write);
+    history->settled_writes = 0;
+    history->follows_more = write->has_more;
+    history->has_written = true;
 }
 
-static uint32_t most_writes(const struct policy_write *write)
+uint32_t policy_most_writes(const struct policy_write *write)
 {
-    return write->batch_writes ? write->batch_writes : POLICY_UNLIMITED;
+    return write->batch_writes ? write->batch_writes : UINT32_MAX;
 }
 
-uint32_t policy_hold_limit(const struct policy *policy, const struct policy_write *write,
-                           bool nagle)
+bool policy_holds(const struct policy_write *write)
 {
-    if (!write->small || write->size >= write->batch_bytes)
-        return 1;
-    return (uint32_t)smaller(policy_write_limit(policy, write, nagle), most_writes(write));
+    return write->gains && write->small && write->size < write->batch_bytes &&
+           write->batch_writes != 1;
+}
+
+bool policy_starts_writer(const struct policy_write *write, struct missed_savings *missed,
+                          uint64_t unchecked_code)
+{
+    uint64_t price = WRITER_START_SENDS + unchecked_code / CODE_BYTES_PER_SEND;
+    return !modes[write->mode].weighs_writer ||
+           PEEK(missed->millisends) / 1000 >= writer_cost(price, write->times.delay);
 }
 
 /* A batch is all in the queue or all in the kernel, and MSG_MORE must not delay earlier bytes. */
@@ -45,14 +62,13 @@ bool policy_suits_batch(const struct policy_write *write, struct policy_batch ba
                               (batch.ends_with_more || !write->has_more));
 }
 
-enum hold_place policy_place(const struct policy_write *write, struct policy_batch batch,
-                             uint32_t limit)
+enum hold_place policy_place(const struct policy_write *write, struct policy_batch batch)
 {
     if (!modes[write->mode].holds_in_kernel)
         return HOLD_IN_QUEUE;
     /* The last write of a batch pushes it by going direct. */
     bool goes_direct = batch.program_corks || write->has_more || write->count > POLICY_MOST_PARTS ||
-                       batch.writes + 1 >= limit;
+                       batch.writes + 1 >= policy_most_writes(write);
     return goes_direct ? HOLD_NOWHERE : HOLD_IN_KERNEL;
 }
 
@@ -61,12 +77,10 @@ bool policy_is_reply(const struct policy_write *write)
     return write->reply && !modes[write->mode].sends_at_once;
 }
 
-enum trigger policy_trigger(const struct policy_write *write, struct policy_batch batch,
-                            uint32_t limit)
+enum trigger policy_trigger(const struct policy_write *write, struct policy_batch batch)
 {
-    if (batch.bytes >= write->batch_bytes || batch.writes >= most_writes(write))
-        return TRIGGER_BATCH;
-    return batch.writes >= limit ? TRIGGER_REPLY : TRIGGER_COUNT;
+    bool is_full = batch.bytes >= write->batch_bytes || batch.writes >= policy_most_writes(write);
+    return is_full ? TRIGGER_BATCH : TRIGGER_COUNT;
 }
 
 enum direct_way policy_direct_way(const struct policy_write *write, struct policy_batch batch)
@@ -79,24 +93,28 @@ enum direct_way policy_direct_way(const struct policy_write *write, struct polic
                                                                     : DIRECT_AFTER_FLUSH;
 }
 
-bool policy_opens_bypass(struct policy *policy, const struct policy_write *write)
+bool policy_note_direct(struct history *history, const struct policy_write *write,
+                        struct window *window)
 {
-    if (write->is_plain && policy_is_settled(policy, write))
-        policy->settled_writes = (uint8_t)smaller(write->settled_before + 1, BYPASS_AFTER_WRITES);
-    return policy->settled_writes == BYPASS_AFTER_WRITES;
+    history_extend_run(history, write->small || write->continues_run);
+    window->direct_writes += write->small && !write->reply;
+    return answer_note_send(&history->answer, write->times.now) && !write->has_more;
 }
 
-/* Under Nagle, the rest of a reply would wait for the peer's delayed ACK of its start. */
-bool policy_pushes(const struct policy *policy, struct policy_batch batch, enum trigger trigger)
+bool policy_opens_bypass(struct history *history, const struct policy_write *write)
 {
-    return batch.has_reply && policy->reply_writes && batch.nagle && !batch.program_corks &&
-           !batch.ends_with_more && trigger != TRIGGER_BATCH && trigger != TRIGGER_LARGE;
+    bool is_lone_reply = write->after_read && history_is_lone(history) && !write->gains;
+    if (write->is_plain && (!write->small || is_lone_reply))
+        history->settled_writes = (uint8_t)smaller(write->settled_before + 1, BYPASS_AFTER_WRITES);
+    return history->settled_writes == BYPASS_AFTER_WRITES;
 }
 
-/* A thread that has long found work waiting is behind, and catches up sooner by flushing less. */
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for)
+bool policy_note_flush(struct history *history, struct budget *budget,
+                       const struct policy_flush *flush)
 {
-    uint64_t window = larger(WINDOW_LEAST_ROUNDS * round_cost,
-                             smaller(WINDOW_MOST_ROUNDS * round_cost, busy_for / 2));
-    return larger(delay, smaller(max_delay, window));
+    history_extend_run(history, flush->batch.writes + flush->takes_along);
+    budget_end_batch(budget, flush->batch.writes, flush->takes_along);
+    if (is_judged(flush->mode, flush->batch.has_reply))
+        budget_settle(budget, &flush->times, flush->held_since);
+    return answer_note_send(&history->answer, flush->times.now) && !flush->batch.ends_with_more;
 }

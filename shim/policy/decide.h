@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "common/counters.h"
 #include "policy/history.h"
+#include "policy/writer_cost.h"
 
 #define POLICY_MOST_PARTS 32 /* of a write that the shim sends without copying it */
 
@@ -16,17 +18,23 @@ struct policy_batch {
     bool is_in_kernel;
     bool ends_with_more;
     bool has_reply;
-    bool nagle;
     bool program_corks;
 };
 
+/* The thread that makes it. */
+struct policy_thread {
+    struct window *window; /* already advanced to the time of the write */
+    struct budget *budget;
+    bool writer_has_run;
+};
+
 /* Once for each write: completes `write`, and adds it to the socket's history. */
-void policy_see_write(struct policy *policy, struct policy_write *write, struct policy_batch batch,
-                      bool writer_has_run);
-/* The number of writes at which its batch leaves; 1 if it is not to be held. Nagle only raises it.
- */
-uint32_t policy_hold_limit(const struct policy *policy, const struct policy_write *write,
-                           bool nagle);
+void policy_see_write(struct history *history, struct policy_write *write,
+                      struct policy_batch batch, struct policy_thread thread);
+/* Whether to hold it, if the process has a writer or may start one. */
+bool policy_holds(const struct policy_write *write);
+bool policy_starts_writer(const struct policy_write *write, struct missed_savings *missed,
+                          uint64_t unchecked_code);
 /* False if what is held must leave before this write is. */
 bool policy_suits_batch(const struct policy_write *write, struct policy_batch batch);
 
@@ -36,13 +44,12 @@ enum hold_place {
     HOLD_IN_KERNEL,
 };
 
-enum hold_place policy_place(const struct policy_write *write, struct policy_batch batch,
-                             uint32_t limit);
+enum hold_place policy_place(const struct policy_write *write, struct policy_batch batch);
 /* Whether its batch leaves when the thread's turn ends. */
 bool policy_is_reply(const struct policy_write *write);
 /* With the write in the batch: why that leaves at once, or TRIGGER_COUNT if it stays. */
-enum trigger policy_trigger(const struct policy_write *write, struct policy_batch batch,
-                            uint32_t limit);
+enum trigger policy_trigger(const struct policy_write *write, struct policy_batch batch);
+uint32_t policy_most_writes(const struct policy_write *write);
 
 /* How a write that is not held gets past an open batch. */
 enum direct_way {
@@ -52,11 +59,21 @@ enum direct_way {
 };
 
 enum direct_way policy_direct_way(const struct policy_write *write, struct policy_batch batch);
-/* After it went direct: whether further writes like it need not be asked about. */
-bool policy_opens_bypass(struct policy *policy, const struct policy_write *write);
+/* For a write that leaves by itself. True if Nagle may keep it back, so that it needs a push. */
+bool policy_note_direct(struct history *history, const struct policy_write *write,
+                        struct window *window);
+/* After that: whether further writes like it need not be asked about. */
+bool policy_opens_bypass(struct history *history, const struct policy_write *write);
 
-/* Whether a flush must be pushed past Nagle. */
-bool policy_pushes(const struct policy *policy, struct policy_batch batch, enum trigger trigger);
-/* `round_cost` is the time to flush all that a thread holds; its polls have found work for
- * `busy_for`. */
-uint64_t policy_window(uint64_t delay, uint64_t max_delay, uint64_t round_cost, uint64_t busy_for);
+/* A batch as it leaves. */
+struct policy_flush {
+    struct policy_batch batch;
+    struct policy_times times;
+    enum mode mode;
+    uint64_t held_since;
+    bool takes_along; /* a write that was not held */
+};
+
+/* Returns as policy_note_direct() does. `budget` is that of the thread which began the batch. */
+bool policy_note_flush(struct history *history, struct budget *budget,
+                       const struct policy_flush *flush);

@@ -1,40 +1,40 @@
 /*
- * What a socket has learnt from its writes and flushes. Pure, like all of the policy.
+ * What a socket gains from holding, or would gain. Pure, like all of the policy.
  *
- * A socket learns two things from its flushes. If they merge nothing it is "lone", and goes
- * direct until its next run. If its replies wait for the window, because the thread that writes
- * them sleeps where no hook sees it, it is "late", and its replies stop waiting.
+ * A "run" is the writes to a socket that could share a send: they fall in one window of their
+ * thread, with no read between. Windows go on while writes go direct, so that a socket need not
+ * hold anything to learn.
  */
 #pragma once
 
-#include "common/counters.h"
 #include "common/settings.h"
+#include "policy/budget.h"
+#include "policy/nagle.h"
 
-enum {
-    POLICY_LONE_FLUSHES = 4, /* in a row, to become lone */
-    POLICY_LATE_REPLIES = 2, /* in a row, to become late */
-    POLICY_LONG_REPLY = 256, /* writes: merging these saves more than the window costs */
-    POLICY_MOST_SETBACKS = 10,
+#define POLICY_LONE_RUNS 4 /* of one write each, after which a socket goes direct */
+
+/* A thread's present window. It ends when the thread sleeps, or when its earned time is up. */
+struct window {
+    uint64_t began_at;
+    uint64_t awake_since; /* the first write after the thread's last sleep */
+    uint32_t id;
+    uint32_t direct_writes; /* that would have stayed for all of it */
+    /* The largest average of held writes per socket, once it had outlasted the delay. */
+    uint32_t batch;
+    uint32_t batch_before; /* that of the window before */
 };
 
-#define POLICY_UNLIMITED UINT32_MAX
-
-struct policy {
-    uint32_t wake;            /* the thread's stretch of work in which the last write fell */
-    uint32_t written_at;      /* microseconds, wrapping */
-    uint32_t replied_at;      /* likewise */
-    uint16_t runs_to_skip;    /* slow runs to ignore, after holding for them failed */
-    uint16_t reply_writes;    /* writes of the present reply that have left */
-    uint16_t expected_writes; /* when late: the writes of a whole reply; else 0 */
-    uint8_t lone_flushes;
-    uint8_t late_replies;
-    uint8_t setbacks;
-    uint8_t settled_writes; /* in a row: see policy_is_settled() */
+struct history {
+    uint32_t window; /* in which the last write fell */
+    uint16_t run;    /* writes of the present run that have left */
+    uint16_t last_run;
+    uint8_t lone_runs;
+    uint8_t settled_writes; /* in a row: see policy_opens_bypass() */
     bool has_written;
     bool follows_more;
     bool follows_small;
-    bool follows_read;
-    bool reply_waited;
+    bool follows_reply;
+    struct answer answer;
 };
 
 struct policy_write {
@@ -45,11 +45,9 @@ struct policy_write {
     bool has_more;   /* MSG_MORE */
     bool after_read; /* the first write since the socket was read */
     bool reply;      /* that write, or a later one in the same turn */
-    uint32_t wake;   /* changes whenever the thread sleeps */
-    uint64_t now;    /* needed only where policy_needs_time() says so */
 
     /* The settings in force. */
-    uint64_t delay;
+    struct policy_times times;
     enum mode mode;
     uint32_t small_size;
     uint32_t batch_bytes;
@@ -57,42 +55,35 @@ struct policy_write {
 
     /* From policy_see_write(). */
     bool small;
-    bool can_merge; /* with bytes held before it */
-    bool is_plain;  /* it could take the bypass */
+    bool continues_run;
+    bool gains;    /* holding is likely to pay, for this socket and this thread */
+    bool is_plain; /* it could take the bypass */
     uint8_t settled_before;
 };
 
-static inline bool policy_is_lone(const struct policy *policy)
+/* `id` must differ from the window's if the thread has slept. Returns the id from now on. */
+uint32_t window_advance(struct window *window, uint32_t id, struct budget *budget, uint32_t batches,
+                        const struct policy_times *times);
+
+/* Not needed for a write that only joins others of its batch. True if it continues the run. */
+bool history_note_write(struct history *history, const struct policy_write *write, bool can_merge,
+                        uint32_t window);
+/* False if the socket merges nothing, or far less than those for which the window stretches. */
+bool history_promises_gain(const struct history *history, const struct window *window);
+
+/* Short connections are gone before they learn, so each starts from this count of the last one. */
+static inline uint8_t history_lone_runs_at_end(const struct history *history)
 {
-    return policy->lone_flushes >= POLICY_LONE_FLUSHES;
+    uint64_t lone_runs = history->run > 1 ? 0 : history->lone_runs + history->run;
+    return (uint8_t)smaller(lone_runs, POLICY_LONE_RUNS);
 }
 
-static inline bool policy_is_late(const struct policy *policy)
+static inline void history_extend_run(struct history *history, uint32_t writes)
 {
-    return policy->expected_writes;
+    history->run = (uint16_t)smaller((uint64_t)history->run + writes, UINT16_MAX);
 }
 
-static inline bool policy_needs_time(const struct policy *policy, bool after_read)
+static inline bool history_is_lone(const struct history *history)
 {
-    return policy_is_lone(policy) && !after_read;
+    return history->lone_runs >= POLICY_LONE_RUNS;
 }
-
-/* Not needed for a write that only joins others of its batch. */
-void policy_note_write(struct policy *policy, const struct policy_write *write);
-/* The number of writes at which the batch leaves; 1 means that nothing is held. */
-uint32_t policy_write_limit(const struct policy *policy, const struct policy_write *write,
-                            bool nagle);
-/* Whether further writes like this one would go direct too, and teach it nothing new. */
-bool policy_is_settled(const struct policy *policy, const struct policy_write *write);
-void policy_note_direct(struct policy *policy, bool reply);
-void policy_note_flush(struct policy *policy, uint32_t writes, bool reply, enum trigger trigger);
-/* If the thread that replies ends its turn soon, the socket was wrongly taken for late. */
-bool policy_may_be_wrongly_late(const struct policy *policy, const struct policy_write *write,
-                                uint32_t held_writes);
-void policy_note_late_reply(struct policy *policy, uint64_t now);
-/* `promptly` is how soon after that reply this must come to count. */
-void policy_note_turn_end_at(struct policy *policy, uint64_t now, uint64_t promptly);
-
-/* Short connections are gone before they learn, so each starts from what the last one knew. */
-uint32_t policy_to_inherit(const struct policy *policy);
-struct policy policy_inherited(uint32_t inherited);

@@ -6,16 +6,16 @@
 struct mode_rules {
     bool holds_in_kernel;   /* by MSG_MORE, and not in the queue */
     bool flushes_when_idle; /* a thread sends what it holds before it sleeps */
+    bool weighs_writer;     /* the process has one only while merging pays for it */
     /* The writers take every small write at once, with no regard to replies or to history. */
     bool sends_at_once;
-    /* All but replies wait for a window of fixed length, on one timer, whether or not they merge.
-     */
+    /* All but replies wait for a fixed window, on one timer, whether or not they merge. */
     bool waits_out_window;
 };
 
 static const struct mode_rules modes[] = {
-    [MODE_AUTO] = {.flushes_when_idle = true},
+    [MODE_AUTO] = {.flushes_when_idle = true, .weighs_writer = true},
     [MODE_MERGE] = {.sends_at_once = true},
     [MODE_DELAY] = {.waits_out_window = true},
-    [MODE_CORK] = {.flushes_when_idle = true, .holds_in_kernel = true},
+    [MODE_CORK] = {.flushes_when_idle = true, .weighs_writer = true, .holds_in_kernel = true},
 };

@@ -200,6 +200,11 @@ bool code_check_has_passed(void)
            live_setting(SETTING_RAW_SYSCALLS) == RAW_SYSCALLS_IGNORE;
 }
 
+uint64_t code_check_bytes_left(void)
+{
+    return code_check_has_passed() || PEEK(check.passed_loads) ? 0 : check.first_size;
+}
+
 const char *code_check_finding(void)
 {
     return code_check_has_passed() ? NULL : atomic_load(&check.finding);

@@ -24,6 +24,8 @@ void code_check_reset_in_child(void);
 
 /* Whether writes may be held, as far as the code goes. */
 bool code_check_has_passed(void);
+/* How much of the code that was loaded at the start is still to be searched. */
+uint64_t code_check_bytes_left(void);
 /* Where such a call was found, as text that is fit for a terminal; or NULL. */
 const char *code_check_finding(void);
 

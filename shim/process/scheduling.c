@@ -8,6 +8,8 @@
 
 /* Another process can change it too, as chrt and renice do. */
 #define ASKS_EVERY (100 * MILLISECOND)
+/* Several time slices. */
+#define MEASURES_EVERY (16 * MILLISECOND)
 
 _Thread_local struct thread_scheduling this_scheduling;
 
@@ -24,16 +26,37 @@ static bool is_ordinary(void)
                KERNEL(SYS_getpriority, PRIO_PROCESS, KERNEL(SYS_getpid));
 }
 
-bool scheduling_allows_holding(void)
+bool scheduling_allows_holding(uint64_t now)
 {
-    uint64_t now = clock_now();
     uint32_t epoch = atomic_load(&changes);
-    if (epoch != this_scheduling.epoch || now - this_scheduling.asked_at > ASKS_EVERY) {
+    if (epoch != this_scheduling.epoch || now > this_scheduling.asked_at + ASKS_EVERY) {
         this_scheduling.epoch = epoch;
         this_scheduling.asked_at = now;
         this_scheduling.may_hold = is_ordinary();
     }
     return this_scheduling.may_hold;
+}
+
+static uint64_t nanoseconds_of(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
+}
+
+void scheduling_measure_core(struct budget *budget, uint64_t awake_since, uint64_t now)
+{
+    static _Thread_local struct core_use before;
+    if (now < larger(awake_since, before.elapsed) + MEASURES_EVERY)
+        return;
+    struct rusage usage = {0};
+    KERNEL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    struct core_use all = {now, nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime),
+                           (uint64_t)usage.ru_nvcsw, (uint64_t)usage.ru_nivcsw};
+    struct core_use since = {now - before.elapsed, excess(all.running, before.running),
+                             excess(all.sleeps, before.sleeps),
+                             excess(all.preemptions, before.preemptions)};
+    if (before.elapsed >= awake_since)
+        budget_note_core_use(budget, since, now);
+    before = all;
 }
 
 int scheduling_changed(int result)

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "policy/budget.h"
 
 /* The last answer for the calling thread. */
 struct thread_scheduling {
@@ -18,7 +17,10 @@ struct thread_scheduling {
 extern _Thread_local struct thread_scheduling this_scheduling;
 
 /* For the calling thread. It asks the kernel now and then. */
-bool scheduling_allows_holding(void);
+bool scheduling_allows_holding(uint64_t now);
+/* Tells `budget` now and then how much of its core the calling thread gets, while it stays awake.
+ */
+void scheduling_measure_core(struct budget *budget, uint64_t awake_since, uint64_t now);
 /* Makes every thread ask again. Returns `result`, the changing call's. */
 int scheduling_changed(int result);
 

@@ -1,5 +1,6 @@
 #include "socket/flush.h"
 
+#include "socket/check.h"
 #include "socket/identity.h"
 #include "socket/table.h"
 #include "socket/tcp.h"
@@ -15,6 +16,8 @@
 #define FEWEST_TRIES 16
 /* Sends in which to finish a write that the kernel has cut. */
 #define MOST_PIECES 64
+/* Few are timed, since all threads share the cost of a send. */
+#define FLUSHES_PER_SAMPLE 8
 
 /* What one flush set out to send, and how it went. */
 struct attempt {
@@ -26,13 +29,14 @@ struct attempt {
     int error;
 };
 
-void flush_list_batch(struct socket *socket, enum batch_state state)
+void flush_list_batch(struct socket *socket, enum batch_state state, uint64_t now)
 {
+    struct shard *shard = own_shard();
+    budget_begin_batch(&shard->budget, !shard_length(shard));
     socket_begin_batch(socket, state);
     if (socket->batch.is_shared)
         atomic_fetch_add(&holdings.shared_sockets, 1);
-    ready_add(&own_shard()->lists[socket->batch.is_shared ? LIST_SHARED : LIST_PRIVATE], socket,
-              clock_now());
+    ready_add(&shard->lists[socket->batch.is_shared ? LIST_SHARED : LIST_PRIVATE], socket, now);
 }
 
 static void end_batch(struct socket *socket)
@@ -91,6 +95,15 @@ void flush_push(struct socket *socket)
     if (socket_is_shared(socket))
         socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(socket->fd));
     socket->protocol->push(socket->fd, socket_has(socket, TRAIT_NAGLE));
+    socket_owe_push(socket, false);
+    answer_note_push(&socket->history.answer);
+}
+
+void flush_owed_push(struct socket *socket)
+{
+    if (PEEK(socket->owes_push) && check_may_push(socket) && !flush_close_if_stale(socket))
+        flush_push(socket);
+    socket_owe_push(socket, false);
 }
 
 static bool is_transient(int error)
@@ -139,12 +152,18 @@ static void send_parts(const struct socket *socket, struct iovec *parts, size_t 
 static void send_checked(const struct socket *socket, struct iovec *parts, size_t count, int flags,
                          struct attempt *attempt)
 {
+    static _Thread_local unsigned flushes;
+    bool is_sample = ++flushes % FLUSHES_PER_SAMPLE == 0 && count == 1 &&
+                     parts->iov_len <= live_setting(SETTING_SMALL);
+    uint64_t started = is_sample ? clock_now() : 0;
     _Atomic int *mark = identity_begin_send(socket);
     if (identity_holds(socket))
         send_parts(socket, parts, count, flags, attempt);
     else
         attempt->error = EBADF;
     identity_end_send(mark);
+    if (is_sample && !attempt->error)
+        note_send_cost(clock_now() - started);
 }
 
 bool flush_close_if_stale(struct socket *socket)
@@ -158,13 +177,17 @@ bool flush_close_if_stale(struct socket *socket)
 static void record_flush(struct socket *socket, enum trigger trigger, uint32_t bytes,
                          uint32_t writes, bool with_appended)
 {
-    uint64_t held_for = excess(clock_now(), socket->held_since);
+    struct shard *shard = &shards[socket->batch.shard];
+    struct policy_flush flush = {socket_batch(socket), shard_times(shard, clock_now()), live_mode(),
+                                 socket->held_since, with_appended};
+    flush.batch.writes = writes;
+    uint64_t held_for = excess(flush.times.now, socket->held_since);
     PROBE_FLUSH(socket->fd, bytes, writes + with_appended, trigger, held_for);
     COUNT(flushes[trigger], 1);
     COUNT(totals[TOTAL_HELD_WRITES], writes);
     COUNT(hold_buckets[hold_bucket(held_for)], 1);
     COUNT(hold_nanoseconds, held_for);
-    policy_note_flush(&socket->policy, writes + with_appended, socket->batch.has_reply, trigger);
+    socket_owe_push(socket, policy_note_flush(&socket->history, &shard->budget, &flush));
     queue_note_flushed(&socket->queue, writes);
 }
 
@@ -187,13 +210,15 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
         fail(socket, EBADF);
         return 0;
     }
-    if (policy_pushes(&socket->policy, socket_batch(socket), trigger))
-        flush_push(socket);
     if (socket_batch_state(socket) != BATCH_REFUSED)
         record_flush(socket, trigger, attempt->bytes + socket->batch.corked_bytes, attempt->writes,
                      attempt->sent > attempt->bytes || attempt->precedes_file);
     else if (attempt->sent >= attempt->bytes)
         COUNT(flushes[TRIGGER_RETRY], 1);
+    /* After these two the thread is still writing, and pushes when its turn ends. */
+    if (PEEK(socket->owes_push) && !socket_has(socket, TRAIT_PROGRAM_CORKS) &&
+        trigger != TRIGGER_BATCH && trigger != TRIGGER_LARGE)
+        flush_push(socket);
 
     COUNT(totals[TOTAL_SENT_BYTES], attempt->sent);
     socket_note_sent(socket, attempt->sent);
@@ -240,8 +265,8 @@ int flush_socket(struct socket *socket, enum trigger trigger)
     if (socket_batch_state(socket) != BATCH_CORKED)
         return socket_holds(socket) ? send_queue(socket, trigger, false) : 0;
     if (!flush_close_if_stale(socket)) {
-        flush_push(socket);
         record_flush(socket, trigger, socket->batch.corked_bytes, socket->queue.writes, false);
+        flush_push(socket);
         end_batch(socket);
     }
     return 0;
@@ -269,8 +294,7 @@ void flush_in_background(struct socket *socket, enum trigger trigger)
 {
     lock_take(&socket->send_lock);
     lock_take(&socket->lock);
-    /* Bytes appended meanwhile get a new ticket, which the barrier for shared sockets would miss.
-     */
+    /* Bytes appended meanwhile get a new ticket, which a barrier for shared sockets would miss. */
     if (socket_batch_state(socket) == BATCH_QUEUED && !socket->batch.is_shared)
         send_unlocked(socket, trigger);
     else

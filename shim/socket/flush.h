@@ -9,7 +9,7 @@
 #include "socket/shard.h"
 
 /* Begins a batch on the calling thread's shard. Call writer_notify() after unlocking. */
-void flush_list_batch(struct socket *socket, enum batch_state state);
+void flush_list_batch(struct socket *socket, enum batch_state state, uint64_t now);
 
 /* 0 if the socket holds nothing afterwards; else the errno with which the kernel refused. */
 int flush_socket(struct socket *socket, enum trigger trigger);
@@ -27,6 +27,8 @@ size_t flush_with(struct socket *socket, enum trigger trigger, const struct iove
 int flush_ahead_of_file(struct socket *socket);
 /* Sends what Nagle or MSG_MORE keeps back in the kernel. */
 void flush_push(struct socket *socket);
+/* That, if it owes a push and may have one. */
+void flush_owed_push(struct socket *socket);
 
 /* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);

@@ -2,6 +2,7 @@
 
 struct shard shards[SHARDS];
 struct holdings holdings;
+_Alignas(64) _Atomic uint64_t send_cost = 5 * MICROSECOND;
 
 uint64_t shard_oldest(struct shard *shard)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "socket/ready.h"
+#include "sys/live_settings.h"
 
 enum {
     LIST_PRIVATE,
@@ -14,11 +15,7 @@ struct shard {
     _Alignas(64) struct ready_list lists[SHARD_LISTS];
     struct arena arena;
     _Atomic int sending; /* see identity.h */
-    /* Between these two times its thread kept polling and holding, and never slept. */
-    _Atomic uint64_t busy_since;
-    _Atomic uint64_t polled_at;
-    /* Later than that if the writer has since seen it go on writing. */
-    _Atomic uint64_t seen_busy_at;
+    struct budget budget;
 };
 
 /* What concerns all held bytes of the process. */
@@ -35,6 +32,19 @@ struct holdings {
 
 extern struct shard shards[SHARDS];
 extern struct holdings holdings;
+/* The time that one small send takes. */
+extern _Atomic uint64_t send_cost;
+
+static inline void note_send_cost(uint64_t took)
+{
+    POKE(send_cost, next_send_cost(PEEK(send_cost), took));
+}
+
+static inline struct policy_times shard_times(struct shard *shard, uint64_t now)
+{
+    return (struct policy_times){now, live_setting(SETTING_DELAY), live_setting(SETTING_MAX_DELAY),
+                                 budget_send_cost(&shard->budget, PEEK(send_cost), now)};
+}
 
 static inline struct shard *own_shard(void)
 {

@@ -6,7 +6,7 @@ _Thread_local struct write_in_progress this_write;
 
 /* A socket from an earlier epoch has been through a fork. */
 static _Atomic uint32_t share_epoch;
-static _Atomic uint32_t inherited_policy;
+static _Atomic uint8_t inherited_lone_runs;
 /* Counters start from zero in a child, and this spares it rewriting every inherited socket. */
 static uint8_t fork_generation;
 
@@ -34,10 +34,12 @@ void socket_open(struct socket *socket, int fd, const struct protocol *protocol,
     socket->queue = (struct queue){0};
     socket->fd = fd;
     socket->protocol = protocol;
-    socket->policy = policy_inherited(PEEK(inherited_policy));
+    socket->traits = TRAIT_NAGLE;
+    socket->history.lone_runs = PEEK(inherited_lone_runs);
     socket->share_epoch = atomic_load(&share_epoch);
     /* One by one, since other threads may be peeking. */
     POKE(socket->was_read, false);
+    POKE(socket->owes_push, false);
     POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);
     POKE(socket->direct_writes, 0);
@@ -58,9 +60,9 @@ bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
     if (--socket->references)
         return false;
     POKE(socket->generation, PEEK(socket->generation) + is_closed);
-    uint32_t to_inherit = policy_to_inherit(&socket->policy);
-    if (socket->policy.has_written && to_inherit != PEEK(inherited_policy))
-        POKE(inherited_policy, to_inherit);
+    uint8_t lone_runs = history_lone_runs_at_end(&socket->history);
+    if (socket->history.has_written && lone_runs != PEEK(inherited_lone_runs))
+        POKE(inherited_lone_runs, lone_runs);
     leave_gauge(socket);
     POKE(socket->permission, SOCKET_FREE);
     return true;
@@ -99,6 +101,7 @@ void socket_move_batch(struct socket *socket, enum batch_state state)
 
 void socket_begin_batch(struct socket *socket, enum batch_state state)
 {
+    socket->batch.shard = this_thread.shard;
     socket->batch.is_shared = socket_is_shared(socket);
     socket_set_trait(socket, TRAIT_SLOW_DIRECT, false);
     socket_show_in(socket, GAUGE_SOCKETS_HOLDING);
@@ -147,7 +150,7 @@ void socket_open_bypass(struct socket *socket, uint32_t key)
 void socket_shut_bypass(struct socket *socket)
 {
     if (atomic_exchange(&socket->bypass, 0) & BYPASS_USED) {
-        socket->policy.wake = PEEK(socket->bypass_wake);
+        socket->history.window = PEEK(socket->bypass_window);
         socket_set_room(socket, 0);
     }
 }

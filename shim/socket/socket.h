@@ -1,6 +1,6 @@
 /*
  * What the shim knows of one socket. Only this module assigns to its fields, but for the parts that
- * have modules of their own: the queue, the policy and the place on a ready list.
+ * have modules of their own: the queue, the history and the place on a ready list.
  *
  * `lock` guards every field but that place. The atomic fields may also be peeked at without it. The
  * lock is held over copies and over system calls that cannot block, never over malloc, a sleep or a
@@ -24,8 +24,7 @@
 #define SEND_OVERHEAD 1024
 #define BYPASS_USED 1U
 
-/* Whether it may hold. It never comes back from the last
- * two. */
+/* Whether it may hold. It never comes back from the last two. */
 enum permission {
     SOCKET_FREE,
     SOCKET_UNCHECKED, /* the kernel has not been asked about it, or must be asked again */
@@ -50,14 +49,15 @@ struct batch {
     uint32_t append_end;    /* appends below this offset need no decision */
     uint32_t append_writes; /* nor do those below this count */
     uint32_t corked_bytes;
-    bool has_reply;
-    bool ends_with_more; /* its last write had MSG_MORE */
-    bool is_shared;      /* the socket was, when it began */
-    bool was_awaited;    /* a barrier has already waited for its remainder in vain */
+    uint8_t shard; /* of the thread that began it */
+    bool has_reply : 1;
+    bool ends_with_more : 1; /* its last write had MSG_MORE */
+    bool is_shared : 1;      /* the socket was, when it began */
+    bool was_awaited : 1;    /* a barrier has already waited for its remainder in vain */
 };
 
 enum trait {
-    TRAIT_NAGLE = 1,
+    TRAIT_NAGLE = 1, /* assumed until the program or the kernel says otherwise */
     TRAIT_PROGRAM_CORKS = 2,
     TRAIT_PLAIN_OPTIONS = 4,    /* known to have none that demotes, without asking */
     TRAIT_PARENT_HAS_BYTES = 8, /* the parent kept a remainder of it at fork */
@@ -85,8 +85,8 @@ struct socket {
     _Atomic bool was_read; /* since its last write */
     _Atomic uint8_t blocking;
     struct batch batch;
-    _Atomic uint32_t reply_turn;  /* the turn in which its last reply began */
-    _Atomic uint32_t bypass_wake; /* the policy's `wake`, while the bypass is open */
+    _Atomic uint32_t reply_turn;    /* the turn in which its last reply began */
+    _Atomic uint32_t bypass_window; /* the history's `window`, while the bypass is open */
 
     /* Guarded by the ready list's lock; `list` changes under both. */
     struct ready_list *list;
@@ -97,6 +97,7 @@ struct socket {
     struct lock send_lock;
     const struct protocol *protocol;
     bool claimed;
+    _Atomic bool owes_push; /* Nagle may be keeping its last send back */
 
     /* From here on, all starts at zero for each connection. */
     uint8_t traits;
@@ -105,7 +106,7 @@ struct socket {
     uint32_t room;          /* bytes that the kernel is sure to take, the held ones included */
     uint32_t checked_epoch; /* the settings under which it was allowed or excluded */
     uint32_t share_epoch;
-    struct policy policy;
+    struct history history;
     uint8_t gauge;           /* 1 + the gauge that counts it, or 0 */
     uint8_t fork_generation; /* the process in which it was counted */
 };
@@ -235,7 +236,7 @@ static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
 {
     if (UNLIKELY((atomic_fetch_or(&socket->bypass, BYPASS_USED) | BYPASS_USED) != key))
         return false;
-    POKE(socket->bypass_wake, this_thread.wake);
+    POKE(socket->bypass_window, this_thread.window);
     return true;
 }
 
@@ -286,6 +287,11 @@ static inline bool socket_has(const struct socket *socket, enum trait trait)
     return socket->traits & trait;
 }
 
+static inline void socket_owe_push(struct socket *socket, bool is_so)
+{
+    POKE(socket->owes_push, is_so && socket_has(socket, TRAIT_NAGLE));
+}
+
 static inline void socket_note_sent(struct socket *socket, uint64_t bytes)
 {
     socket_set_room(socket, excess(socket->room, smaller(bytes, UINT32_MAX) + SEND_OVERHEAD));
@@ -300,7 +306,6 @@ static inline struct policy_batch socket_batch(struct socket *socket)
         .is_in_kernel = socket_batch_state(socket) == BATCH_CORKED,
         .ends_with_more = socket->batch.ends_with_more,
         .has_reply = socket->batch.has_reply,
-        .nagle = socket_has(socket, TRAIT_NAGLE),
         .program_corks = socket_has(socket, TRAIT_PROGRAM_CORKS),
     };
 }

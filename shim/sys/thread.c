@@ -85,7 +85,7 @@ void thread_prepare(void)
         return;
     join_emptiest_shard();
     /* Far apart, so that one thread's turn is not mistaken for another's. */
-    this_thread.turn = this_thread.wake = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
+    this_thread.turn = this_thread.window = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
     atomic_fetch_add(&program_threads, !this_thread.is_writer);
     if (handlers.ends)
         pthread_setspecific(exit_key, &this_thread);

@@ -27,8 +27,8 @@ struct thread {
     uint8_t shard;
     bool owns_shard;
     bool is_writer;
-    uint32_t turn; /* changes at each wait */
-    uint32_t wake; /* changes at each sleep */
+    uint32_t turn;   /* changes at each wait */
+    uint32_t window; /* changes at each sleep, and when the window's time is up */
 };
 
 extern _Thread_local struct thread this_thread;

@@ -1,11 +1,13 @@
 #include "writer/timer.h"
 
 #include "policy/modes.h"
+#include "policy/writer_cost.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "writer/pool.h"
 #include "writer/window.h"
 
+#define SHORTEST_TICK (100 * MICROSECOND)
 #define SOONEST_RETRY MILLISECOND
 #define LATEST_RETRY (100 * MILLISECOND)
 /* Retrying takes at most this fraction of a core, however many remainders there are. */
@@ -32,31 +34,24 @@ bool timer_has_news(const struct timer *timer)
     return all_listings() != timer->listings;
 }
 
-/*
- * The window stretches only while the shard's thread goes on writing. One that has stopped may be
- * asleep where no hook sees it, and waiting for it would merge nothing.
- */
-static uint64_t due_time(struct timer *timer, unsigned index, uint64_t now)
+bool timer_has_paid(struct timer *timer)
 {
-    uint64_t oldest = shard_oldest(&shards[index]);
-    if (oldest == FOREVER)
-        return FOREVER;
-    if (modes[live_mode()].sends_at_once)
-        return now;
-
-    uint64_t writes = total_of(index, TOTAL_WRITES);
-    if (writes != timer->progress[index].writes) {
-        timer->progress[index].writes = writes;
-        timer->progress[index].at = now;
+    struct counters sum = {0};
+    for (unsigned i = 0; i < atomic_load(&shard_end); i++) {
+        counters_add(&sum, &counter_shards[i]);
+        counters_add(&sum, &counter_shards[SHARDS + i]);
     }
-    uint64_t delay = live_setting(SETTING_DELAY);
-    if (now < oldest + delay)
-        return oldest + delay;
-    uint64_t window_end = oldest + window_length(&shards[index]);
-    uint64_t patience_end = timer->progress[index].at + delay;
-    if (window_end <= now && now < patience_end)
-        window_note_writing(&shards[index], now);
-    return smaller(window_end, patience_end);
+    /* These two flushes add no send. */
+    uint64_t saved =
+        sum.totals[TOTAL_HELD_WRITES] + sum.flushes[TRIGGER_LARGE] + sum.flushes[TRIGGER_RETRY];
+    for (int i = 0; i < TRIGGER_COUNT; i++)
+        saved -= sum.flushes[i];
+    uint64_t wakeups = sum.totals[TOTAL_WRITER_WAKEUPS];
+    bool has_paid = writer_is_worth_keeping(excess(saved, timer->saved_sends),
+                                            wakeups - timer->wakeups, live_setting(SETTING_DELAY));
+    timer->saved_sends = saved;
+    timer->wakeups = wakeups;
+    return has_paid;
 }
 
 static uint64_t retry_remainders(struct timer *timer)
@@ -94,7 +89,7 @@ uint64_t timer_flush_due(struct timer *timer)
     uint64_t earliest = FOREVER;
     uint32_t due_sockets = 0;
     for (unsigned i = 0; i < end; i++) {
-        uint64_t due = due_time(timer, i, now);
+        uint64_t due = window_due_at(&shards[i]);
         earliest = smaller(earliest, due);
         if (due <= now) {
             window_end(&shards[i]);
@@ -108,15 +103,18 @@ uint64_t timer_flush_due(struct timer *timer)
     if (due_sockets > 1)
         pool_wake_one();
     uint32_t flushed = 0;
-    for (unsigned i = 0; i < end && earliest <= now; i++) {
+    for (unsigned i = 0; i < end && earliest != FOREVER; i++) {
         /* In delay mode all shards share one timer. */
-        if (modes[live_mode()].waits_out_window)
+        if (modes[live_mode()].waits_out_window && earliest <= now)
             window_end(&shards[i]);
         flushed += window_flush_due(&shards[i]);
     }
+    uint64_t tick = larger(live_setting(SETTING_DELAY), SHORTEST_TICK);
     /* Due, but claimed: another thread is sending it, and spinning would take its core. */
     if (earliest <= now && !flushed)
-        earliest =
-            now + smaller(larger(live_setting(SETTING_DELAY), 100 * MICROSECOND), MILLISECOND);
+        earliest = now + smaller(tick, MILLISECOND);
+    /* A window shrinks again as its writes leave. */
+    if (earliest != FOREVER)
+        earliest = smaller(earliest, now + tick);
     return smaller(earliest, retry_remainders(timer));
 }

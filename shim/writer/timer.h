@@ -11,13 +11,13 @@ struct timer {
     uint64_t remainders; /* likewise */
     uint64_t remainder_seen_at;
     uint64_t retry_at;
-    struct {
-        uint64_t writes;
-        uint64_t at;
-    } progress[SHARDS];
+    uint64_t saved_sends; /* these two as they were when the writer was last judged */
+    uint64_t wakeups;
 };
 
 /* Flushes what is due. Returns when to come back, or FOREVER if nothing is held. */
 uint64_t timer_flush_due(struct timer *timer);
+/* Whether merging has saved more than the writer has cost, since the last call. */
+bool timer_has_paid(struct timer *timer);
 /* Whether a socket has begun to hold since that call began. */
 bool timer_has_news(const struct timer *timer);

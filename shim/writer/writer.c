@@ -9,12 +9,8 @@
 #include "writer/pool.h"
 #include "writer/timer.h"
 
-#define LINGER SECOND
 #define MOST_STOPS_A_SECOND 32
 #define PAUSE_AFTER_FAILED_START (100 * MILLISECOND)
-/* For this long after a write the first writer wakes once a window, which spares producers waking
- * it. */
-#define TICKING (4 * MILLISECOND)
 
 enum state {
     STATE_ABSENT,
@@ -34,6 +30,7 @@ static struct {
     uint64_t no_start_before;
     uint64_t stops_counted_until;
     unsigned stops;
+    _Alignas(64) struct missed_savings missed;
 } first;
 
 bool writer_is_running(void)
@@ -44,6 +41,17 @@ bool writer_is_running(void)
 bool writer_has_run(void)
 {
     return atomic_load(&first.has_run);
+}
+
+void writer_note_merge(const struct policy_times *times)
+{
+    if (!writer_is_running())
+        writer_note_missed(&first.missed, times->now, times->delay);
+}
+
+bool writer_would_pay(const struct policy_write *write, uint64_t unchecked_code)
+{
+    return policy_starts_writer(write, &first.missed, unchecked_code);
 }
 
 void writer_notify(void)
@@ -86,7 +94,8 @@ static void sleep_until(uint64_t wake_at, uint32_t wakeups, const struct timer *
 static void serve(const struct writer_duties *duties)
 {
     struct timer timer = {.active_at = clock_now()};
-    uint64_t trim_at = timer.active_at + LINGER;
+    uint64_t review_at = timer.active_at + WRITER_LINGER;
+    timer_has_paid(&timer);
     for (;;) {
         uint32_t wakeups = atomic_load(&holdings.writer_wakeups);
         POKE(first.is_preparing, true);
@@ -99,18 +108,20 @@ static void serve(const struct writer_duties *duties)
 
         uint64_t now = clock_now();
         uint64_t idle_for = excess(now, timer.active_at);
-        bool is_done = wake_at == FOREVER && idle_for >= LINGER;
+        bool is_done = wake_at == FOREVER && idle_for >= WRITER_LINGER;
+        if (now >= review_at) {
+            memory_trim();
+            is_done |= !timer_has_paid(&timer) && modes[live_mode()].weighs_writer &&
+                       prepare_at == FOREVER;
+            review_at = now + WRITER_LINGER;
+        }
         if ((is_done || atomic_load(&first.must_stop)) && try_to_leave())
             return;
-        if (now >= trim_at) {
-            memory_trim();
-            trim_at = now + LINGER;
-        }
         uint64_t delay = live_setting(SETTING_DELAY);
-        if (!modes[live_mode()].sends_at_once && idle_for + delay <= TICKING &&
-            delay >= TICKING / 16)
+        if (!modes[live_mode()].sends_at_once && idle_for + delay <= WRITER_TICKING &&
+            delay >= WRITER_TICKING / 16)
             wake_at = smaller(wake_at, now + delay);
-        sleep_until(smaller(wake_at, timer.active_at + LINGER), wakeups, &timer);
+        sleep_until(smaller(wake_at, timer.active_at + WRITER_LINGER), wakeups, &timer);
     }
 }
 
@@ -142,6 +153,7 @@ static void start_first_writer(const struct writer_duties *duties)
     if (pool_start_thread(run_first_writer, (void *)duties)) {
         /* Only now: a write held for a thread that failed to start would have no bound. */
         atomic_store(&first.has_run, true);
+        POKE(first.missed.millisends, 0);
         atomic_store(&first.state, STATE_RUNNING);
         kernel_futex_wake(&first.state, 1);
         log_line(LOG_LEVEL_DEBUG, "the writer has started", "");

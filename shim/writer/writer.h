@@ -1,17 +1,16 @@
 /*
  * The background writers, which bound the delay whatever the program does.
  *
- * The first writer keeps the time. It starts at the first write worth holding and ends after a
- * second without one, so an idle process has no extra thread, wake-ups or queue memory. Further
- * writers only help it with rounds; it starts them, and outlasts them.
+ * The first writer keeps the time. It starts once merging would save more than it costs, and ends
+ * after a second in which it did not. So a process that gains nothing has no extra thread, wake-ups
+ * or queue memory. Further writers only help it with rounds; it starts them, and outlasts them.
  *
  * A write is held only while writer_is_running(), checked under the socket's lock. A first writer
  * that leaves says so first and then flushes every socket (see barrier.h).
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "policy/decide.h"
 
 /* What the first writer does for the process, beside flushing. */
 struct writer_duties {
@@ -21,6 +20,9 @@ struct writer_duties {
 
 bool writer_is_running(void);
 bool writer_has_run(void);
+/* For a write that could share a send with the one before. */
+void writer_note_merge(const struct policy_times *times);
+bool writer_would_pay(const struct policy_write *write, uint64_t unchecked_code);
 /* Between enter and leave, with no lock held. False if there can be no writer now. */
 bool writer_start(const struct writer_duties *duties);
 /* A socket has begun to hold. */

@@ -8,5 +8,6 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@ -pthread -lcmocka
 
+$(BUILD)/unit/policy $(BUILD)/unit/patterns: $(call objects,tests/unit/replay/replay.c)
 $(BUILD)/unit/window: $(call objects,shim/writer/window.c shim/socket/shard.c)
 $(BUILD)/unit/machine_code: $(call objects,shim/process/machine_code.c)

@@ -1,302 +1,197 @@
-/* The policy, on a fake clock. */
-#include "policy/decide.h"
-
+/* The policy's rules one by one, on a fake clock. patterns.c has whole programs. */
+#include "replay/replay.h"
 #include "unit.h"
 
-#include <string.h>
-
-static struct policy policy;
-static struct policy_write next;
-static bool nagle;
-
-static int start_afresh(__attribute__((unused)) void **state)
+static bool holds(void)
 {
-    memset(&policy, 0, sizeof policy);
-    next = (struct policy_write){.mode = MODE_AUTO,
-                                 .small = true,
-                                 .can_merge = true,
-                                 .wake = 1,
-                                 .delay = MILLISECOND,
-                                 .now = SECOND};
-    nagle = false;
+    uint64_t before = replay.all.held;
+    write_to(0);
+    return replay.all.held > before;
+}
+
+static int start_lone(void **state)
+{
+    replay_start(state);
+    replay.has_writer = true;
+    for (int i = 0; i < POLICY_LONE_RUNS; i++) {
+        assert_true(holds());
+        sleep_for(MILLISECOND);
+    }
+    assert_false(holds());
     return 0;
 }
 
-static void thread_sleeps(void)
+TEST(a_second_write_in_the_window_makes_a_lone_socket_hold_again)
 {
-    next.wake++;
-}
-
-static void socket_is_read(void)
-{
-    next.after_read = next.reply = true;
-}
-
-static uint32_t limit_after(uint64_t gap)
-{
-    next.now += gap;
-    policy_note_write(&policy, &next);
-    uint32_t limit = policy_write_limit(&policy, &next, nagle);
-    if (limit == 1)
-        policy_note_direct(&policy, next.reply);
-    next.after_read = false;
-    return limit;
-}
-
-static bool holds_after(uint64_t gap)
-{
-    return limit_after(gap) > 1;
-}
-
-static void flush(uint32_t writes, enum trigger trigger)
-{
-    policy_note_flush(&policy, writes, next.reply, trigger);
-}
-
-static void become_lone(void)
-{
-    for (int i = 0; i < POLICY_LONE_FLUSHES; i++) {
-        assert_true(holds_after(10 * MILLISECOND));
-        flush(1, TRIGGER_IDLE);
-        thread_sleeps();
-    }
-    assert_false(holds_after(10 * MILLISECOND));
-}
-
-static void become_late(uint32_t writes)
-{
-    for (int i = 0; i < POLICY_LATE_REPLIES; i++) {
-        socket_is_read();
-        assert_int_equal(limit_after(10 * MILLISECOND), POLICY_UNLIMITED);
-        flush(writes, TRIGGER_WINDOW);
-    }
-    socket_is_read();
-}
-
-TEST(a_socket_holds_until_several_flushes_merge_nothing)
-{
-    become_lone();
-}
-
-TEST(one_merge_starts_the_count_again)
-{
-    for (int i = 0; i < 5 * POLICY_LONE_FLUSHES; i++) {
-        assert_true(holds_after(MILLISECOND));
-        flush(i % POLICY_LONE_FLUSHES ? 1 : 2, TRIGGER_IDLE);
-        thread_sleeps();
+    assert_true(holds());
+    for (int i = 0; i < POLICY_LONE_RUNS; i++) {
+        sleep_for(MILLISECOND);
+        assert_true(holds());
     }
 }
 
-TEST(a_run_is_held_however_long_its_gap)
+TEST(a_sleep_a_read_a_large_write_or_the_windows_end_parts_two_writes)
 {
-    become_lone();
-    assert_true(holds_after(31 * MILLISECOND));
+    sleep_for(MICROSECOND);
+    assert_false(holds());
+    compute(2 * MILLISECOND);
+    assert_false(holds());
+    read_from(0);
+    assert_false(holds());
+    read_from(0);
+    write_large_to(0);
+    assert_false(holds());
 }
 
-TEST(a_sleep_between_writes_is_no_run)
+TEST(time_spent_on_direct_sends_does_not_end_the_window)
 {
-    become_lone();
-    thread_sleeps();
-    assert_false(holds_after(MICROSECOND));
-}
-
-TEST(a_read_between_writes_is_no_run)
-{
-    become_lone();
-    socket_is_read();
-    assert_false(holds_after(MICROSECOND));
-}
-
-TEST(a_write_after_a_large_one_is_no_run)
-{
-    become_lone();
-    thread_sleeps();
-    next.small = false;
-    limit_after(MICROSECOND);
-    next.small = true;
-    assert_false(holds_after(MICROSECOND));
-}
-
-TEST(a_write_that_cannot_merge_is_no_run)
-{
-    become_lone();
-    next.can_merge = false;
-    assert_false(holds_after(MICROSECOND));
-}
-
-TEST(a_reply_that_outlasts_the_window_but_ends_its_turn_is_not_late)
-{
-    for (int i = 0; i < 10; i++) {
-        socket_is_read();
-        assert_true(holds_after(10 * MILLISECOND));
-        flush(30, TRIGGER_WINDOW);
-        flush(30, TRIGGER_REPLY);
+    for (int i = 1; i < MOST_SOCKETS; i++) {
+        replay.sockets[i].history.lone_runs = POLICY_LONE_RUNS;
+        write_to(i);
     }
+    assert_true(holds());
 }
 
-TEST(slow_runs_that_never_merge_are_tried_ever_more_rarely)
+TEST(a_new_socket_starts_from_what_the_last_one_learnt)
 {
-    int held = 0;
-    for (int i = 0; i < 10000; i++) {
-        if (holds_after(10 * MILLISECOND)) {
-            flush(1, TRIGGER_WINDOW);
-            held++;
-        }
-    }
-    assert_in_range(held, 2 * POLICY_LONE_FLUSHES, 100);
-    assert_true(holds_after(10 * MICROSECOND));
+    close_and_accept(0);
+    assert_false(holds());
+    assert_true(holds());
+    close_and_accept(0);
+    assert_true(holds());
 }
 
-TEST(merge_and_delay_hold_lone_writes)
+TEST(merge_and_delay_hold_lone_writes_with_no_regard_to_the_writers_cost)
 {
-    become_lone();
-    for (next.mode = MODE_MERGE; next.mode <= MODE_DELAY; next.mode++) {
-        thread_sleeps();
-        assert_true(holds_after(10 * MILLISECOND));
+    for (replay.mode = MODE_MERGE; replay.mode <= MODE_DELAY; replay.mode++) {
+        sleep_for(MILLISECOND);
+        replay.has_writer = false;
+        assert_true(holds());
     }
 }
 
 TEST(delay_lets_lone_replies_go_direct)
 {
-    become_lone();
-    next.mode = MODE_DELAY;
-    socket_is_read();
-    assert_false(holds_after(10 * MILLISECOND));
-    assert_true(holds_after(MICROSECOND));
+    replay.mode = MODE_DELAY;
+    read_from(0);
+    assert_false(holds());
+    assert_true(holds());
 }
 
-static bool is_settled_by(bool small, bool after_read)
+static bool opens_bypass(void (*write)(int), bool reads)
 {
-    next.small = small;
-    next.after_read = next.reply = after_read;
-    struct policy_write write = next;
-    return limit_after(0) && policy_is_settled(&policy, &write);
-}
-
-TEST(only_large_writes_and_lone_replies_are_settled)
-{
-    assert_false(is_settled_by(true, true));
-    assert_true(is_settled_by(false, false));
-    next.small = true;
-    become_lone();
-    thread_sleeps();
-    assert_false(is_settled_by(true, false));
-    assert_true(is_settled_by(true, true));
-    next.mode = MODE_MERGE;
-    assert_false(is_settled_by(true, true));
-}
-
-TEST(a_late_socket_is_never_settled)
-{
-    become_late(2);
-    assert_false(is_settled_by(false, true));
-}
-
-TEST(replies_that_keep_waiting_for_the_window_go_direct)
-{
-    become_late(2);
-    assert_false(holds_after(10 * MILLISECOND));
-    assert_false(holds_after(MICROSECOND));
-}
-
-TEST(under_nagle_a_late_reply_leaves_at_its_last_write)
-{
-    nagle = true;
-    become_late(3);
-    assert_int_equal(limit_after(10 * MILLISECOND), 3);
-}
-
-TEST(a_late_reply_that_has_grown_is_expected_to_stay_so)
-{
-    nagle = true;
-    become_late(2);
-    assert_int_equal(limit_after(10 * MILLISECOND), 2);
-    flush(2, TRIGGER_REPLY);
-    assert_int_equal(limit_after(MICROSECOND), POLICY_UNLIMITED);
-    flush(1, TRIGGER_WINDOW);
-    socket_is_read();
-    assert_int_equal(limit_after(10 * MILLISECOND), 3);
-}
-
-TEST(one_late_reply_among_prompt_ones_is_forgiven)
-{
-    for (int i = 0; i < 10; i++) {
-        socket_is_read();
-        assert_true(holds_after(10 * MILLISECOND));
-        flush(2, i % 2 ? TRIGGER_WINDOW : TRIGGER_REPLY);
+    for (int i = 0; i < 8; i++) {
+        sleep_for(MILLISECOND);
+        if (reads)
+            read_from(0);
+        write(0);
     }
+    return replay.sockets[0].would_bypass;
 }
 
-TEST(a_thread_that_ends_its_turn_after_all_holds_again)
+TEST(only_large_writes_and_lone_replies_take_the_bypass)
 {
-    become_late(2);
-    policy_note_turn_end_at(&policy, next.now, UINT64_MAX);
-    assert_true(holds_after(10 * MILLISECOND));
+    assert_true(opens_bypass(write_large_to, false));
+    assert_true(opens_bypass(write_to, true));
+    assert_false(opens_bypass(write_to, false));
+    replay.mode = MODE_MERGE;
+    assert_false(opens_bypass(write_to, true));
 }
 
-TEST(a_long_reply_is_held_even_when_late)
+TEST(the_window_is_the_delay_and_the_time_earned_up_to_the_longest)
 {
-    become_late(2);
-    for (int i = 0; i < POLICY_LONG_REPLY; i++)
-        assert_false(holds_after(MICROSECOND));
-    assert_true(holds_after(MICROSECOND));
+    struct policy_times times = {0, MILLISECOND, 25 * MILLISECOND, 5 * MICROSECOND};
+    assert_int_equal(budget_window(&times, 0), MILLISECOND);
+    assert_int_equal(budget_window(&times, 600), 4 * MILLISECOND);
+    assert_int_equal(budget_window(&times, 6000), 25 * MILLISECOND);
 }
 
-TEST(a_new_socket_starts_from_the_last_lesson)
+TEST(the_cost_of_a_send_follows_the_usual_one_and_not_preemptions)
 {
-    become_lone();
-    policy = policy_inherited(policy_to_inherit(&policy));
-    assert_false(holds_after(MICROSECOND));
-    assert_true(holds_after(MICROSECOND));
-}
-
-TEST(the_window_follows_the_cost_of_a_round_between_its_bounds)
-{
-    uint64_t most = 25 * MILLISECOND;
     uint64_t cost = 5 * MICROSECOND;
-    assert_int_equal(policy_window(MILLISECOND, most, cost, 0), MILLISECOND);
-    assert_int_equal(policy_window(MILLISECOND, most, 200 * cost, 0), 4 * MILLISECOND);
-    assert_int_equal(policy_window(MILLISECOND, most, 2400 * cost, 0), most);
+    for (int i = 1; i <= 1000; i++)
+        cost = next_send_cost(cost, i % 100 ? 2 * MICROSECOND : 5 * MILLISECOND);
+    assert_in_range(cost, 2000, 2200);
 }
 
-TEST(the_window_grows_while_the_thread_stays_busy)
+TEST(only_time_lost_to_preemption_makes_sends_earn_more_and_only_for_a_while)
 {
-    uint64_t most = 25 * MILLISECOND;
-    uint64_t cost = 500 * MICROSECOND;
-    assert_int_equal(policy_window(MILLISECOND, most, cost, 3 * MILLISECOND), 2 * MILLISECOND);
-    assert_int_equal(policy_window(MILLISECOND, most, cost, 20 * MILLISECOND), 10 * MILLISECOND);
-    assert_int_equal(policy_window(MILLISECOND, most, cost, SECOND), 16 * MILLISECOND);
-    assert_int_equal(policy_window(MILLISECOND, most, 2 * cost, SECOND), most);
-    assert_int_equal(policy_window(MILLISECOND, most, 5 * MICROSECOND, SECOND), MILLISECOND);
+    struct budget budget = {0};
+    struct core_use use = {20 * MILLISECOND, 10 * MILLISECOND, .sleeps = 5, .preemptions = 10};
+    budget_note_core_use(&budget, use, SECOND);
+    assert_int_equal(budget_send_cost(&budget, SEND, SECOND), SEND);
+    use.sleeps = 0;
+    budget_note_core_use(&budget, use, SECOND);
+    assert_int_equal(budget_send_cost(&budget, SEND, SECOND), 2 * SEND);
+    assert_int_equal(budget_send_cost(&budget, SEND, 2 * SECOND), SEND);
 }
+
+/* Returns whether the thread has paused. */
+static bool waits_with(struct budget *budget, uint32_t writes, uint64_t wait)
+{
+    budget_begin_batch(budget, true);
+    for (uint32_t i = 0; i < writes; i++)
+        budget_note_held(budget);
+    replay.now += wait;
+    budget_settle(budget, &(struct policy_times){replay.now, MILLISECOND, SECOND, SEND},
+                  replay.now - wait);
+    return budget_is_paused(budget, replay.now);
+}
+
+TEST(one_long_wait_is_forgiven_and_several_are_not)
+{
+    struct budget budget = {0};
+    assert_false(waits_with(&budget, 2, SECOND));
+    assert_false(waits_with(&budget, 2, SECOND));
+    assert_true(waits_with(&budget, 2, SECOND));
+}
+
+TEST(batches_that_leave_at_once_but_merge_nothing_end_in_a_pause)
+{
+    struct budget budget = {0};
+    int batches = 0;
+    while (!waits_with(&budget, 1, MICROSECOND))
+        assert_true(++batches < 5000);
+}
+
+TEST(a_pause_lasts_for_both_a_time_and_a_number_of_writes)
+{
+    struct budget budget = {0};
+    while (!waits_with(&budget, 1, MILLISECOND))
+        continue;
+    int skipped = 0;
+    while (budget_is_paused(&budget, replay.now + SECOND))
+        skipped++;
+    assert_in_range(skipped, 100, 1000);
+    assert_true(budget_is_paused(&budget, replay.now + 100 * MILLISECOND));
+}
+
+TEST(a_writer_stays_while_it_saves_more_than_its_wakeups_or_the_delay_is_long)
+{
+    assert_true(writer_is_worth_keeping(2000, 1000, MILLISECOND));
+    assert_false(writer_is_worth_keeping(200, 1000, MILLISECOND));
+    assert_true(writer_is_worth_keeping(0, 10, SECOND));
+}
+
+#define LONE(test) cmocka_unit_test_setup(test, start_lone)
 
 int main(int count, char **words)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_socket_holds_until_several_flushes_merge_nothing, start_afresh),
-        cmocka_unit_test_setup(one_merge_starts_the_count_again, start_afresh),
-        cmocka_unit_test_setup(a_run_is_held_however_long_its_gap, start_afresh),
-        cmocka_unit_test_setup(a_sleep_between_writes_is_no_run, start_afresh),
-        cmocka_unit_test_setup(a_read_between_writes_is_no_run, start_afresh),
-        cmocka_unit_test_setup(a_write_after_a_large_one_is_no_run, start_afresh),
-        cmocka_unit_test_setup(slow_runs_that_never_merge_are_tried_ever_more_rarely, start_afresh),
-        cmocka_unit_test_setup(a_write_that_cannot_merge_is_no_run, start_afresh),
-        cmocka_unit_test_setup(a_reply_that_outlasts_the_window_but_ends_its_turn_is_not_late,
-                               start_afresh),
-        cmocka_unit_test_setup(merge_and_delay_hold_lone_writes, start_afresh),
-        cmocka_unit_test_setup(delay_lets_lone_replies_go_direct, start_afresh),
-        cmocka_unit_test_setup(only_large_writes_and_lone_replies_are_settled, start_afresh),
-        cmocka_unit_test_setup(a_late_socket_is_never_settled, start_afresh),
-        cmocka_unit_test_setup(replies_that_keep_waiting_for_the_window_go_direct, start_afresh),
-        cmocka_unit_test_setup(under_nagle_a_late_reply_leaves_at_its_last_write, start_afresh),
-        cmocka_unit_test_setup(a_late_reply_that_has_grown_is_expected_to_stay_so, start_afresh),
-        cmocka_unit_test_setup(one_late_reply_among_prompt_ones_is_forgiven, start_afresh),
-        cmocka_unit_test_setup(a_thread_that_ends_its_turn_after_all_holds_again, start_afresh),
-        cmocka_unit_test_setup(a_long_reply_is_held_even_when_late, start_afresh),
-        cmocka_unit_test_setup(a_new_socket_starts_from_the_last_lesson, start_afresh),
-        cmocka_unit_test_setup(the_window_follows_the_cost_of_a_round_between_its_bounds,
-                               start_afresh),
-        cmocka_unit_test_setup(the_window_grows_while_the_thread_stays_busy, start_afresh),
+        LONE(a_second_write_in_the_window_makes_a_lone_socket_hold_again),
+        LONE(a_sleep_a_read_a_large_write_or_the_windows_end_parts_two_writes),
+        LONE(time_spent_on_direct_sends_does_not_end_the_window),
+        LONE(a_new_socket_starts_from_what_the_last_one_learnt),
+        LONE(merge_and_delay_hold_lone_writes_with_no_regard_to_the_writers_cost),
+        LONE(delay_lets_lone_replies_go_direct),
+        LONE(only_large_writes_and_lone_replies_take_the_bypass),
+        cmocka_unit_test(the_window_is_the_delay_and_the_time_earned_up_to_the_longest),
+        cmocka_unit_test(the_cost_of_a_send_follows_the_usual_one_and_not_preemptions),
+        cmocka_unit_test(only_time_lost_to_preemption_makes_sends_earn_more_and_only_for_a_while),
+        cmocka_unit_test(one_long_wait_is_forgiven_and_several_are_not),
+        cmocka_unit_test(batches_that_leave_at_once_but_merge_nothing_end_in_a_pause),
+        cmocka_unit_test(a_pause_lasts_for_both_a_time_and_a_number_of_writes),
+        cmocka_unit_test(a_writer_stays_while_it_saves_more_than_its_wakeups_or_the_delay_is_long),
     };
     return RUN_TESTS(tests, count, words);
 }

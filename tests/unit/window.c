@@ -1,16 +1,13 @@
-/* A shard's window through a thread's polls, on a fake clock and with a flush that sends nothing.
- */
+/* When a shard's window ends, with a flush that sends nothing. */
 #include "writer/window.h"
 
 #include "socket/flush.h"
-#include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "sys/thread.h"
 #include "unit.h"
 
 enum {
-    SOCKETS = 4, /* too few for a round to measure its cost on the real clock */
-    POLLS = 100,
+    SOCKETS = 4,
 };
 
 struct live_settings live_settings;
@@ -19,8 +16,6 @@ _Thread_local struct thread this_thread;
 
 static struct socket sockets[SOCKETS];
 static struct shard shard;
-static uint64_t now;
-static uint64_t first_window;
 
 int flush_socket(struct socket *socket, enum trigger trigger)
 {
@@ -39,99 +34,61 @@ void socket_shut_bypass(struct socket *socket)
     fail_msg("the bypass of socket %p was open", (void *)socket);
 }
 
-static void hold_on_all(void)
-{
-    for (int i = 0; i < SOCKETS; i++)
-        ready_add(&shard.lists[LIST_PRIVATE], &sockets[i], now);
-}
-
-static int start_afresh(void **unused)
+static int start_holding(void **unused)
 {
     (void)unused;
     live_settings.number[SETTING_MODE] = MODE_AUTO;
-    live_settings.number[SETTING_DELAY] = MICROSECOND;
+    live_settings.number[SETTING_DELAY] = MILLISECOND;
     live_settings.number[SETTING_MAX_DELAY] = SECOND;
     memset(&shard, 0, sizeof shard);
     memset(sockets, 0, sizeof sockets);
-    now = SECOND;
-    hold_on_all();
-    first_window = window_length(&shard);
+    for (int i = 0; i < SOCKETS; i++)
+        ready_add(&shard.lists[LIST_PRIVATE], &sockets[i], SECOND + (uint64_t)i);
+    shard.budget.taken = 1000;
     return 0;
 }
 
-static void work_between_empty_polls(bool sleeps)
+TEST(a_poll_flushes_all_once_the_oldest_has_used_up_its_earned_time)
 {
-    for (int i = 0; i < POLLS; i++) {
-        now += first_window / 2;
-        window_catch_up(&shard, now);
-        window_go_idle(&shard, sleeps);
-        assert_int_equal(shard_length(&shard), 0);
-        hold_on_all();
-    }
+    uint64_t due = SECOND + MILLISECOND + 1000 * send_cost;
+    window_catch_up(&shard, due - 1);
+    assert_int_equal(shard_length(&shard), SOCKETS);
+    window_catch_up(&shard, due);
+    assert_int_equal(shard_length(&shard), 0);
+    assert_int_equal(window_due_at(&shard), FOREVER);
 }
 
-TEST(a_poll_that_cannot_sleep_flushes_but_lets_the_window_grow)
+TEST(writes_that_have_left_earn_nothing)
 {
-    work_between_empty_polls(false);
-    assert_int_equal(window_length(&shard), 8 * first_window);
+    budget_end_batch(&shard.budget, 900, false);
+    assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND + 100 * send_cost);
 }
 
-TEST(a_sleep_starts_the_window_anew)
+TEST(the_window_of_delay_is_fixed_and_merge_has_none)
 {
-    work_between_empty_polls(false);
-    work_between_empty_polls(true);
-    assert_int_equal(window_length(&shard), first_window);
+    live_settings.number[SETTING_MODE] = MODE_DELAY;
+    assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND);
+    live_settings.number[SETTING_MODE] = MODE_MERGE;
+    assert_int_equal(window_due_at(&shard), SECOND);
 }
 
-TEST(a_pause_with_nothing_held_counts_as_a_sleep)
+TEST(an_idle_thread_with_too_many_batches_leaves_them_to_the_writer)
 {
-    work_between_empty_polls(false);
-    window_go_idle(&shard, false);
-    now += 16 * first_window;
-    hold_on_all();
-    window_catch_up(&shard, now);
-    assert_int_equal(window_length(&shard), first_window);
+    uint32_t wakeups = holdings.writer_wakeups;
+    window_go_idle(&shard, SOCKETS - 1);
+    assert_int_equal(holdings.writer_wakeups, wakeups + 1);
+    assert_int_equal(window_flush_due(&shard), SOCKETS);
 }
 
-/* The writer ends four windows before the thread polls again. */
-static void take_a_long_turn(void)
-{
-    for (int i = 0; i < 4; i++) {
-        now += window_length(&shard);
-        window_note_writing(&shard, now);
-        window_end(&shard);
-        assert_int_equal(window_flush_due(&shard), SOCKETS);
-        hold_on_all();
-    }
-    window_catch_up(&shard, now);
-}
-
-TEST(the_window_grows_through_turns_that_outlast_it)
-{
-    for (int i = 0; i < POLLS; i++)
-        take_a_long_turn();
-    assert_int_equal(window_length(&shard), 8 * first_window);
-}
-
-TEST(a_long_turn_does_not_hide_the_pause_before_it)
-{
-    work_between_empty_polls(false);
-    window_go_idle(&shard, false);
-    now += 16 * first_window;
-    hold_on_all();
-    take_a_long_turn();
-    assert_int_equal(window_length(&shard), first_window);
-}
+#define HOLDING(test) cmocka_unit_test_setup(test, start_holding)
 
 int main(int count, char **words)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_poll_that_cannot_sleep_flushes_but_lets_the_window_grow,
-                               start_afresh),
-        cmocka_unit_test_setup(the_window_grows_through_turns_that_outlast_it, start_afresh),
-        cmocka_unit_test_setup(a_long_turn_does_not_hide_the_pause_before_it, start_afresh),
-        cmocka_unit_test_setup(a_sleep_starts_the_window_anew, start_afresh),
-        cmocka_unit_test_setup(a_pause_with_nothing_held_counts_as_a_sleep, start_afresh),
+        HOLDING(a_poll_flushes_all_once_the_oldest_has_used_up_its_earned_time),
+        HOLDING(writes_that_have_left_earn_nothing),
+        HOLDING(the_window_of_delay_is_fixed_and_merge_has_none),
+        HOLDING(an_idle_thread_with_too_many_batches_leaves_them_to_the_writer),
     };
     return RUN_TESTS(tests, count, words);
 }

@@ -1,0 +1,82 @@
+#include "policy/budget.h"
+
+/* The debt at which a thread pauses, and the most that it can save up, in delays. */
+#define MOST_DEBT 2
+#define MOST_SAVINGS 6
+/* This fraction of the delay is too short a wait to matter. */
+#define FREE_SHARE 16
+/* The work of a batch, so that a thread whose batches leave at once but merge nothing pauses too.
+ */
+#define BATCH_COST MICROSECOND
+/* A pause lasts for both, so that trying again delays few writes and takes little time. */
+#define PAUSE_WRITES 256
+#define PAUSE (250 * MILLISECOND)
+#define MOST_SLOWDOWN 4
+#define SLOWDOWN_LASTS (500 * MILLISECOND)
+
+void budget_begin_batch(struct budget *budget, bool is_only)
+{
+    POKE(budget->counted, PEEK(budget->counted) + 1);
+    /* Dropped batches, and appends to another thread's, leave the count wrong until here. */
+    if (is_only)
+        POKE(budget->sent, PEEK(budget->taken));
+}
+
+void budget_end_batch(struct budget *budget, uint32_t writes, bool takes_along)
+{
+    atomic_fetch_add_explicit(&budget->sent, writes, memory_order_relaxed);
+    if (takes_along)
+        POKE(budget->counted, PEEK(budget->counted) - 1);
+}
+
+static uint32_t ahead_by(uint32_t count, uint32_t other)
+{
+    return count - other <= INT32_MAX ? count - other : 0;
+}
+
+uint32_t budget_held_writes(struct budget *budget)
+{
+    return ahead_by(PEEK(budget->taken), PEEK(budget->sent));
+}
+
+void budget_settle(struct budget *budget, const struct policy_times *times, uint64_t held_since)
+{
+    /* Batches that waited side by side are charged once. */
+    if (held_since < PEEK(budget->settled_at))
+        return;
+    POKE(budget->settled_at, times->now);
+    uint32_t taken = PEEK(budget->taken);
+    /* Twice, since without the shim the average write would have waited for half of the sends. */
+    uint64_t earned = 2 * times->send_cost * ahead_by(taken, PEEK(budget->counted));
+    POKE(budget->counted, taken);
+    uint64_t waited = excess(times->now, held_since + times->delay / FREE_SHARE) + BATCH_COST;
+
+    /* No more than one delay at a time, since a long wait may be a preemption. */
+    int64_t delay = (int64_t)times->delay;
+    int64_t debt =
+        PEEK(budget->debt) - (int64_t)earned + (int64_t)smaller(waited, earned + times->delay);
+    if (debt > MOST_DEBT * delay) {
+        debt = (MOST_DEBT - 1) * delay;
+        POKE(budget->writes_to_skip, PAUSE_WRITES);
+        POKE(budget->paused_until, times->now + PAUSE);
+    }
+    POKE(budget->debt, debt > -MOST_SAVINGS * delay ? debt : -MOST_SAVINGS * delay);
+}
+
+bool budget_is_paused(struct budget *budget, uint64_t now)
+{
+    uint32_t to_skip = PEEK(budget->writes_to_skip);
+    if (to_skip)
+        POKE(budget->writes_to_skip, to_skip - 1);
+    return to_skip || now < PEEK(budget->paused_until);
+}
+
+void budget_note_core_use(struct budget *budget, struct core_use use, uint64_t now)
+{
+    /* Otherwise it may have spent that time asleep. */
+    if (use.preemptions <= 4 * use.sleeps)
+        return;
+    uint64_t slowdown = 16 * use.elapsed / larger(use.running, use.elapsed / MOST_SLOWDOWN);
+    POKE(budget->slowdown, (uint32_t)larger(slowdown, 16));
+    POKE(budget->slow_until, now + SLOWDOWN_LASTS);
+}

@@ -1,0 +1,71 @@
+/*
+ * What holding has earned and cost a thread. Each held write earns the time that sending it would
+ * have taken. Whoever flushes writes here too, with no lock: a lost update only shifts a flush.
+ */
+#pragma once
+
+#include "common/numbers.h"
+#include "common/values.h"
+
+struct policy_times {
+    uint64_t now;
+    uint64_t delay;
+    uint64_t max_delay;
+    uint64_t send_cost;
+};
+
+struct budget {
+    _Atomic uint32_t taken;   /* writes held so far */
+    _Atomic uint32_t sent;    /* those of them that have left */
+    _Atomic uint32_t counted; /* `taken`, less the sends saved since `settled_at` */
+    _Atomic uint32_t writes_to_skip;
+    _Atomic uint32_t slowdown; /* in sixteenths */
+    _Atomic uint64_t slow_until;
+    _Atomic uint64_t paused_until;
+    _Atomic uint64_t settled_at;
+    _Atomic int64_t debt; /* the time that its batches waited, less what they earned */
+};
+
+static inline void budget_note_held(struct budget *budget)
+{
+    POKE(budget->taken, PEEK(budget->taken) + 1);
+}
+
+/* Before that, for a write that begins a batch. `is_only` if the thread has no other. */
+void budget_begin_batch(struct budget *budget, bool is_only);
+/* `takes_along` if a write that was not held left in the same send. */
+void budget_end_batch(struct budget *budget, uint32_t writes, bool takes_along);
+uint32_t budget_held_writes(struct budget *budget);
+
+/* How long a thread with so many held writes may keep the oldest. */
+static inline uint64_t budget_window(const struct policy_times *times, uint64_t writes)
+{
+    return smaller(times->max_delay, times->delay + writes * times->send_cost);
+}
+
+/* Charges the wait of a batch that has just left. Too much debt pauses the thread's holding. */
+void budget_settle(struct budget *budget, const struct policy_times *times, uint64_t held_since);
+/* Asked once for each write that could begin a batch. */
+bool budget_is_paused(struct budget *budget, uint64_t now);
+
+/* A mean in which a send that was preempted counts for little. */
+static inline uint64_t next_send_cost(uint64_t cost, uint64_t took)
+{
+    return smaller((63 * cost + smaller(took, 3 * cost)) / 64 + 1, 50 * MICROSECOND);
+}
+
+/* What a thread has had of its core, over a time in which no hook saw it sleep. */
+struct core_use {
+    uint64_t elapsed;
+    uint64_t running;
+    uint64_t sleeps;
+    uint64_t preemptions;
+};
+
+/* Sends take longer on a core that is shared, as does all else, and so they earn more time. */
+void budget_note_core_use(struct budget *budget, struct core_use use, uint64_t now);
+
+static inline uint64_t budget_send_cost(struct budget *budget, uint64_t cost, uint64_t now)
+{
+    return now < PEEK(budget->slow_until) ? cost * PEEK(budget->slowdown) / 16 : cost;
+}

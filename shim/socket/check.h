@@ -1,0 +1,9 @@
+/* Asks the kernel and the settings whether the shim may act on a socket. Both need its lock. */
+#pragma once
+
+#include "socket/socket.h"
+
+/* Only for a socket that is about to hold, so that one which never does costs no system call. */
+bool check_may_hold(struct socket *socket);
+/* Whether Nagle is on, and the shim may push past it. */
+bool check_may_push(struct socket *socket);
