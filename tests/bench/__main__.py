@@ -51,7 +51,7 @@ def main() -> int:
     names = select(options.workloads)
     if options.list:
         for name in names:
-            print(f"{name:22}{BY_NAME[name].title if name != MICRO else 'make micro-bench'}")
+            print(f"{name:{max(map(len, names)) + 2}}{BY_NAME[name].title if name != MICRO else 'make micro-bench'}")
         return 0
 
     records = measure_all(names, options) if options.combine is None else combine(names, options)

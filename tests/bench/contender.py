@@ -5,18 +5,18 @@ import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from tests.bench.definition import Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout
 from tests.bench.rig import BUILD, Rig
 from tests.bench.samples import Sample
 from tests.bench.servers import Launch
 from tests.bench.variants import Variant
-from tests.bench.workloads import Workload
 from tests.servers.harness import Server, free_port, plain_environment, server_folder
 
 TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups")
@@ -29,6 +29,7 @@ class Contender:
     workload: Workload
     variant: Variant
     rig: Rig
+    folder: Path
     server: Server
     client: "subprocess.Popen[str]"
     counted: Counter[str] = field(default_factory=Counter)
@@ -44,12 +45,14 @@ class Contender:
         return dict(json.loads(line))
 
     def run(self, seconds: float, round_number: int = 0, step: float | None = None,
-            rate: float | None = None) -> Sample:
+            rate: float | None = None, contended: bool = False) -> Sample:
         known = {each.name for each in fields(Sample)}
-        busy_before = self.rig.busy_seconds()
-        measured = {key: value for key, value in self.apply_load(seconds, rate).items()
-                    if key in known}
-        measured["all_cpu_seconds"] = self.rig.busy_seconds() - busy_before
+        with self.rig.competitor() if contended else nullcontext(lambda: 0.0) as spun:
+            busy_before = self.rig.busy_seconds() - spun()
+            measured = {key: value for key, value in self.apply_load(seconds, rate).items()
+                        if key in known}
+            measured["all_cpu_seconds"] = self.rig.busy_seconds() - spun() - busy_before
+        measured |= self.workload.program.tally(self.folder)
         load = self.workload.load
         offered = rate * load.viewers * load.burst if rate and isinstance(load, Fanout) else None
         return Sample(self.variant.name, round_number, step, seconds, offered, **measured,
@@ -100,7 +103,7 @@ def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]
             client = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                       stderr=subprocess.PIPE, text=True, env=plain_environment())
             try:
-                yield Contender(workload, variant, rig, server, client)
+                yield Contender(workload, variant, rig, folder, server, client)
             finally:
                 client.kill()
                 client.communicate()

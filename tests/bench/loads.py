@@ -1,4 +1,4 @@
-"""The two kinds of load client. Both stay connected, and run once for each line of input."""
+"""The kinds of load client. All stay connected, and run once for each line of input."""
 
 import random
 from dataclasses import dataclass
@@ -57,6 +57,24 @@ class Requests:
 
     def order(self, seconds: float, rate: float | None) -> str:
         return f"{seconds}\n"
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A client of the no-harm group, which times a server without trying to saturate it."""
+
+    program: str
+    arguments: tuple[str, ...] = ()
+    saturates = False
+
+    def command(self, folder: Path) -> Command:
+        return [BUILD / "bench" / self.program, *self.arguments]
+
+    def order(self, seconds: float, rate: float | None) -> str:
+        return f"{seconds}\n"
+
+
+Load = Fanout | Requests | Probe
 
 
 def http(path: str, connections: int, *, pipeline: int = 1, reconnect: bool = False,

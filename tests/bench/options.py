@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from tests.bench.definition import Workload
 from tests.bench.rig import BUILD
 from tests.bench.runner import Plan
 from tests.bench.variants import PLAIN, parse_variant
-from tests.bench.workloads import Workload
 
 EPILOG = """
 variants:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from tests.bench import samples
+from tests.bench import no_harm, samples
+from tests.bench.definition import Workload
 from tests.bench.loads import Fanout
 from tests.bench.samples import Record, Sample, median_of
-from tests.bench.targets import MISSED, Verdict, judge
+from tests.bench.targets import MISSED, Target, Verdict, judge
 from tests.bench.variants import AUTO, PLAIN, STANDARD, is_form_of
-from tests.bench.workloads import BY_NAME, NAMES, Workload
+from tests.bench.workloads import BY_NAME, NAMES
 
 # A server that is busy for less of the time than this, and less than its load, is not the limit.
 SATURATED = 0.9
@@ -55,9 +56,12 @@ def _label(verdict: Verdict) -> str:
     return label
 
 
+def _goal(target: Target) -> str:
+    return ("≥ " if target.at_least else "≤ ") + target.form.format(target.limit)
+
+
 def _target_row(title: str, verdict: Verdict) -> list[str]:
-    target, form = verdict.target, verdict.target.form.format
-    goal = ("≥ " if target.at_least else "≤ ") + form(target.limit)
+    goal, form = _goal(verdict.target), verdict.target.form.format
     figure = form(verdict.figure) if verdict.values else ""
     spread = " to ".join(map(form, verdict.quartiles)) if len(verdict.values) > 1 else ""
     return [title, _label(verdict), goal, figure, spread, str(len(verdict.values)), verdict.word]
@@ -67,6 +71,40 @@ def targets_table(records: list[Record]) -> str:
     rows = [_target_row("" if index else BY_NAME[record.workload].title, verdict)
             for record in records for index, verdict in enumerate(verdicts(record))]
     return table(rows, "Workload", "Figure", "Target", "Measured", "Quartiles", "Pairs", "Verdict")
+
+
+def _plain_and_figure(record: Record, verdict: Verdict) -> list[str]:
+    if not (verdict.values and verdict.target.absolute):
+        return ["", ""]
+    metric, form = verdict.target.absolute
+    plain = median_of(lambda sample: metric(sample) or 0, record.of(PLAIN))
+    return [form.format(plain), verdict.target.form.format(verdict.figure)]
+
+
+def _no_harm_rows(name: str, runs: dict[str, Record]) -> Iterator[list[str]]:
+    """`runs` has the quiet record, the contended one, or both."""
+    judged: dict[str, dict[str, Verdict]] = {}
+    for core, record in runs.items():
+        for verdict in verdicts(record):
+            judged.setdefault(_label(verdict), {})[core] = verdict
+    for index, (label, found) in enumerate(judged.items()):
+        cells = [cell for core in ("quiet", "contended") for cell in
+                 (_plain_and_figure(runs[core], found[core]) if core in found else ["", ""])]
+        words = {core: verdict.word for core, verdict in found.items()}
+        first = next(iter(found.values()))
+        word = first.word if len(set(words.values())) == 1 else "; ".join(
+            f"{core} {word}" for core, word in words.items())
+        yield ["" if index else name, label, *cells, _goal(first.target), word]
+
+
+def no_harm_table(records: list[Record]) -> str:
+    runs: dict[str, dict[str, Record]] = {}
+    for record in records:
+        core = "contended" if BY_NAME[record.workload].contended else "quiet"
+        runs.setdefault(record.workload.removesuffix(no_harm.SUFFIX), {})[core] = record
+    rows = [row for name in runs for row in _no_harm_rows(name, runs[name])]
+    return table(rows, "Workload", "Figure", "Plain", "Shim", "Plain, contended", "Shim, contended",
+                 "Target", "Verdict")
 
 
 def _variant_row(record: Record, variant: str) -> list[str]:
@@ -150,11 +188,15 @@ def curves(records: list[Record]) -> list[Record]:
 
 
 def markdown(records: list[Record], plot: str | None = None) -> str:
-    flat = [record for record in records if _has_rates(record)]
+    harmless = [record for record in records if record.workload.startswith(no_harm.PREFIX)]
+    others = [record for record in records if not record.workload.startswith(no_harm.PREFIX)]
+    flat = [record for record in others if _has_rates(record)]
     machines = dict.fromkeys(record.machine for record in records)
     parts = ["Measured on: " + "; ".join(machines) + "."]
-    if any(map(verdicts, records)):
-        parts += ["### Targets", targets_table(records)]
+    if any(map(verdicts, others)):
+        parts += ["### Targets", targets_table(others)]
+    if harmless:
+        parts += ["### No harm", no_harm_table(harmless)]
     if remarks := notes(records):
         parts.append("\n".join(remarks))
     if flat:

@@ -5,14 +5,14 @@ import platform
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from tests.bench.errors import BenchError
-from tests.servers.harness import HOST, find_program
+from tests.servers.harness import HOST, find_program, plain_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
@@ -51,6 +51,26 @@ class Rig:
                 user, nice, system, _, _, interrupts, soft, stolen = map(int, times[:8])
                 ticks += user + nice + system + interrupts + soft + stolen
         return ticks / os.sysconf("SC_CLK_TCK")
+
+    @contextmanager
+    def competitor(self) -> Iterator[Callable[[], float]]:
+        """A process that spins on the server's core. Gives a function for its CPU seconds."""
+        # Like a server it has its own session, which the scheduler may treat as a group.
+        command = self.server.command("setpriv", "--pdeathsig", "KILL",
+                                      "sh", "-c", "echo; while :; do :; done")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True,
+                              env=plain_environment()) as spinner:
+            try:
+                if not (spinner.stdout and spinner.stdout.readline()):
+                    raise BenchError("the competing process did not start")
+                yield lambda: _cpu_seconds(spinner.pid)
+            finally:
+                spinner.kill()
+
+
+def _cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def on_loopback() -> Rig:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 from tests.bench import command, tracing
 from tests.bench.contender import Contender, start
+from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout
 from tests.bench.rig import ROOT, Rig, Unavailable, across_veth, describe_machine
 from tests.bench.samples import Record, Sample, median_of, throughput
 from tests.bench.targets import SMALL_PACKETS
 from tests.bench.variants import PLAIN, Variant, is_form_of
-from tests.bench.workloads import MICRO, Schedule, Workload
+from tests.bench.workloads import MICRO
 
 TRACE_SECONDS = 1.0
 LIMIT_RUNS = 3
@@ -81,7 +82,8 @@ def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,
         for turn in turns:
             rate = turn.step * limit if turn.step else None
             contender = contenders[turn.variant]
-            sample = contender.run(plan.schedule.seconds, turn.round, turn.step, rate)
+            sample = contender.run(plan.schedule.seconds, turn.round, turn.step, rate,
+                                   plan.workload.contended)
             record.samples.append(sample)
             on_sample(sample)
         if SMALL_PACKETS in plan.workload.targets:

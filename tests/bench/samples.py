@@ -19,10 +19,12 @@ class Sample:
     server_cpu_seconds: float
     load_cpu_seconds: float
     latency_us: dict[str, float]
-    all_cpu_seconds: float = 0  # of both cores, in coarse ticks, with other programs
+    all_cpu_seconds: float = 0  # of both cores, in coarse ticks, with other programs but no competitor
     handshake_us: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)  # the shim's, for this run alone
     small_packet_share: float | None = None
+    extra_threads: int | None = None  # in a server that forks, over all its processes
+    failed_forks: int | None = None  # only under a task limit
 
 
 @dataclass
@@ -70,6 +72,10 @@ def packets(sample: Sample) -> float:
 
 def p50_ms(sample: Sample) -> float:
     return sample.latency_us["p50"] / 1000
+
+
+def p90_ms(sample: Sample) -> float:
+    return sample.latency_us["p90"] / 1000
 
 
 def p99_ms(sample: Sample) -> float:

@@ -1,17 +1,23 @@
 """How to start each server of the benchmark."""
 
+import json
 import socket
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from tests.bench.errors import BenchError
 from tests.bench.rig import BUILD, ROOT
 from tests.bench.variants import HAND, NAGLE, Variant
 from tests.servers.harness import PATIENCE, Command, find_program, unprivileged_user, wait_until
 
 GREETING = b"Hello, world. Hello!"
+PROGRAMS = ROOT / "tests/bench/programs"
+JDK = "openjdk-17-jdk-headless"
 
 NGINX_CONFIGURATION = """
 daemon off;
@@ -55,6 +61,7 @@ class Program:
     packages: tuple[str, ...] = ()
     own_variants: tuple[str, ...] = ()  # those of NAGLE and HAND that it has
     store: bytes = b""  # a request to make before the load begins
+    has_tally: bool = False  # it measures itself, and answers on the Unix socket `tally`
 
     def offers(self, variant: Variant) -> bool:
         return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
@@ -70,12 +77,38 @@ class Program:
         if self.store:
             wait_until(stored, "the server to store a value")
 
+    def tally(self, folder: Path) -> dict[str, Any]:
+        """Fields of a sample, for the time since the last call."""
+        if not self.has_tally:
+            return {}
+        with socket.socket(socket.AF_UNIX) as asker:
+            asker.settimeout(PATIENCE)
+            asker.connect(str(folder / "tally"))
+            with asker.makefile() as answer:
+                return dict(json.loads(answer.readline()))
 
-def _example(name: str) -> Callable[[Launch], Command]:
+
+def _make(*command: object) -> None:
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    if done.returncode:
+        raise BenchError(f"{command[0]} failed: {done.stderr.strip()}")
+
+
+def java(source: Path, *jars: str) -> Command:
+    """Compiles first, since a compiler inside the server would keep its JIT busy for seconds."""
+    classes = BUILD / "bench/classes"
+    path = ":".join([str(classes), *jars])
+    compiled = classes / f"{source.stem}.class"
+    if not compiled.exists() or compiled.stat().st_mtime < source.stat().st_mtime:
+        _make("javac", "-cp", path, "-d", classes, source)
+    return ["java", "-cp", path, source.stem]
+
+
+def _example(name: str, *always: str) -> Callable[[Launch], Command]:
     def command(launch: Launch) -> Command:
         flags = {NAGLE: ["--nagle"], HAND: ["--batch"]}.get(launch.variant.kind, [])
         return [ROOT / "examples/serve", "--address", launch.address, "--port", launch.port,
-                *flags, name, *launch.wrapper]
+                *always, *flags, name, *launch.wrapper]
 
     return command
 
@@ -116,10 +149,11 @@ RELAY = Program(_example("relay"), own_variants=(NAGLE, HAND))
 NODE_WS = Program(_example("node-ws"), ("node-ws",), (NAGLE, HAND))
 WEBSOCKETS = Program(_example("websockets"), ("python3-websockets",), (NAGLE,))
 MOSQUITTO = Program(_example("mosquitto"), ("mosquitto",), (NAGLE,))
+MOSQUITTO_WITH_NAGLE = Program(_example("mosquitto", "--nagle"), ("mosquitto",))
 NGINX = Program(_nginx, ("nginx-light",), (NAGLE,))
 MEMCACHED = Program(_memcached, ("memcached",),
                     store=b"set key 0 0 %d\r\n%s\r\n" % (len(GREETING), GREETING))
 REDIS = Program(_redis, ("redis-server",), store=b'SET key "%s"\r\n' % GREETING)
 POOL = Program(_pool)
 PYTHON_HTTP = Program(_python_http)
-JDK_HTTP = Program(_jdk_http, ("openjdk-17-jdk-headless",))
+JDK_HTTP = Program(_jdk_http, (JDK,))

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tests.bench import samples
 from tests.bench.samples import Metric, Record, Sample
@@ -24,6 +24,8 @@ class Target:
     subject: str = AUTO
     base: str = PLAIN
     every_round: bool = False  # judge the worst round instead of the median
+    # The base's own figure and its form, where the report shows it.
+    absolute: tuple[Callable[[Sample], float | None], str] | None = None
 
     def allows(self, value: float) -> bool:
         return value >= self.limit if self.at_least else value <= self.limit
@@ -88,6 +90,16 @@ def _times(label: str, metric: Metric, limit: float, at_least: bool, base: str =
                   base=base)
 
 
+def _added(label: str, metric: Metric, milliseconds: float) -> Target:
+    return Target(label, lambda own, base: metric(own) - metric(base), "{:+.2f} ms", milliseconds,
+                  False, absolute=(metric, "{:.2f} ms"))
+
+
+def _never(label: str, count: Callable[[Sample], int | None]) -> Target:
+    return Target(label, lambda own, _: count(own), "{:.0f}", 0, False, every_round=True,
+                  absolute=(count, "{:.0f}"))
+
+
 def cpu_divided(limit: float, unit: str) -> Target:
     return _divided(f"CPU a {unit}", samples.cpu_us, limit)
 
@@ -106,7 +118,14 @@ SAME_THROUGHPUT = _times("throughput", samples.throughput, 0.98, True)
 # The throughput that the server would reach, where the load client cannot saturate it.
 SAME_CAPACITY = _times("requests a CPU second", lambda own: 1 / samples.cpu_us(own), 0.98, True)
 SAME_MEDIAN_LATENCY = _times("median latency", samples.p50_ms, 1.10, False)
-NO_STALL = Target("median latency", lambda own, _: samples.p50_ms(own), "{:.2f} ms", 1, False)
-BOUNDED_P99 = Target("added p99 latency",
-                     lambda own, base: samples.p99_ms(own) - samples.p99_ms(base), "{:+.2f} ms",
-                     DEFAULT_DELAY_MS, False)
+NO_STALL = Target("median latency", lambda own, _: samples.p50_ms(own), "{:.2f} ms", 1, False,
+                  absolute=(samples.p50_ms, "{:.2f} ms"))
+BOUNDED_P99 = _added("added p99 latency", samples.p99_ms, DEFAULT_DELAY_MS)
+BOUNDED_P90 = _added("added p90 latency", samples.p90_ms, 2)
+BOUNDED_MEDIAN = _added("added median latency", samples.p50_ms, 0.1)
+NO_MORE_PACKETS = replace(_times("packets", lambda own: own.packets, 1, False),
+                          absolute=(lambda base: base.packets, "{:.0f}"))
+LITTLE_MORE_CPU = replace(_times("CPU per connection", samples.cpu_us, 1.15, False),
+                          absolute=(samples.cpu_us, "{:.0f} µs"))
+NO_EXTRA_THREAD = _never("extra threads", lambda own: own.extra_threads)
+NO_FAILED_FORK = _never("failed forks", lambda own: own.failed_forks)

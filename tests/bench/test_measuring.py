@@ -12,11 +12,12 @@ import pytest
 
 from tests.bench import loads
 from tests.bench.contender import start
+from tests.bench.definition import Schedule
 from tests.bench.loads import Fanout
 from tests.bench.rig import on_loopback
 from tests.bench.runner import Plan, measure
 from tests.bench.variants import parse_variant
-from tests.bench.workloads import BY_NAME, Schedule
+from tests.bench.workloads import BY_NAME
 from tests.servers.harness import PATIENCE, living_parents, wait_until
 
 BRIEF = Schedule(rounds=1, seconds=0.05, warmup=0)

@@ -79,7 +79,7 @@ def test_workloads_are_selected_by_pattern():
 
 def test_the_manual_lists_every_workload(root):
     page = (root / "docs/benchmarks.md").read_text()
-    assert [name for name in NAMES if f"`{name}`" not in page] == []
+    assert [name for name in NAMES if f"`{name.removesuffix('-contended')}`" not in page] == []
 
 
 def test_core_masks_are_in_groups_of_32_bits():

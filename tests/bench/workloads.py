@@ -1,50 +1,15 @@
 """The one table of workloads: server, load, schedule and targets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from tests.bench import loads, servers, targets
+from tests.bench import loads, no_harm, servers, targets
+from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout, Requests
 from tests.bench.servers import Program
-from tests.bench.targets import Target, cpu_divided
-from tests.bench.variants import AUTO, PLAIN, STANDARD
-
-
-@dataclass(frozen=True)
-class Schedule:
-    rounds: int
-    seconds: float
-    warmup: float
-    starts: int = 1  # the rounds are spread over this many starts of the servers
-    sparse: int = 3  # a variant that no target needs runs in every such round
-
-    def halved(self) -> "Schedule":
-        return replace(self, rounds=max(self.rounds // 2, min(self.rounds, 3)),
-                       starts=(self.starts + 1) // 2)
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    title: str
-    program: Program
-    load: Fanout | Requests
-    schedule: Schedule
-    targets: tuple[Target, ...] = ()
-    variants: tuple[str, ...] = STANDARD
-    steps: tuple[float, ...] = ()  # offered loads, as shares of the plain server's limit
-    veth: bool = False
-    handshakes_only: bool = False  # its one message only shows that the connections work
-
-    def packages(self) -> list[str]:
-        return [*self.program.packages, *["gnuplot-nox"] * bool(self.steps),
-                *["iproute2"] * self.veth]
-
-    def judged_variants(self) -> list[str]:
-        named = [name for target in self.targets for name in (target.subject, target.base)]
-        return list(dict.fromkeys([PLAIN, *(named or [AUTO])]))
-
+from tests.bench.targets import cpu_divided
+from tests.bench.variants import PLAIN
 
 # The micro-benchmarks of `make micro-bench`, which measure and judge for themselves.
 MICRO = "micro"
@@ -119,6 +84,7 @@ WORKLOADS = (
     _handshakes("mosquitto-handshakes", "mosquitto", servers.MOSQUITTO, "mqtt"),
     _split_reply("python-http", "Python `http.server`", servers.PYTHON_HTTP),
     _split_reply("jdk-http", "JDK `HttpServer`", servers.JDK_HTTP),
+    *no_harm.WORKLOADS,
 )
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
