@@ -20,7 +20,7 @@ static const char usage[] =
     "Publishes numbered messages to a fan-out server and checks what each viewer receives.\n\n"
     "  --address A   the server's IPv4 address (" LOOPBACK ")\n"
     "  --port N      its port\n"
-    "  --protocol P  ws: a WebSocket broadcast server; relay: the example relay; mqtt (ws)\n"
+    "  --protocol P  ws: WebSocket broadcast; relay: the example relay; socket.io; mqtt (ws)\n"
     "  --pid PID     report the CPU of this process and its descendants\n"
     "  --viewers N   connections that receive (200)\n"
     "  --size N      bytes in a message (20)\n"
@@ -57,7 +57,7 @@ static void take_option(struct options *options, int option, const char *value)
     case 'P':
         options->protocol = protocol_find(value);
         if (!options->protocol)
-            errx(EXIT_USAGE, "--protocol takes ws, relay or mqtt, not \"%s\"", value);
+            errx(EXIT_USAGE, "--protocol takes ws, relay, socket.io or mqtt, not \"%s\"", value);
         break;
     case 'i':
         options->server = (pid_t)count_argument("--pid", value, 1, INT_MAX);

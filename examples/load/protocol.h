@@ -11,7 +11,8 @@ struct protocol {
     /* Runs the handshake on a blocking socket; ends the program if it fails. */
     void (*join)(int fd, bool as_publisher);
     void (*append_published)(struct buffer *out, const uint8_t *payload, size_t size);
-    /* The exact bytes that a viewer must receive. They end with the payload. */
+    /* The exact bytes that a viewer must receive. If they end with the payload, a wrong
+     * message can be told from a corrupt one. */
     void (*append_delivered)(struct buffer *out, const uint8_t *payload, size_t size);
 };
 

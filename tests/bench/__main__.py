@@ -3,19 +3,20 @@
 import argparse
 import sys
 
-from tests.bench import command, report, store
+from tests.bench import command, overhead, report, store
 from tests.bench.errors import BenchError
-from tests.bench.options import parse, plan_for
+from tests.bench.options import parse, plan_for, variants_for
 from tests.bench.rig import ROOT, on_loopback
 from tests.bench.runner import measure, measure_micro
 from tests.bench.samples import Record, Sample
-from tests.bench.workloads import BY_NAME, MICRO, select
+from tests.bench.variants import AUTO, PLAIN
+from tests.bench.workloads import BY_NAME, MICRO, OVERHEAD, OWN_FIGURES, select
 
 EXIT_MISSED = 3
 
 
 def measure_all(names: list[str], options: argparse.Namespace) -> list[Record]:
-    plans = {name: plan_for(BY_NAME[name], options) for name in names if name != MICRO}
+    plans = {name: plan_for(BY_NAME[name], options) for name in names if name in BY_NAME}
     command.install(name for plan in plans.values() for name in plan.workload.packages())
     rig = on_loopback()
     if rig.server.core == rig.load.core:
@@ -30,7 +31,13 @@ def measure_all(names: list[str], options: argparse.Namespace) -> list[Record]:
 
         for number, name in enumerate(names, start=1):
             bar.set_description_str(name)
-            record = measure_micro() if name == MICRO else measure(plans[name], rig, show)
+            if name == MICRO:
+                record = measure_micro()
+            elif name == OVERHEAD:
+                command.install(overhead.PACKAGES)
+                record = overhead.measure(variants_for([PLAIN, AUTO], options), rig)
+            else:
+                record = measure(plans[name], rig, show)
             store.save([record], options.out / f"{name}.json")
             records.append(record)
             bar.write(f"[{number}/{len(names)}] {name}: {report.outcome(record)}", file=sys.stderr)
@@ -51,7 +58,8 @@ def main() -> int:
     names = select(options.workloads)
     if options.list:
         for name in names:
-            print(f"{name:{max(map(len, names)) + 2}}{BY_NAME[name].title if name != MICRO else 'make micro-bench'}")
+            print(name.ljust(max(map(len, names)) + 1),
+                  OWN_FIGURES.get(name) or BY_NAME[name].title)
         return 0
 
     records = measure_all(names, options) if options.combine is None else combine(names, options)

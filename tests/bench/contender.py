@@ -79,7 +79,7 @@ class Contender:
         return BenchError(f"{self.variant.name}: {problem}\nThe server said:\n{said}")
 
 
-def _wrapper(variant: Variant, folder: Path) -> list[str]:
+def wrapper(variant: Variant, folder: Path) -> list[str]:
     if not variant.has_shim:
         return ["env"]
     # The copy is readable after the server drops root, and stays the same through a rebuild.
@@ -93,7 +93,7 @@ def _wrapper(variant: Variant, folder: Path) -> list[str]:
 @contextmanager
 def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]:
     with server_folder() as folder:
-        launch = Launch(variant, _wrapper(variant, folder), folder, rig.address, free_port())
+        launch = Launch(variant, wrapper(variant, folder), folder, rig.address, free_port())
         load = workload.load.command(folder)
         server = Server(rig.server.command(*workload.program.command(launch)), launch.port, folder)
         try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.rig import BUILD
-from tests.bench.servers import GREETING
+from tests.bench.servers import GREETING, SERVLET_PIECES
 from tests.servers.harness import Command
 
 # A server that is starting may have to wait for the core, or compile its source.
@@ -87,6 +87,11 @@ def http(path: str, connections: int, *, pipeline: int = 1, reconnect: bool = Fa
 
 def bulk(connections: int) -> Requests:
     return http("/file", connections, body=random.Random(0).randbytes(BULK_BYTES))
+
+
+def flushed_pieces(connections: int) -> Requests:
+    chunk = b"%x\r\n%s\r\n" % (len(GREETING), GREETING)
+    return http("/pieces", connections, body=chunk * SERVLET_PIECES + b"0\r\n\r\n")
 
 
 def memcached(connections: int, pipeline: int) -> Requests:

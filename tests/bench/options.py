@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.bench.definition import Workload
 from tests.bench.rig import BUILD
 from tests.bench.runner import Plan
-from tests.bench.variants import PLAIN, parse_variant
+from tests.bench.variants import PLAIN, Variant, parse_variant
 
 EPILOG = """
 variants:
@@ -21,8 +21,9 @@ variants:
   auto@/tmp/old.so         with another build of the library
 
 examples:
-  scripts/bench                         everything, in about 20 minutes
+  scripts/bench                         everything, in about 30 minutes
   scripts/bench -q -c node-200          one quick answer, with the shim's counters
+  scripts/bench 'no-harm-*' overhead    what ordinary programs pay, in about 6 minutes
   scripts/bench 'redis-*' -V again,auto
   scripts/bench --combine --docs        the last result of each workload, into the manual
 
@@ -63,13 +64,17 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
+def variants_for(usual: list[str], options: argparse.Namespace) -> list[Variant]:
+    names = [PLAIN, *options.variants.split(",")] if options.variants else usual
+    return [parse_variant(name) for name in dict.fromkeys(names)]
+
+
 def plan_for(workload: Workload, options: argparse.Namespace) -> Plan:
     schedule = workload.schedule.halved() if options.quick else workload.schedule
     given = {name: getattr(options, name) for name in ("rounds", "seconds", "starts")}
     schedule = replace(schedule, **{name: value for name, value in given.items() if value})
     names = workload.judged_variants() if options.quick else list(workload.variants)
     if options.variants:
-        names = [PLAIN, *options.variants.split(",")]
         schedule = replace(schedule, sparse=1)
-    variants = map(parse_variant, dict.fromkeys(names))
+    variants = variants_for(names, options)
     return Plan(workload, schedule, [each for each in variants if workload.program.offers(each)])

@@ -205,9 +205,8 @@ def markdown(records: list[Record], plot: str | None = None) -> str:
         parts.append("### Latency against offered load")
         parts += [f"![Latency against offered load]({plot})"] if plot else []
         parts += map(curve_table, curves(records))
-    for record in records:
-        if record.output:
-            parts += ["### The shim's own cost", record.output]
+    if outputs := [record.output for record in records if record.output]:
+        parts += ["### The shim's own cost", *outputs]
     return "\n\n".join(parts) + "\n"
 
 

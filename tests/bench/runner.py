@@ -14,11 +14,13 @@ from tests.bench.loads import Fanout
 from tests.bench.rig import ROOT, Rig, Unavailable, across_veth, describe_machine
 from tests.bench.samples import Record, Sample, median_of, throughput
 from tests.bench.targets import SMALL_PACKETS
-from tests.bench.variants import PLAIN, Variant, is_form_of
+from tests.bench.variants import PLAIN, Variant, contended, is_form_of
 from tests.bench.workloads import MICRO
 
 TRACE_SECONDS = 1.0
 LIMIT_RUNS = 3
+# Odd, so that the quiet turn of a pair falls on both orders of a round.
+PAIRED_EVERY = 3
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Turn:
     round: int
     step: float | None
     variant: str
+    paired: bool = False  # a contended turn, to compare with the variant's quiet one
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,13 @@ class Plan:
                     chosen += [name for name in names if name not in judged]
                 order = chosen[::-1] if number % 2 else chosen
                 turns += [Turn(number, step, name) for step in steps for name in order]
+                turns += [Turn(number, None, name, paired=True) for name in order
+                          if number % PAIRED_EVERY == 0 and self._is_judged_contended(name)]
             yield turns
+
+    def _is_judged_contended(self, name: str) -> bool:
+        return any(target.contended and is_form_of(name, target.subject)
+                   for target in self.workload.targets)
 
     def seconds_under_load(self) -> float:
         return sum(map(len, self.turns())) * self.schedule.seconds
@@ -83,7 +92,9 @@ def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,
             rate = turn.step * limit if turn.step else None
             contender = contenders[turn.variant]
             sample = contender.run(plan.schedule.seconds, turn.round, turn.step, rate,
-                                   plan.workload.contended)
+                                   plan.workload.contended or turn.paired)
+            if turn.paired:
+                sample.variant = contended(turn.variant)
             record.samples.append(sample)
             on_sample(sample)
         if SMALL_PACKETS in plan.workload.targets:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tests.bench.command import install
 from tests.bench.errors import BenchError
 from tests.bench.rig import BUILD, ROOT
 from tests.bench.variants import HAND, NAGLE, Variant
@@ -17,6 +18,8 @@ from tests.servers.harness import PATIENCE, Command, find_program, unprivileged_
 
 GREETING = b"Hello, world. Hello!"
 PROGRAMS = ROOT / "tests/bench/programs"
+SERVLET_PIECES = 50
+SOCKET_IO_VERSION = "4.8.4"
 JDK = "openjdk-17-jdk-headless"
 
 NGINX_CONFIGURATION = """
@@ -145,6 +148,24 @@ def _jdk_http(launch: Launch) -> Command:
     return [*launch.wrapper, "java", source, launch.port, 0]
 
 
+def _tomcat(launch: Launch) -> Command:
+    server = java(PROGRAMS / "FlushingServlet.java", "/usr/share/java/tomcat10-embed-core.jar")
+    return [*launch.wrapper, *server, launch.address, launch.port, SERVLET_PIECES,
+            GREETING.decode()]
+
+
+def _socket_io(launch: Launch) -> Command:
+    """Debian has no package of it."""
+    folder = BUILD / f"bench/socket.io-{SOCKET_IO_VERSION}"
+    if not (folder / "node_modules/.package-lock.json").exists():
+        # Node from elsewhere brings its own npm, which conflicts with Debian's.
+        install([] if find_program("npm") else ["npm"])
+        _make("npm", "install", "--prefix", folder, "--no-save", "--ignore-scripts", "--no-audit",
+              f"socket.io@{SOCKET_IO_VERSION}")
+    return [*launch.wrapper, f"NODE_PATH={folder}/node_modules", "node", PROGRAMS / "socket_io.js",
+            launch.address, launch.port]
+
+
 RELAY = Program(_example("relay"), own_variants=(NAGLE, HAND))
 NODE_WS = Program(_example("node-ws"), ("node-ws",), (NAGLE, HAND))
 WEBSOCKETS = Program(_example("websockets"), ("python3-websockets",), (NAGLE,))
@@ -157,3 +178,5 @@ REDIS = Program(_redis, ("redis-server",), store=b'SET key "%s"\r\n' % GREETING)
 POOL = Program(_pool)
 PYTHON_HTTP = Program(_python_http)
 JDK_HTTP = Program(_jdk_http, (JDK,))
+TOMCAT = Program(_tomcat, (JDK, "libtomcat10-embed-java"))
+SOCKET_IO = Program(_socket_io, ("nodejs",))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tests.bench import samples
 from tests.bench.samples import Metric, Record, Sample
-from tests.bench.variants import AUTO, HAND, PLAIN, is_form_of
+from tests.bench.variants import AUTO, HAND, PLAIN, contended, is_form_of
 
 MISSED = "MISSED"
 SIGNIFICANCE = 0.05
@@ -24,6 +24,7 @@ class Target:
     subject: str = AUTO
     base: str = PLAIN
     every_round: bool = False  # judge the worst round instead of the median
+    contended: bool = False  # compare the subject's contended turns with its own quiet ones
     # The base's own figure and its form, where the report shows it.
     absolute: tuple[Callable[[Sample], float | None], str] | None = None
 
@@ -77,12 +78,14 @@ def judge(target: Target, record: Record) -> Iterator[Verdict]:
     steps = [step for step in record.steps() if step is None or step <= 1]
     for subject in subjects or [target.subject]:
         for step in steps or [None]:
-            values = (target.value(*pair) for pair in record.pairs(subject, target.base, step))
+            own, base = ((contended(subject), subject) if target.contended else
+                         (subject, target.base))
+            values = (target.value(*pair) for pair in record.pairs(own, base, step))
             yield Verdict(target, subject, step, [value for value in values if value is not None])
 
 
 def _divided(label: str, metric: Metric, limit: float) -> Target:
-    return Target(label, lambda own, base: metric(base) / metric(own), "÷{:.2f}", limit, True)
+    return Target(label, lambda own, base: metric(base) / metric(own), "{:.2f}× less", limit, True)
 
 
 def _times(label: str, metric: Metric, limit: float, at_least: bool, base: str = PLAIN) -> Target:
@@ -101,7 +104,7 @@ def _never(label: str, count: Callable[[Sample], int | None]) -> Target:
 
 
 def cpu_divided(limit: float, unit: str) -> Target:
-    return _divided(f"CPU a {unit}", samples.cpu_us, limit)
+    return _divided(f"CPU per {unit}", samples.cpu_us, limit)
 
 
 def no_handshake_waits(window_ms: int) -> Target:
@@ -109,8 +112,21 @@ def no_handshake_waits(window_ms: int) -> Target:
                   window_ms, False, subject=f"delay+DELAY={window_ms}ms", every_round=True)
 
 
-SEND_CALLS = Target("send calls", lambda own, _: samples.writes_a_send(own), "÷{:.2f}", 5.8, True)
-PACKETS = _divided("packets", samples.packets, 3.25)
+def _share_of_merging(own: Sample, base: Sample) -> float | None:
+    kept, usual = samples.writes_a_send(own), samples.writes_a_send(base)
+    return kept / usual if kept and usual else None
+
+
+def writes_per_send(limit: float) -> Target:
+    return Target("writes per send", lambda own, _: samples.writes_a_send(own), "{:.1f}", limit,
+                  True)
+
+
+MERGING_KEPT = Target("writes per send kept on a contended core", _share_of_merging, "{:.0%}", 0.8,
+                      True, contended=True)
+SEND_CALLS = Target("send calls", lambda own, _: samples.writes_a_send(own), "{:.2f}× fewer", 5.8,
+                    True)
+PACKETS = replace(_divided("packets", samples.packets, 3.25), form="{:.2f}× fewer")
 SMALL_PACKETS = Target("packets under 64 bytes", lambda own, _: own.small_packet_share, "{:.1%}",
                        0.07, False)
 NEAR_HAND_BATCHING = _times("CPU against hand batching", samples.cpu_us, 1.10, False, base=HAND)

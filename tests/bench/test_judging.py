@@ -50,7 +50,7 @@ def test_a_round_without_a_partner_is_left_out():
 @pytest.mark.parametrize("auto, word", [(6000, "met"), (5900, "MISSED")])
 def test_a_gain_is_the_base_divided_by_the_subject(auto, word):
     record = record_of("node-200", [1000], [auto])
-    assert [verdict.word for verdict in report.verdicts(record)] == [word]
+    assert [verdict.word for verdict in report.verdicts(record)] == [word, "not measured"]
     assert report.has_miss(record) == (word == "MISSED")
 
 

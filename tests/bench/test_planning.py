@@ -16,7 +16,7 @@ def plan(name, *arguments):
 
 
 def names_of(turns):
-    return [turn.variant for turn in turns]
+    return [turn.variant for turn in turns if not turn.paired]
 
 
 def test_the_order_reverses_each_round_and_rounds_are_spread_over_starts():

@@ -51,6 +51,11 @@ def parse_variant(name: str) -> Variant:
     return Variant(name, kind, settings, Path(library) if library else None)
 
 
+def contended(name: str) -> str:
+    """Names the samples that a variant's server gave while a process competed for its core."""
+    return f"contended {name}"
+
+
 def is_form_of(name: str, original: str) -> bool:
     """True for `original` itself, and for it with more settings or another library."""
     return name == original or name.startswith((original + "+", original + "@"))

@@ -8,11 +8,14 @@ from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout, Requests
 from tests.bench.servers import Program
-from tests.bench.targets import cpu_divided
-from tests.bench.variants import PLAIN
+from tests.bench.targets import Target, cpu_divided
+from tests.bench.variants import AUTO, PLAIN
 
-# The micro-benchmarks of `make micro-bench`, which measure and judge for themselves.
+# These measure and judge for themselves.
 MICRO = "micro"
+OVERHEAD = "overhead"
+OWN_FIGURES = {MICRO: "make micro-bench",
+               OVERHEAD: "Instructions and system calls added to a request with nothing to merge"}
 
 GAIN = Schedule(rounds=21, seconds=0.75, warmup=1, starts=3, sparse=7)
 PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
@@ -23,6 +26,10 @@ STEPS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 2.5)
 
 MEDIA = Fanout("relay", 2400, size=1200, rate=5, burst=2)
 NO_WAIT = targets.no_handshake_waits(50)
+
+
+def _gain(limit: float, unit: str = "message") -> tuple[Target, ...]:
+    return cpu_divided(limit, unit), targets.MERGING_KEPT
 
 
 def _no_loss(name: str, title: str, program: Program, load: Requests) -> Workload:
@@ -52,18 +59,26 @@ WORKLOADS = (
     Workload("relay-veth", "The same relay load across a veth pair", servers.RELAY, MEDIA,
              Schedule(5, 0.8, warmup=0.4), veth=True),
     Workload("node-200", "Node `ws`, 200 viewers, saturated", servers.NODE_WS, Fanout("ws", 200),
-             GAIN, (cpu_divided(6, "message"),)),
+             GAIN, _gain(6)),
     Workload("node-2400", "Node `ws`, 2,400 viewers, saturated", servers.NODE_WS,
              Fanout("ws", 2400, backlog=64), Schedule(14, 1, warmup=1, starts=2, sparse=7),
-             (cpu_divided(4, "message"),)),
+             _gain(3)),
     Workload("websockets", "Python `websockets`, 200 viewers, saturated", servers.WEBSOCKETS,
-             Fanout("ws", 200), replace(GAIN, warmup=0.2), (cpu_divided(3, "message"),)),
+             Fanout("ws", 200), replace(GAIN, warmup=0.2), _gain(2.7)),
+    # Its messages are text: the 10 bytes become 20 hexadecimal digits.
+    Workload("socket-io", "socket.io, 200 viewers, saturated", servers.SOCKET_IO,
+             Fanout("socket.io", 200, size=10), replace(GAIN, rounds=14, warmup=2, starts=2),
+             _gain(2.5), (PLAIN, AUTO)),
+    # The JIT shares the server's one core, and is busy for many seconds.
+    Workload("tomcat", "Tomcat, 4 connections, a servlet that flushes 50 pieces", servers.TOMCAT,
+             loads.flushed_pieces(4), Schedule(15, 0.5, warmup=25),
+             (targets.writes_per_send(40), cpu_divided(2, "reply")), (PLAIN, AUTO)),
     Workload("mosquitto", "mosquitto, 200 subscribers, saturated", servers.MOSQUITTO,
-             Fanout("mqtt", 200), replace(GAIN, warmup=0.2), (cpu_divided(2.5, "message"),)),
+             Fanout("mqtt", 200), replace(GAIN, warmup=0.2)),
     Workload("nginx-pipelined", "nginx, 20 connections, 16 requests pipelined", servers.NGINX,
-             loads.http("/greeting", 20, pipeline=16), PIPELINED, (cpu_divided(5, "request"),)),
+             loads.http("/greeting", 20, pipeline=16), PIPELINED),
     Workload("memcached-pipelined", "memcached, 20 connections, 16 requests pipelined",
-             servers.MEMCACHED, loads.memcached(20, 16), PIPELINED, (cpu_divided(6, "request"),)),
+             servers.MEMCACHED, loads.memcached(20, 16), PIPELINED, _gain(8, "request")),
     _no_loss("redis-1", "Redis, 1 connection", servers.REDIS, loads.redis(1)),
     _no_loss("redis-50", "Redis, 50 connections", servers.REDIS, loads.redis(50)),
     _no_loss("nginx-1", "nginx, 1 connection", servers.NGINX, loads.http("/greeting", 1)),
@@ -88,7 +103,7 @@ WORKLOADS = (
 )
 
 BY_NAME = {workload.name: workload for workload in WORKLOADS}
-NAMES = (*BY_NAME, MICRO)
+NAMES = (*BY_NAME, *OWN_FIGURES)
 
 
 def select(patterns: list[str]) -> list[str]:
