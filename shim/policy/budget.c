@@ -5,8 +5,7 @@
 #define MOST_SAVINGS 6
 /* This fraction of the delay is too short a wait to matter. */
 #define FREE_SHARE 16
-/* The work of a batch, so that a thread whose batches leave at once but merge nothing pauses too.
- */
+/* The work of a batch, so that a thread also pauses if batches leave at once but merge nothing. */
 #define BATCH_COST MICROSECOND
 /* A pause lasts for both, so that trying again delays few writes and takes little time. */
 #define PAUSE_WRITES 256

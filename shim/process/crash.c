@@ -74,8 +74,7 @@ static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
     if (process != 1 && !repeats_by_itself(number, info) &&
         KERNEL(SYS_rt_tgsigqueueinfo, process, KERNEL(SYS_gettid), number, info) < 0)
         KERNEL(SYS_kill, process, number);
-        /* PID 1 would ignore that, and must run the instruction again. Only int3 has been passed.
-         */
+        /* PID 1 would ignore that, so it runs the instruction again. Only int3 has passed. */
 #if defined(__x86_64__)
     if (process == 1 && number == SIGTRAP && info->si_code == SI_KERNEL)
         interrupted->uc_mcontext.gregs[REG_RIP]--;

@@ -18,8 +18,7 @@ extern _Thread_local struct thread_scheduling this_scheduling;
 
 /* For the calling thread. It asks the kernel now and then. */
 bool scheduling_allows_holding(uint64_t now);
-/* Tells `budget` now and then how much of its core the calling thread gets, while it stays awake.
- */
+/* Tells `budget` now and then how much of its core the calling thread gets while awake. */
 void scheduling_measure_core(struct budget *budget, uint64_t awake_since, uint64_t now);
 /* Makes every thread ask again. Returns `result`, the changing call's. */
 int scheduling_changed(int result);

@@ -53,8 +53,7 @@ void socket_add_reference(struct socket *socket)
 
 bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
 {
-    /* One with a second descriptor is direct for good, so the shim has no more calls to make on it.
-     */
+    /* With a second descriptor it is direct for good, so the shim makes no more calls on it. */
     if (socket->fd == fd)
         socket->fd = -1;
     if (--socket->references)

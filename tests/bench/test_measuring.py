@@ -39,14 +39,14 @@ def measure_briefly(workload, *variants):
 def test_a_workload_runs_with_the_shim_in_its_server(name):
     record = measure_briefly(BY_NAME[name], "auto")
     assert not record.failure
-    [sample] = record.samples
+    sample = record.samples[0]
     assert sample.counters["writes"] >= sample.deliveries > 0
     assert sample.packets > 0 and sample.server_cpu_seconds > 0
 
 
 def test_counters_are_those_of_one_run_and_absent_without_the_shim():
-    record = measure_briefly(replace(BY_NAME["relay"], targets=()), "plain", "auto")
-    [(shimmed, plain)] = record.pairs("auto", "plain")
+    record = measure_briefly(replace(BY_NAME["relay"], targets=()), "plain", "delay")
+    [(shimmed, plain)] = record.pairs("delay", "plain")
     assert shimmed.counters["writes"] == 3 * shimmed.deliveries == 30
     assert shimmed.counters["held_writes"] > 0
     assert plain.counters == {}

@@ -1,6 +1,8 @@
 """From the command line to the order of the runs."""
 
+import re
 from collections import Counter
+from fnmatch import fnmatch
 
 import pytest
 
@@ -79,7 +81,8 @@ def test_workloads_are_selected_by_pattern():
 
 def test_the_manual_lists_every_workload(root):
     page = (root / "docs/benchmarks.md").read_text()
-    assert [name for name in NAMES if f"`{name.removesuffix('-contended')}`" not in page] == []
+    patterns = re.findall(r"`([\w-]+\*?)`", page)
+    assert [name for name in NAMES if not any(fnmatch(name, each) for each in patterns)] == []
 
 
 def test_core_masks_are_in_groups_of_32_bits():

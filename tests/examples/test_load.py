@@ -103,7 +103,7 @@ def test_a_lost_last_message_fails_the_run(load):
     (["--viewers", "0"], "--viewers takes a whole number"),
     (["--rate", "fast"], "--rate takes a number"),
     (["--seconds", "nan"], "--seconds takes a number"),
-    (["--protocol", "smtp"], "--protocol takes ws, relay or mqtt"),
+    (["--protocol", "smtp"], "--protocol takes ws, relay, socket.io or mqtt"),
     (["--address", "nowhere"], "not an IPv4 address"),
 ])
 def test_a_bad_option_is_named(run, build, arguments, cause):

@@ -48,7 +48,9 @@ def test_it_exports_only_names_that_libc_or_liburing_has(library):
 
 
 def test_a_name_whose_versions_differ_in_libc_has_a_hook_for_each(library):
-    ours, libc = symbols_of(library), symbols_of(system_library("libc.so.6"))
+    # Which version is the default matters only to the linker, and to dlsym.
+    ours, libc = ({name.replace("@@", "@"): address for name, address in symbols_of(path).items()}
+                  for path in (library, system_library("libc.so.6")))
     for name in exports_of(library):
         versions = {each: libc[each] for each in libc if each.startswith(f"{name}@")}
         if name not in ours or len(set(versions.values())) > 1:

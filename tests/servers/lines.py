@@ -11,8 +11,8 @@ def line_server(variant, port, kind="threads", environment=None):
     return variant.serve([sys.executable, program.__file__, port, kind], port, environment)
 
 
-def run_of_lines(client, name="line", verb="run"):
-    client.send(f"{verb} {name} {RUN}\n".encode())
+def run_of_lines(client, name="line"):
+    client.send(f"run {name} {RUN}\n".encode())
     client.expect("".join(f"{name} {number}\n" for number in range(RUN)).encode())
 
 

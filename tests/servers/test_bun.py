@@ -31,7 +31,8 @@ def test_files_follow_their_heads(variant, port, folder, programs, build):
     quiet = {"DO_NOT_TRACK": 1, "BUN_ENABLE_CRASH_REPORTING": 0}
     command = [bun, programs / "file_server.js", port, folder / "file"]
     with Server(command, port, folder, variant.environment | quiet) as server:
-        take_burst(port)
+        wait_until(lambda: take_burst(port) or list((folder / "summaries").iterdir()),
+                   "the shim's verdict")
         for _ in range(20):
             client = http.client.HTTPConnection(HOST, port, timeout=PATIENCE)
             for _ in range(5):
@@ -39,7 +40,6 @@ def test_files_follow_their_heads(variant, port, folder, programs, build):
                 reply = client.getresponse()
                 assert reply.status == 200 and reply.read() == body
             client.close()
-        wait_until(lambda: list((folder / "summaries").iterdir()), "the shim's verdict")
     assert server.output().count(f"sends by its own system calls: {bun}\n") == 1
     assert variant.counters()["held_writes"] == 0
     assert variant.counters()["demotions.raw_syscalls"] > 0

@@ -61,6 +61,7 @@ def run_group(group, variant_name, library, in_empty_network):
     names, fewest = GROUPS[group]
     with server_folder() as folder:
         variant = Variant(variant_name, library, folder)
+        variant.hold_even_rare_writes()
         settings = [f"{name}={value}" for name, value in variant.environment.items()]
         # The CGI tests, which fork while they have sockets, skip themselves for root.
         command = as_unprivileged(["env", *settings, sys.executable, "-m", "unittest", *names])

@@ -41,6 +41,7 @@ def test_window_ends_although_libfaketime_stops_the_clock(variant, port, preload
             client.send(b"park\n")
             client.expect(b"parked\n")
 
+    variant.hold_even_rare_writes()
     with line_server(variant, port, environment=environment):
-        variant.repeat_until_held(park)
+        variant.repeat_until_held(park, "window")
     assert variant.counters()["flushes.window"] >= 1

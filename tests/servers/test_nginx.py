@@ -166,6 +166,8 @@ def test_head_shares_a_segment_with_the_file_that_sendfile_sends(nginx, site, va
 
 @pytest.mark.parametrize("variant", ["default"], indirect=True)
 def test_head_that_nginx_corks_by_itself_is_not_held_in_vain(nginx, site, variant, writefold):
+    # With a long delay, even a few merges get a writer.
+    subprocess.run([writefold, "set", str(nginx.pid), "delay=1s"], check=True)
     requests = 300
     with site.connect(secure=False) as client:
         for _ in range(requests):

@@ -24,6 +24,7 @@ def ask(port, *words):
 
 
 def redis(variant, port, *options):
+    variant.hold_even_rare_writes()
     pid_file = variant.folder / f"{port}.pid"
     return variant.serve(
         ["redis-server", "--bind", HOST, "--port", port, "--daemonize", "yes",

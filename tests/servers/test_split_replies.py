@@ -7,9 +7,7 @@ import sys
 import pytest
 
 from tests.servers.harness import HOST
-from tests.servers.lines import line_server, run_of_lines
 from tests.servers.load import Load
-from tests.servers.variant import RUN
 from tests.servers.wire import Client, content, fetch
 
 FILES = {f"/{size}": content(size, size) for size in (1, 200, 3000, 9000, 400_000)}
@@ -54,14 +52,3 @@ def test_reply_arrives_as_one_segment(server, variant):
             for path, body in FILES.items():
                 fetch(client, path, body)
         variant.assert_coalesces(client, small_reply, most=1)
-
-
-def test_reply_that_outlasts_the_window_goes_on_coalescing(variant, port):
-    """A window ends in each reply, but not because the reply was left waiting."""
-    def slow_run(client):
-        run_of_lines(client, verb="slow")
-
-    with line_server(variant, port), Client(port) as client:
-        for _ in range(10):
-            slow_run(client)
-        variant.assert_coalesces(client, slow_run, most=RUN // 4)

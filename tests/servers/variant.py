@@ -55,6 +55,11 @@ class Variant:
                 "WRITEFOLD_REPORT": str(self._summaries / "%p"),
             }
 
+    def hold_even_rare_writes(self) -> None:
+        """By default a server that merges little gets no writer. A long delay asks for one."""
+        if self.name in ("default", "cork"):
+            self.environment["WRITEFOLD_DELAY"] = "1s"
+
     @contextmanager
     def serve(
         self,
@@ -85,12 +90,13 @@ class Variant:
                 if mapped := Path(f"/proc/{pid}/maps").read_text():
                     assert (str(self._library) in mapped) == (self.name != PLAIN)
 
-    def repeat_until_held(self, exchange: Callable[[], object]) -> None:
-        """The first writes worth holding go direct, while the shim checks the server's code."""
+    def repeat_until_held(self, exchange: Callable[[], object], trigger: str = "") -> None:
+        """The first writes go direct. With a `trigger`, until that has flushed some."""
         def has_held() -> bool:
             exchange()
             stat = [str(self._command), "stat", "--json", str(self._server.pid)]
-            return bool(json.loads(subprocess.check_output(stat))["held_writes"])
+            counters = json.loads(subprocess.check_output(stat))
+            return bool(counters["flushes"][trigger] if trigger else counters["held_writes"])
 
         if self.name == PLAIN:
             exchange()

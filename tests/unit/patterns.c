@@ -1,5 +1,4 @@
-/* Kinds of program, replayed through the policy: those that it must not harm, and those that gain.
- */
+/* Kinds of program, replayed through the policy: those it must not harm, and those that gain. */
 #include "replay/replay.h"
 #include "unit.h"
 

@@ -118,6 +118,7 @@ SCENARIO(a_call_that_closes_nothing_loses_nothing,
 SCENARIO(a_close_waits_for_a_send_that_the_writer_has_begun, .ways = CLOSE_CALLS,
          .profiles = "defaults writers", .faults = true)
 {
+    earn_a_writer();
     struct link *next = link_new(0);
     int listener = listen_on(0, 0);
     struct link *old = link_from(listener);

@@ -214,7 +214,12 @@ SCENARIO(code_that_may_not_be_read_stops_the_holding_and_not_the_program, .setti
         skip("it needs Linux 5.14");
     MUST(mprotect((void *)(inside & -page), page, PROT_NONE));
     struct link *link = link_open(0);
-    put_burst(link);
-    AWAIT(!shim_is_loaded() || shim_counters().demotions[DEMOTION_RAW_SYSCALLS]);
+    for (long since = now_ms(); shim_is_loaded(); CHECK(now_ms() - since < PATIENCE_MS)) {
+        put_burst(link);
+        undelivered(link);
+        if (shim_counters().demotions[DEMOTION_RAW_SYSCALLS])
+            break;
+    }
+    expect_direct(link);
     finish(link);
 }

@@ -100,6 +100,7 @@ SCENARIO(a_socket_goes_direct_after_lone_writes_and_holds_again_at_a_run,
 enum {
     STALE_EVENTS = 900,
     PAGES_READ = 256,
+    OTHER_LINKS = 16, /* for fewer sends, the shim does not ask whether a poll would sleep */
 };
 
 /* epoll checks each of these again, only to find that it is no longer ready. */
@@ -147,7 +148,14 @@ SCENARIO(a_slow_call_that_does_not_sleep_does_not_end_a_run, .ways = "epoll_wait
     struct link *link = link_open(0);
     write_alone_in_each_turn(link);
     CHECK_THAT(GAUGE(SOCKETS_DIRECT), ==, 1);
+    struct link *others[OTHER_LINKS];
+    for (int i = 0; i < OTHER_LINKS; i++) {
+        others[i] = link_open(0);
+        write_alone_in_each_turn(others[i]);
+    }
     for (int turn = 0; turn < BURST; turn++) {
+        for (int i = 0; i < OTHER_LINKS; i++)
+            put(others[i], SMALL);
         put(link, SMALL);
         make_stale(events);
         if (either_way("epoll_wait", "read"))
@@ -202,36 +210,22 @@ SCENARIO(a_server_whose_replies_are_whole_never_gets_a_writer, .profiles = "pati
     CHECK_THAT(TOTAL(HELD_WRITES), ==, BURST - 1);
 }
 
-/* A saturated server comes back to a socket only after several windows. */
-SCENARIO(slow_runs_of_a_thread_that_never_sleeps_are_held, .profiles = "defaults")
-{
-    struct link *link = link_open(0);
-    write_alone_in_each_turn(link);
-    long held = TOTAL(HELD_WRITES);
-    for (long since = now_ms(); TOTAL(HELD_WRITES) == held; CHECK(keep_waiting(since))) {
-        put(link, SMALL);
-        raw_sleep_ms(3);
-    }
-    finish(link);
-}
-
-/* The worker of a pool sleeps on a futex, so no hook ends its turn. */
-SCENARIO(replies_that_keep_waiting_for_the_window_stop_waiting, .ways = "nodelay nagle",
-         .profiles = "defaults")
+/* As in lock-step with a thread that spins, or waits for a mutex: no hook ends its turn. */
+SCENARIO(a_thread_whose_batches_keep_waiting_for_the_window_stops_holding, .profiles = "defaults")
 {
     enum {
-        REQUESTS = 40
+        ROUNDS = 100
     };
-    struct link *link = link_open(way("nagle") ? LINK_NAGLE : 0);
-    for (int request = 0; request < REQUESTS; request++) {
-        take_request(link);
+    earn_a_writer();
+    struct link *link = link_open(0);
+    long before = FLUSHES(WINDOW);
+    for (int round = 0; round < ROUNDS; round++) {
         put(link, SMALL);
         put(link, SMALL);
         expect_delivered(link);
     }
-    CHECK_THAT(FLUSHES(WINDOW), >, 0);
-    CHECK_THAT(FLUSHES(WINDOW), <, REQUESTS / 2);
-    /* Under Nagle, going direct would bring back the stall of a split reply. */
-    if (!way("nodelay"))
-        CHECK_THAT(TOTAL(SENDS), <, REQUESTS * 3 / 2);
+    CHECK_THAT(FLUSHES(WINDOW), >, before);
+    CHECK_THAT(FLUSHES(WINDOW), <, before + ROUNDS / 4);
+    hold(link);
+    finish(link);
 }

@@ -188,6 +188,7 @@ static void duplicate_it(struct link *link)
 SCENARIO(a_wait_for_one_sockets_remainder_does_not_keep_the_writer_from_others,
          .profiles = "defaults", .faults = true)
 {
+    earn_a_writer();
     struct link *healthy = link_open(0);
     struct link *stuck = link_open(0);
     char plan[32];

@@ -270,6 +270,7 @@ SCENARIO(a_flush_refused_at_the_end_is_retried, .ways = ENDINGS, .profiles = "de
 SCENARIO(a_remainder_refused_throughout_a_close_resets_and_is_counted,
          .ways = "close shutdown dup2", .profiles = "defaults delay merge writers", .faults = true)
 {
+    earn_a_writer();
     struct link *link = link_open(0);
     inject("eagain=100");
     /* Only one: a second could find a remainder already, and block behind it. */

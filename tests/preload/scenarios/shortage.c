@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 SCENARIO(without_memory_writes_go_direct, .ways = "for_the_table for_a_queue",
-         .profiles = "defaults delay merge writers", .faults = true)
+         .profiles = "patient delay merge writers", .faults = true)
 {
     if (way("for_the_table"))
         inject("map=100");
@@ -33,8 +33,8 @@ SCENARIO(a_queue_that_cannot_grow_keeps_its_order, .profiles = "delay", .faults 
 }
 
 /* Nothing would bound the delay of a held write. */
-SCENARIO(without_a_thread_writes_go_direct_until_there_is_one, .profiles = WITH_SHIM,
-         .faults = true)
+SCENARIO(without_a_thread_writes_go_direct_until_there_is_one,
+         .profiles = "patient delay merge cork writers", .faults = true)
 {
     inject("thread=100");
     struct link *link = link_open(0);

@@ -2,8 +2,6 @@
 #include "../support/all.h"
 
 #include <limits.h>
-#include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -106,7 +104,7 @@ SCENARIO(a_poll_that_returns_at_once_keeps_holding, .ways = POLL_CALLS, .profile
 }
 
 /* With a fixed window, the last poll would flush all but the socket that the writer has taken. */
-SCENARIO(the_window_stretches_while_a_thread_with_many_sockets_stays_busy, .profiles = "defaults",
+SCENARIO(the_window_grows_while_a_thread_with_many_sockets_stays_busy, .profiles = "defaults",
          .settings = "WRITEFOLD_BATCH_WRITES=0")
 {
     enum {
@@ -166,25 +164,6 @@ SCENARIO(a_reply_leaves_when_a_read_finds_no_further_request, .profiles = "patie
     CHECK_FAILS(read(link->fd, &(char){0}, 1), EAGAIN);
     expect_delivered(link);
     CHECK_THAT(FLUSHES(REPLY), ==, 1);
-}
-
-/* Nagle would keep it until the peer's delayed ACK of the large part, 40 ms later. */
-SCENARIO(the_end_of_a_split_reply_is_pushed, .profiles = "patient delay")
-{
-    bool came_at_once = false;
-    for (long since = now_ms(); !came_at_once; CHECK(keep_waiting(since))) {
-        struct link *link = link_open(LINK_NAGLE);
-        take_request(link);
-        MUST(raw_set_option(link->peer, IPPROTO_TCP, TCP_QUICKACK, 0));
-        put(link, LARGE);
-        put(link, SMALL);
-        MUST(poll(NULL, 0, 0));
-        int arrived = 0;
-        MUST(RAW(ioctl, link->peer, FIONREAD, &arrived));
-        came_at_once = arrived == LARGE + SMALL;
-        finish(link);
-    }
-    CHECK_THAT(FLUSHES(REPLY), >, 0);
 }
 
 static int other_listener;

@@ -20,6 +20,35 @@ SCENARIO(no_writer_starts_before_it_is_needed, .profiles = WITH_SHIM)
     AWAIT(writer_count() > 0);
 }
 
+SCENARIO(a_few_writes_now_and_then_get_no_writer, .profiles = "defaults")
+{
+    int before = thread_count();
+    struct link *link = link_open(0);
+    for (int event = 0; event < 100; event++) {
+        put(link, SMALL);
+        put(link, SMALL);
+        CHECK_THAT(undelivered(link), ==, 0);
+        MUST(usleep(2000));
+    }
+    CHECK_THAT(thread_count(), ==, before);
+    hold(link);
+    finish(link);
+}
+
+SCENARIO(the_writer_ends_when_merging_no_longer_pays_for_it, .profiles = "defaults")
+{
+    struct link *link = link_holding(0);
+    AWAIT(writer_count() > 0);
+    for (long since = now_ms(); writer_count(); CHECK(now_ms() - since < PATIENCE_MS)) {
+        put(link, SMALL);
+        put(link, SMALL);
+        MUST(usleep(20000));
+        expect_delivered(link);
+    }
+    hold(link);
+    finish(link);
+}
+
 static void hold_and_do_nothing(struct link *link)
 {
     hold(link);
@@ -162,6 +191,7 @@ SCENARIO(competing_writers_send_each_byte_once, .profiles = "writers defaults",
 SCENARIO(a_stalled_socket_holds_up_no_other, .ways = "full refusing",
          .profiles = "defaults merge writers", .faults = true)
 {
+    earn_a_writer();
     struct link *stalled = link_open(LINK_NARROW);
     if (way("full")) {
         fill(stalled);

@@ -187,6 +187,11 @@ struct link *link_holding(unsigned options)
     return link;
 }
 
+void earn_a_writer(void)
+{
+    finish(link_holding(0));
+}
+
 void fill(struct link *link)
 {
     for (ssize_t sent; (sent = send(link->fd, upcoming(link), 100, MSG_DONTWAIT)) >= 0;) {

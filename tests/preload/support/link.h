@@ -67,6 +67,8 @@ bool begins_to_hold(struct link *link);
 /* Writes bursts until the shim is seen to hold one; without the shim, writes one. */
 void hold(struct link *link);
 struct link *link_holding(unsigned options);
+/* By default the shim holds nothing until merging would have paid for a writer. */
+void earn_a_writer(void);
 /* Writes without blocking until the kernel refuses. */
 void fill(struct link *link);
 /* Makes the shim hand over what it holds, by asking for the length of the kernel's queue. */

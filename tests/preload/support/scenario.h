@@ -58,8 +58,7 @@ void skip_on(unsigned platforms, const char *reason);
 void *shared_memory(size_t size);
 
 long now_ms(void);
-/* Sleeps a moment where no hook sees it. False once PATIENCE_MS have passed awaited_since `start`.
- */
+/* Sleeps a moment where no hook sees it. False once PATIENCE_MS have passed since `start`. */
 bool keep_waiting(long start);
 
 #define AWAIT(condition)                                     \

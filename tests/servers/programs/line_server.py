@@ -1,23 +1,20 @@
 """A blocking line server. Usage: line_server.py PORT threads|forks
 
 run NAME COUNT   is answered by COUNT writes
-slow NAME COUNT  likewise, with some work before each
 spawn WAY        by a line from the server, one from a new process and another from the server
 park             by a line in two writes, after which its thread sleeps on a lock for good
 """
 
+import ctypes
 import os
 import signal
 import socket
 import socketserver
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable
 
 CHILD_LINE = b"child\n"
-SECONDS_OF_WORK = 50e-6
 
 
 def relay_output(connection: socket.socket) -> None:
@@ -53,10 +50,11 @@ WAYS: dict[str, Callable[[socket.socket], None]] = {
 }
 
 
-def work() -> None:
-    end = time.perf_counter() + SECONDS_OF_WORK
-    while time.perf_counter() < end:
-        pass
+def park() -> None:
+    """No hook sees a wait for a mutex."""
+    mutex = ctypes.create_string_buffer(64)
+    for _ in range(2):
+        ctypes.CDLL(None).pthread_mutex_lock(mutex)
 
 
 class Handler(socketserver.StreamRequestHandler):
@@ -65,10 +63,8 @@ class Handler(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         for line in self.rfile:
             match line.decode().split():
-                case ["run" | "slow" as verb, name, count]:
+                case ["run", name, count]:
                     for number in range(int(count)):
-                        if verb == "slow":
-                            work()
                         self.connection.sendall(f"{name} {number}\n".encode())
                 case ["spawn", way]:
                     self.connection.sendall(b"before\n")
@@ -77,7 +73,7 @@ class Handler(socketserver.StreamRequestHandler):
                 case ["park"]:
                     self.connection.sendall(b"par")
                     self.connection.sendall(b"ked\n")
-                    threading.Event().wait()
+                    park()
 
 
 def main() -> None:
