@@ -8,12 +8,13 @@ from tabulate import tabulate
 
 from tests.bench import command, samples, tracing
 from tests.bench.contender import start
+from tests.bench.definition import Schedule, Workload
 from tests.bench.options import within
 from tests.bench.rig import Unavailable, on_loopback
 from tests.bench.runner import Plan, measure
 from tests.bench.samples import Metric, Record, Sample, median_of
 from tests.bench.variants import AUTO, PLAIN, parse_variant
-from tests.bench.workloads import BY_NAME, Schedule, Workload
+from tests.bench.workloads import BY_NAME
 
 SERVERS = {"node-ws": "node-200", "mosquitto": "mosquitto", "websockets": "websockets",
            "relay": "relay"}

@@ -19,7 +19,7 @@ class Sample:
     server_cpu_seconds: float
     load_cpu_seconds: float
     latency_us: dict[str, float]
-    all_cpu_seconds: float = 0  # of both cores, in coarse ticks, with other programs but no competitor
+    all_cpu_seconds: float = 0  # of both cores, in coarse ticks; all but the competitor
     handshake_us: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)  # the shim's, for this run alone
     small_packet_share: float | None = None
