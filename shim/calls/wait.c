@@ -18,6 +18,7 @@
 #define FEWEST_SENDS_FOR_PROBE 16
 /* More batches than this would keep a mutex for too long, so the writer sends the rest. */
 #define MOST_UNDER_MUTEX 32
+#define MOST_READS_AFTER_REPLY 8
 
 _Thread_local struct turn this_turn;
 
@@ -44,8 +45,15 @@ static void flush_replies(void)
 
 bool wait_has_replies(void)
 {
-    for (; this_turn.reply_count; this_turn.reply_count--) {
-        struct socket *socket = table_socket(this_turn.replies[this_turn.reply_count - 1]);
+    /* Each yes costs the caller a system call, and no window ends a push that is owed. */
+    if (this_turn.reply_count && ++this_turn.reads_since_reply > MOST_READS_AFTER_REPLY &&
+        thread_enter()) {
+        flush_replies();
+        thread_leave();
+    }
+    /* Counted apart, since a signal handler may end the turn meanwhile. */
+    for (uint32_t left = this_turn.reply_count; left; this_turn.reply_count = --left) {
+        struct socket *socket = table_socket(this_turn.replies[left - 1]);
         if (socket && (socket_holds(socket) || PEEK(socket->owes_push)))
             return true;
     }
@@ -54,6 +62,7 @@ bool wait_has_replies(void)
 
 void wait_note_reply(int fd)
 {
+    this_turn.reads_since_reply = 0;
     if (this_turn.reply_count && this_turn.replies[this_turn.reply_count - 1] == fd)
         return;
     if (this_turn.reply_count == TURN_REPLIES)

@@ -14,6 +14,7 @@
 struct turn {
     int replies[TURN_REPLIES]; /* descriptors with a reply to flush or to push when it ends */
     uint32_t reply_count;
+    uint32_t reads_since_reply;
     bool times_waits; /* its window has writes, so it matters whether the next wait sleeps */
     struct window window;
 };
@@ -35,7 +36,7 @@ static inline bool wait_has_business(void)
 
 /* Between enter and leave, with no lock held. */
 void wait_note_reply(int fd);
-/* Whether the end of the turn still has anything to do. */
+/* For a read by a thread that holds nothing: whether the end of the turn has anything to do. */
 bool wait_has_replies(void);
 
 /* All that a sleep means to a thread with no business. */

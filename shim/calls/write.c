@@ -234,6 +234,7 @@ bool write_begin(struct write_call *call)
     struct outgoing *write = &call->write;
     struct progress progress;
     progress.direct_waits = progress.remainder_waits = 0;
+    progress.seen.small = false;
     call->is_direct = false;
     while (write->socket) {
         if (write->parts || progress.remainder_waits)
@@ -254,7 +255,7 @@ bool write_begin(struct write_call *call)
         if (step == STEP_LOOK_UP)
             write->socket = table_socket(write->fd);
         if (step == STEP_TAKEN)
-            finish_taken(call, write->is_seen && progress.seen.small);
+            finish_taken(call, progress.seen.small);
         int error = step == STEP_AWAIT_REMAINDER ? await_remainder(write, &progress) : 0;
         if (error)
             step = fail_with(call, error);

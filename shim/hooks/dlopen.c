@@ -27,6 +27,7 @@ static void *open_checked(const char *path, int flags)
 
 HOOK_ONLY(void *, dlopen, const char *path, int flags)
 {
+    real_bind_all();
     return open_checked(path, flags);
 }
 
@@ -65,6 +66,7 @@ FOR_ASSEMBLY void *before_dlmopen(Lmid_t space, const char *path, int flags);
 void *before_dlopen(const char *path, int flags, long unused, void *caller)
 {
     (void)unused;
+    real_bind_all();
     /* Such a library writes and closes past every hook. */
     if (path && (flags & RTLD_DEEPBIND))
         process_retire(DEMOTION_DEEPBIND);
@@ -78,6 +80,7 @@ void *before_dlopen(const char *path, int flags, long unused, void *caller)
 
 void *before_dlmopen(Lmid_t space, const char *path, int flags)
 {
+    real_bind_all();
     /* Another namespace has a libc of its own, with no hooks in front. */
     if (path && (space != LM_ID_BASE || (flags & RTLD_DEEPBIND)))
         process_retire(DEMOTION_DEEPBIND);

@@ -42,9 +42,6 @@ TWO_EARLY_VERSIONS("GLIBC_2.3.2", int, pthread_cond_wait, ON_CONDITION(condition
                    void *condition, void *mutex)
 TWO_EARLY_VERSIONS("GLIBC_2.3.2", int, pthread_cond_timedwait, ON_CONDITION(condition, mutex, end),
                    void *condition, void *mutex, const struct timespec *end)
-UNVERSIONED(int, cnd_wait, ON_CONDITION(condition, mutex), void *condition, void *mutex)
-UNVERSIONED(int, cnd_timedwait, ON_CONDITION(condition, mutex, end),
-            void *condition, void *mutex, const struct timespec *end)
 UNVERSIONED(int, sem_wait, ON_SEMAPHORE(false, semaphore), sem_t *semaphore)
 UNVERSIONED(int, sem_timedwait, ON_SEMAPHORE(true, semaphore, end),
             sem_t *semaphore, const struct timespec *end)
@@ -52,23 +49,34 @@ SLEEPS(pthread_barrier_wait, (barrier), void *barrier)
 SLEEPS(pthread_join, (thread, result), pthread_t thread, void **result)
 SLEEPS(pthread_timedjoin_np, (thread, result, end),
        pthread_t thread, void **result, const struct timespec *end)
-SLEEPS(thrd_join, (thread, result), pthread_t thread, int *result)
-UNVERSIONED(void, thrd_yield, wait_for_thread(THREAD_SLEEPS); real(), void)
 
 #ifdef __GLIBC__
-/* An older glibc lacks these. With no default version, a program that looks for one finds none. */
-#define SINCE(version, name, ...)                                       \
-    ONE_VERSION(name, "@", "GLIBC_2.34", version, int, name, __VA_ARGS__) \
-    ONE_VERSION(old_##name, "@", version, "GLIBC_2.34", int, name, __VA_ARGS__)
+/* An older glibc lacks these. With no default version, a program that looks for one finds none,
+ * and a library that brings its own keeps it. */
+#define SINCE(version, type, name, ...)                                    \
+    ONE_VERSION(name, "@", "GLIBC_2.34", version, type, name, __VA_ARGS__) \
+    ONE_VERSION(old_##name, "@", version, "GLIBC_2.34", type, name, __VA_ARGS__)
 
-SINCE("GLIBC_2.30", pthread_cond_clockwait, ON_CONDITION(condition, mutex, clock, end),
+SINCE("GLIBC_2.30", int, pthread_cond_clockwait, ON_CONDITION(condition, mutex, clock, end),
       void *condition, void *mutex, clockid_t clock, const struct timespec *end)
-SINCE("GLIBC_2.30", sem_clockwait, ON_SEMAPHORE(true, semaphore, clock, end),
+SINCE("GLIBC_2.30", int, sem_clockwait, ON_SEMAPHORE(true, semaphore, clock, end),
       sem_t *semaphore, clockid_t clock, const struct timespec *end)
-SINCE("GLIBC_2.31", pthread_clockjoin_np,
+SINCE("GLIBC_2.31", int, pthread_clockjoin_np,
       wait_for_thread(THREAD_SLEEPS); return real(thread, result, clock, end),
       pthread_t thread, void **result, clockid_t clock, const struct timespec *end)
+#define ONLY_IN(version, type, name, ...) \
+    ONE_VERSION(name, "@", version, version, type, name, __VA_ARGS__)
+#else
+#define SINCE(version, ...) UNVERSIONED(__VA_ARGS__)
+#define ONLY_IN SINCE
 #endif
+
+SINCE("GLIBC_2.28", int, cnd_wait, ON_CONDITION(condition, mutex), void *condition, void *mutex)
+SINCE("GLIBC_2.28", int, cnd_timedwait, ON_CONDITION(condition, mutex, end),
+      void *condition, void *mutex, const struct timespec *end)
+SINCE("GLIBC_2.28", int, thrd_join, wait_for_thread(THREAD_SLEEPS); return real(thread, result),
+      pthread_t thread, int *result)
+ONLY_IN("GLIBC_2.28", void, thrd_yield, wait_for_thread(THREAD_SLEEPS); real(), void)
 /* clang-format on */
 
 STAND_IN(sched_yield, AS_IS(SYS_sched_yield));

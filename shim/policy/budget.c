@@ -38,6 +38,15 @@ uint32_t budget_held_writes(struct budget *budget)
     return ahead_by(PEEK(budget->taken), PEEK(budget->sent));
 }
 
+void budget_watch(struct budget *budget, uint64_t now)
+{
+    uint32_t taken = PEEK(budget->taken);
+    if (taken != PEEK(budget->seen)) {
+        POKE(budget->seen, taken);
+        POKE(budget->seen_at, now);
+    }
+}
+
 void budget_settle(struct budget *budget, const struct policy_times *times, uint64_t held_since)
 {
     /* Batches that waited side by side are charged once. */
@@ -45,8 +54,10 @@ void budget_settle(struct budget *budget, const struct policy_times *times, uint
         return;
     POKE(budget->settled_at, times->now);
     uint32_t taken = PEEK(budget->taken);
-    /* Twice, since without the shim the average write would have waited for half of the sends. */
-    uint64_t earned = 2 * times->send_cost * ahead_by(taken, PEEK(budget->counted));
+    uint64_t earned = times->send_cost * ahead_by(taken, PEEK(budget->counted));
+    /* A thread that is still writing has used the wait, and so its sends count double. */
+    if (taken != PEEK(budget->seen) || times->now < PEEK(budget->seen_at) + times->delay / 2)
+        earned *= 2;
     POKE(budget->counted, taken);
     uint64_t waited = excess(times->now, held_since + times->delay / FREE_SHARE) + BATCH_COST;
 

@@ -138,7 +138,8 @@ void process_resume(bool banned)
     /* Whoever lifts the last ban sees to it that no remainder is left with nobody to retry it. */
     if (atomic_fetch_sub(&holdings.bans, 1) == 1 && atomic_load(&holdings.refused_sockets) &&
         thread_enter()) {
-        if (!writer_start(&duties) && !atomic_load(&holdings.bans))
+        if (!writer_start(&duties) && !writer_stays_for_remainders() &&
+            !atomic_load(&holdings.bans))
             barrier_finish_all(TRIGGER_BARRIER);
         crash_guard();
         thread_leave();

@@ -18,8 +18,12 @@ static struct socket *lock_next_holding(unsigned *at)
 void barrier_flush_all(enum trigger trigger)
 {
     unsigned at = 0;
-    for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket))
+    for (struct socket *socket; (socket = table_next_busy_socket(&at)); socket_unlock(socket)) {
+        socket_lock(socket);
         flush_socket(socket, trigger);
+        /* After a fork, it could undo what the other process does to TCP_NODELAY. */
+        flush_owed_push(socket);
+    }
 }
 
 static void settle_remainders(bool only_shared)

@@ -16,8 +16,6 @@
 #define FEWEST_TRIES 16
 /* Sends in which to finish a write that the kernel has cut. */
 #define MOST_PIECES 64
-/* Few are timed, since all threads share the cost of a send. */
-#define FLUSHES_PER_SAMPLE 8
 
 /* What one flush set out to send, and how it went. */
 struct attempt {
@@ -152,18 +150,12 @@ static void send_parts(const struct socket *socket, struct iovec *parts, size_t 
 static void send_checked(const struct socket *socket, struct iovec *parts, size_t count, int flags,
                          struct attempt *attempt)
 {
-    static _Thread_local unsigned flushes;
-    bool is_sample = ++flushes % FLUSHES_PER_SAMPLE == 0 && count == 1 &&
-                     parts->iov_len <= live_setting(SETTING_SMALL);
-    uint64_t started = is_sample ? clock_now() : 0;
     _Atomic int *mark = identity_begin_send(socket);
     if (identity_holds(socket))
         send_parts(socket, parts, count, flags, attempt);
     else
         attempt->error = EBADF;
     identity_end_send(mark);
-    if (is_sample && !attempt->error)
-        note_send_cost(clock_now() - started);
 }
 
 bool flush_close_if_stale(struct socket *socket)

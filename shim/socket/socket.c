@@ -202,6 +202,7 @@ void socket_reset_in_child(struct socket *socket)
     socket->room = 0;
     socket_end_batch(socket);
     POKE(socket->direct_writes, 0);
+    POKE(socket->owes_push, false);
     lock_reset(&socket->send_lock);
     lock_reset(&socket->lock);
 }

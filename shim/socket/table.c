@@ -39,7 +39,8 @@ struct socket *table_next_busy_socket(unsigned *at)
     for (struct table_page *page; (page = next_page(at));) {
         struct socket *socket = &page->sockets[(*at)++ % TABLE_PAGE_SLOTS];
         if (lock_is_taken(&socket->lock) || lock_is_taken(&socket->send_lock) ||
-            atomic_load(&socket->batch_state) || PEEK(socket->direct_writes))
+            atomic_load(&socket->batch_state) || PEEK(socket->direct_writes) ||
+            PEEK(socket->owes_push))
             return socket;
     }
     return NULL;

@@ -65,8 +65,8 @@ struct socket *table_open(int fd, const struct protocol *protocol, bool is_direc
 bool table_point(int fd, struct socket *socket);
 void table_close(int fd, struct socket *socket);
 
-/* These two move `*at` past what they find. The next that is locked, holds or is written to; or
- * NULL. */
+/* These two move `*at` past what they find. The next that is locked, holds, owes a push or is
+ * written to; or NULL. */
 struct socket *table_next_busy_socket(unsigned *at);
 /* The next number that has a socket, or -1. With an identity, only if it has that or is unasked. */
 int table_next_descriptor(unsigned *at, uint64_t identity);

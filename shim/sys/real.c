@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdbool.h>
 
 extern struct real_symbol __start_real_symbols[] __attribute__((visibility("hidden")));
 extern struct real_symbol __stop_real_symbols[] __attribute__((visibility("hidden")));
@@ -48,6 +49,9 @@ void *real_bind(struct real_symbol *symbol)
 
 void real_bind_all(void)
 {
+    static _Atomic bool is_bound;
+    if (atomic_exchange(&is_bound, true))
+        return;
     for (struct real_symbol *symbol = __start_real_symbols; symbol < __stop_real_symbols; symbol++)
         real_bind(symbol);
 }

@@ -18,7 +18,8 @@ struct real_symbol {
     static struct real_symbol variable \
         __attribute__((section("real_symbols"), used, aligned(32))) = {.name = __VA_ARGS__}
 
-/* Run at start: dlsym is not safe later, in a signal handler or a vfork child. */
+/* Run at start, or before a dlopen that comes sooner. Later, dlsym is not safe: in a signal
+ * handler, a vfork child, or a thread that a constructor waits for with the loader's lock. */
 void real_bind_all(void);
 /* A name that libc lacks and that has no stand-in gets a function that fails with ENOSYS. */
 void *real_bind(struct real_symbol *symbol);

@@ -89,6 +89,7 @@ uint64_t timer_flush_due(struct timer *timer)
     uint64_t earliest = FOREVER;
     uint32_t due_sockets = 0;
     for (unsigned i = 0; i < end; i++) {
+        budget_watch(&shards[i].budget, now);
         uint64_t due = window_due_at(&shards[i]);
         earliest = smaller(earliest, due);
         if (due <= now) {

@@ -38,6 +38,11 @@ bool writer_is_running(void)
     return atomic_load(&first.state) == STATE_RUNNING;
 }
 
+bool writer_stays_for_remainders(void)
+{
+    return atomic_load(&first.state) != STATE_ABSENT && !atomic_load(&first.must_stop);
+}
+
 bool writer_has_run(void)
 {
     return atomic_load(&first.has_run);

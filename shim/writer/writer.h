@@ -19,6 +19,8 @@ struct writer_duties {
 };
 
 bool writer_is_running(void);
+/* A writer that is about to leave of its own accord stays if it finds a remainder. */
+bool writer_stays_for_remainders(void);
 bool writer_has_run(void);
 /* For a write that could share a send with the one before. */
 void writer_note_merge(const struct policy_times *times);

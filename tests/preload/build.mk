@@ -16,7 +16,7 @@ SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded like_go
 MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin padding $(SENDERS:%=sender_%))
 
 test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring libneighbour.so \
-	libearly_thread.so libgate.so libkeeper.so libring_plugin.so)
+	libearly_thread.so libearly_worker.so libgate.so libkeeper.so libring_plugin.so)
 
 # Optimised or fortified, a call that a scenario names could turn into another.
 $(call objects,$(SCENARIO_SOURCES)): override CFLAGS += -O0 -U_FORTIFY_SOURCE

@@ -57,6 +57,11 @@ def test_a_name_whose_versions_differ_in_libc_has_a_hook_for_each(library):
             assert versions.keys() <= ours.keys()
 
 
+def test_a_library_that_brings_its_own_c11_threads_keeps_them(library):
+    c11 = [name for name in symbols_of(library) if name.startswith(("cnd_", "thrd_"))]
+    assert c11 and all(re.fullmatch(r"\w+@GLIBC_.+", name) for name in c11 if "sleep" not in name)
+
+
 def test_a_program_that_looks_for_liburing_does_not_find_its_hooks(library):
     look = "import ctypes; print(hasattr(ctypes.CDLL(None), 'io_uring_submit'))"
     assert output_of("env", f"LD_PRELOAD={library}", sys.executable, "-c", look) == "False\n"
@@ -132,3 +137,9 @@ def test_a_privileged_program_obeys_no_variable_and_holds_nothing(tmp_path):
 def test_the_window_ends_for_a_thread_that_entered_before_the_shim_started(library):
     preload = [library, BUILD / "preload/libearly_thread.so"]
     NATIVE.run("thread_from_before_the_start", preload=preload)
+
+
+def test_a_plugin_may_wait_for_its_thread_before_the_shim_has_started(library, tmp_path):
+    worker = BUILD / "preload/libearly_worker.so"
+    NATIVE.run("cork_keeps_the_bytes_in_the_kernel", preload=[library, worker],
+               settings={**PROFILES["cork"], "EARLY_COPY": shutil.copy(worker, tmp_path)})

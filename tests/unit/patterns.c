@@ -65,17 +65,17 @@ TEST(lock_step_through_a_sleep_merges_and_never_waits)
 
 TEST(lock_step_through_an_unseen_wait_loses_little_time)
 {
-    for (int pieces = 1; pieces <= 16; pieces *= 2) {
+    for (int pieces = 1; pieces <= 1000; pieces += 1 + pieces / 2) {
         start_with_writer(NULL);
         uint64_t rounds = 0;
-        FOR(2 * SECOND) {
+        FOR(10 * SECOND) {
             write_pieces(0, pieces, MICROSECOND);
             await_unseen(0, 20 * MICROSECOND);
             rounds++;
         }
         uint64_t plain_round = (uint64_t)pieces * (MICROSECOND + SEND) + 20 * MICROSECOND;
         assert_true(replay.all.held > 0);
-        assert_true(rounds * plain_round > 2 * SECOND / 100 * 98);
+        assert_true(rounds * plain_round > 10 * SECOND / 100 * 98);
     }
 }
 

@@ -1,6 +1,7 @@
 /* Which sends are pushed past Nagle's algorithm, and which are left to it. */
 #include "../support/all.h"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -51,6 +52,20 @@ SCENARIO(the_held_end_of_a_split_reply_is_pushed, .profiles = "patient delay")
     CHECK_THAT(FLUSHES(REPLY), >, 0);
 }
 
+static void do_nothing(struct link *link)
+{
+    (void)link;
+}
+
+/* While a push is owed, each read costs a poll, so that must not go on. */
+static void read_a_file(void)
+{
+    int file = MUST(open("/dev/zero", O_RDONLY));
+    for (int i = 0; i < 20; i++)
+        CHECK_THAT(read(file, &(char){0}, 1), ==, 1);
+    MUST(close(file));
+}
+
 static void answer_in_two_parts(struct link *link)
 {
     put(link, way("large") ? LARGE : SMALL);
@@ -63,12 +78,16 @@ static void answer_in_two_parts(struct link *link)
         CHECK_FAILS(recv(link->fd, &(char){0}, 1, MSG_DONTWAIT), EAGAIN);
     else if (way("yield"))
         MUST(sched_yield());
+    else if (way("fork"))
+        expect_success(start_child(do_nothing, link));
+    else if (way("file"))
+        read_a_file();
     else
         MUST(poll(NULL, 0, 0));
 }
 
 SCENARIO(the_direct_end_of_a_split_reply_is_pushed_with_no_writer,
-         .ways = "large turn sleep read yield", .profiles = "defaults")
+         .ways = "large turn sleep read yield fork file", .profiles = "defaults")
 {
     int threads = thread_count();
     expect_at_once(answer_in_two_parts);
@@ -91,4 +110,31 @@ SCENARIO(a_send_that_answers_nothing_is_left_to_nagle, .ways = "one_way corked s
         has_stayed = !all_has_arrived(link);
         finish(link);
     }
+}
+
+static void poll_for_nothing(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    poll(NULL, 0, 0);
+    errno = saved_errno;
+}
+
+/* The handler empties the list of replies while a read is going through it. */
+SCENARIO(a_handler_may_end_the_turn_during_a_read, .profiles = "defaults patient")
+{
+    skip_on(ON_TSAN | ON_QEMU, "the handler would leave the program no time to run");
+    struct link *link = link_holding(LINK_NAGLE | LINK_NONBLOCKING);
+    on_signal(SIGALRM, poll_for_nothing, SA_RESTART);
+    set_alarm(50);
+    for (long since = now_ms(); now_ms() - since < 500;) {
+        take_request(link);
+        put(link, LARGE);
+        put(link, LARGE);
+        for (int i = 0; i < 2; i++)
+            CHECK_FAILS(read(link->fd, &(char){0}, 1), EAGAIN);
+        undelivered(link);
+    }
+    set_alarm(0);
+    finish(link);
 }

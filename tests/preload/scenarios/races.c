@@ -206,6 +206,26 @@ SCENARIO(a_wait_for_one_sockets_remainder_does_not_keep_the_writer_from_others,
     expect_delivered(stuck);
 }
 
+/* Each second the writer finds that it saves nothing and begins to leave, but the remainder keeps
+ * it. A ban that ends just then must not take it for gone, and give the remainder up. */
+SCENARIO(a_writer_that_thinks_of_leaving_still_serves_a_remainder, .profiles = "defaults",
+         .faults = true)
+{
+    /* A longer table takes the writer longer to go through. */
+    need_descriptors(3000);
+    for (int i = 0; i < 3000; i++)
+        MUST(socket(AF_INET, SOCK_STREAM, 0));
+    earn_a_writer();
+    struct link *stuck = link_open(0);
+    inject("eagain=100");
+    put(stuck, SMALL);
+    AWAIT(TOTAL(TAILS) > 0);
+    for (long since = now_ms(); now_ms() - since < 4300;)
+        syscall(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
+    inject("");
+    finish(stuck);
+}
+
 static void shut_it_down(struct link *link)
 {
     MUST(shutdown(link->fd, SHUT_WR));

@@ -18,11 +18,12 @@ static struct {
     uint64_t oldest; /* or older, if that batch has left alone */
     uint64_t slice_used;
     uint64_t measured_at;
+    uint64_t ticked_at;
     bool has_turn_work;
 } thread;
 
 #define ADD(socket, field, amount) ((socket)->tally.field += (amount), replay.all.field += (amount))
-#define EACH(socket)                                                                          \
+#define EACH_SOCKET                                                                           \
     for (struct fake_socket *socket = replay.sockets; socket < replay.sockets + MOST_SOCKETS; \
          socket++)
 
@@ -40,7 +41,7 @@ int replay_start(void **state)
 void replay_clear_tallies(void)
 {
     replay.all = (struct tally){0};
-    EACH(socket)
+    EACH_SOCKET
         socket->tally = replay.all;
 }
 
@@ -111,10 +112,14 @@ static uint64_t due_at(void)
 
 static void run_writer(void)
 {
+    if (replay.now >= thread.ticked_at + replay.delay) {
+        thread.ticked_at = replay.now;
+        budget_watch(&thread.budget, replay.now);
+    }
     if (!thread.batches || replay.now < due_at())
         return;
     thread.oldest = replay.now;
-    EACH(socket)
+    EACH_SOCKET
         thread.oldest = socket->held ? smaller(thread.oldest, socket->held_since) : thread.oldest;
     if (replay.now >= due_at())
         flush_all();
@@ -231,7 +236,7 @@ void poll_and_find_work(void)
     if (!thread.has_turn_work)
         return;
     thread.has_turn_work = false;
-    EACH(socket) {
+    EACH_SOCKET {
         if (socket->has_reply)
             flush(socket);
         push_if_owed(socket);
