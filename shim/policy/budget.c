@@ -43,7 +43,7 @@ void budget_watch(struct budget *budget, uint64_t now)
     uint32_t taken = PEEK(budget->taken);
     if (taken != PEEK(budget->seen)) {
         POKE(budget->seen, taken);
-        POKE(budget->seen_at, now);
+        POKE(budget->wrote_at, now);
     }
 }
 
@@ -56,7 +56,7 @@ void budget_settle(struct budget *budget, const struct policy_times *times, uint
     uint32_t taken = PEEK(budget->taken);
     uint64_t earned = times->send_cost * ahead_by(taken, PEEK(budget->counted));
     /* A thread that is still writing has used the wait, and so its sends count double. */
-    if (taken != PEEK(budget->seen) || times->now < PEEK(budget->seen_at) + times->delay / 2)
+    if (taken != PEEK(budget->seen) || times->now < PEEK(budget->wrote_at) + times->delay / 2)
         earned *= 2;
     POKE(budget->counted, taken);
     uint64_t waited = excess(times->now, held_since + times->delay / FREE_SHARE) + BATCH_COST;

@@ -19,13 +19,13 @@ struct budget {
     _Atomic uint32_t sent;    /* those of them that have left */
     _Atomic uint32_t counted; /* `taken`, less the sends saved since `settled_at` */
     _Atomic uint32_t writes_to_skip;
-    _Atomic uint32_t seen; /* `taken`, since `seen_at` */
+    _Atomic uint32_t seen;     /* `taken`, when the writer last looked */
     _Atomic uint32_t slowdown; /* in sixteenths */
     _Atomic uint64_t slow_until;
     _Atomic uint64_t paused_until;
     _Atomic uint64_t settled_at;
-    _Atomic uint64_t seen_at;
-    _Atomic int64_t debt; /* the time that its batches waited, less what they earned */
+    _Atomic uint64_t wrote_at; /* when it was last known to be writing */
+    _Atomic int64_t debt;      /* the time that its batches waited, less what they earned */
 };
 
 static inline void budget_note_held(struct budget *budget)
@@ -45,7 +45,7 @@ static inline uint64_t budget_window(const struct policy_times *times, uint64_t 
     return smaller(times->max_delay, times->delay + writes * times->send_cost);
 }
 
-/* The writer calls this as it ticks, so that it shows when the thread has stopped writing. */
+/* The writer calls this as it ticks, since a write that joins a batch reads no clock. */
 void budget_watch(struct budget *budget, uint64_t now);
 /* Charges the wait of a batch that has just left. Too much debt pauses the thread's holding. */
 void budget_settle(struct budget *budget, const struct policy_times *times, uint64_t held_since);

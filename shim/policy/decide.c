@@ -13,6 +13,7 @@ static bool is_judged(enum mode mode, bool is_reply)
 void policy_see_write(struct history *history, struct policy_write *write,
                       struct policy_batch batch, struct policy_thread thread)
 {
+    POKE(thread.budget->wrote_at, write->times.now);
     write->small = write->can_be_held && write->size <= write->small_size;
     /* Once a process has had a second thread, glibc takes its slower ways for good. */
     if (!history->has_written && write->after_read && write->small && !thread.writer_has_run &&

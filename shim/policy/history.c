@@ -33,7 +33,8 @@ bool history_note_write(struct history *history, const struct policy_write *writ
         history->lone_runs = 0;
     } else if (write->small && history->run) {
         history->lone_runs = history_lone_runs_at_end(history);
-        history->last_run = history->run;
+        history->last_runs[1] = history->last_runs[0];
+        history->last_runs[0] = history->run;
         history->run = 0;
     }
     history->window = window;
@@ -44,6 +45,7 @@ bool history_note_write(struct history *history, const struct policy_write *writ
 
 bool history_promises_gain(const struct history *history, const struct window *window)
 {
-    uint64_t run = larger(larger(history->last_run, history->run + 1), 2);
+    uint64_t run =
+        larger(larger(history->last_runs[0], history->last_runs[1]), larger(history->run + 1, 2));
     return !history_is_lone(history) && 2 * run >= larger(window->batch, window->batch_before);
 }

@@ -25,9 +25,9 @@ struct window {
 };
 
 struct history {
-    uint32_t window; /* in which the last write fell */
-    uint16_t run;    /* writes of the present run that have left */
-    uint16_t last_run;
+    uint32_t window;       /* in which the last write fell */
+    uint16_t run;          /* writes of the present run that have left */
+    uint16_t last_runs[2]; /* two, since some servers send one message ahead of each burst */
     uint8_t lone_runs;
     uint8_t settled_writes; /* in a row: see policy_opens_bypass() */
     bool has_written;

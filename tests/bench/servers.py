@@ -149,7 +149,8 @@ def _jdk_http(launch: Launch) -> Command:
 
 
 def _tomcat(launch: Launch) -> Command:
-    server = java(PROGRAMS / "FlushingServlet.java", "/usr/share/java/tomcat10-embed-core.jar")
+    jars = ("tomcat10-embed-core", "jakarta-annotation-api")
+    server = java(PROGRAMS / "FlushingServlet.java", *(f"/usr/share/java/{n}.jar" for n in jars))
     return [*launch.wrapper, *server, launch.address, launch.port, SERVLET_PIECES,
             GREETING.decode()]
 
@@ -178,5 +179,5 @@ REDIS = Program(_redis, ("redis-server",), store=b'SET key "%s"\r\n' % GREETING)
 POOL = Program(_pool)
 PYTHON_HTTP = Program(_python_http)
 JDK_HTTP = Program(_jdk_http, (JDK,))
-TOMCAT = Program(_tomcat, (JDK, "libtomcat10-embed-java"))
+TOMCAT = Program(_tomcat, (JDK, "libtomcat10-embed-java", "libjakarta-annotation-api-java"))
 SOCKET_IO = Program(_socket_io, ("nodejs",))

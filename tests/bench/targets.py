@@ -112,9 +112,10 @@ def no_handshake_waits(window_ms: int) -> Target:
                   window_ms, False, subject=f"delay+DELAY={window_ms}ms", every_round=True)
 
 
-def _share_of_merging(own: Sample, base: Sample) -> float | None:
+def _merging_kept(own: Sample, base: Sample) -> float | None:
+    """Compares the shares of writes that needed no send of their own."""
     kept, usual = samples.writes_a_send(own), samples.writes_a_send(base)
-    return kept / usual if kept and usual else None
+    return (1 - 1 / kept) / (1 - 1 / usual) if kept and usual and usual > 1 else None
 
 
 def writes_per_send(limit: float) -> Target:
@@ -122,8 +123,8 @@ def writes_per_send(limit: float) -> Target:
                   True)
 
 
-MERGING_KEPT = Target("writes per send kept on a contended core", _share_of_merging, "{:.0%}", 0.8,
-                      True, contended=True)
+MERGING_KEPT = Target("share of writes merged, contended over quiet", _merging_kept, "{:.0%}",
+                      0.8, True, contended=True)
 SEND_CALLS = Target("send calls", lambda own, _: samples.writes_a_send(own), "{:.2f}× fewer", 5.8,
                     True)
 PACKETS = replace(_divided("packets", samples.packets, 3.25), form="{:.2f}× fewer")

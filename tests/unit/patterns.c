@@ -198,6 +198,19 @@ TEST(a_saturated_broadcaster_merges_on_a_quiet_core_and_a_shared_one)
     }
 }
 
+/* As socket.io does: it sends one message, and the rest when that has drained. */
+TEST(one_message_ahead_of_each_burst_does_not_make_a_socket_quiet)
+{
+    for (int round = 0; round < 20; round++) {
+        if (round == 4)
+            replay_clear_tallies();
+        for (int i = 0; i < 200; i++)
+            write_pieces(i, round % 2 ? 200 : 1, 3 * MICROSECOND);
+        sleep_for(0);
+    }
+    assert_true(writes_per_send(&replay.all) > 40);
+}
+
 TEST(a_burst_ends_no_later_than_it_would_without_the_shim)
 {
     for (int burst = 0; burst < 300; burst++) {
@@ -335,6 +348,7 @@ int main(int count, char **words)
         ALONE(a_loop_that_is_busy_with_other_work_stops_holding),
         ALONE(a_quiet_socket_does_not_share_the_window_of_busy_ones),
         ALONE(a_saturated_broadcaster_merges_on_a_quiet_core_and_a_shared_one),
+        ALONE(one_message_ahead_of_each_burst_does_not_make_a_socket_quiet),
         ALONE(a_burst_ends_no_later_than_it_would_without_the_shim),
         ALONE(a_reply_of_many_pieces_leaves_whole),
         ALONE(pipelined_replies_go_on_merging_on_a_shared_core),

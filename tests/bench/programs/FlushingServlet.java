@@ -9,7 +9,6 @@ import org.apache.catalina.Context;
 import org.apache.catalina.LifecycleException;
 import org.apache.catalina.connector.Connector;
 import org.apache.catalina.startup.Tomcat;
-import org.apache.tomcat.SimpleInstanceManager;
 
 public class FlushingServlet extends HttpServlet {
     static int pieces;
@@ -38,9 +37,6 @@ public class FlushingServlet extends HttpServlet {
         connector.setProperty("connectionTimeout", "-1");
 
         Context context = tomcat.addContext("", null);
-        // The default manager needs the annotations API, which Debian packages apart.
-        context.setInstanceManager(new SimpleInstanceManager());
-        context.setIgnoreAnnotations(true);
         Tomcat.addServlet(context, "pieces", new FlushingServlet()).addMapping("/pieces");
         tomcat.start();
         tomcat.getServer().await();
