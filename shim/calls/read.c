@@ -78,6 +78,11 @@ ssize_t read_conclude(const struct read_call *call, ssize_t result)
 
 void read_before_handshake(int fd)
 {
-    if (wait_has_business() && thread_is_in_program() && table_socket(fd) && is_blocking(fd))
+    if (!wait_has_business() || !thread_is_in_program() || !table_socket(fd) || !is_blocking(fd))
+        return;
+    /* So many sends would take longer than most handshakes. The window bounds their wait. */
+    if (thread_holds() && shard_length(own_shard()) > MANY_BATCHES)
+        wait_for_thread(THREAD_FINDS_WORK);
+    else
         wait_before_sleep();
 }

@@ -16,8 +16,6 @@
 /* Asking the kernel is surer. It is cheap with few descriptors to scan, and beside many sends. */
 #define MOST_TO_PROBE 32
 #define FEWEST_SENDS_FOR_PROBE 16
-/* More batches than this would keep a mutex for too long, so the writer sends the rest. */
-#define MOST_UNDER_MUTEX 32
 #define MOST_READS_AFTER_REPLY 8
 
 _Thread_local struct turn this_turn;
@@ -120,8 +118,9 @@ void wait_flush_for_thread(enum thread_wait how)
         return;
     end_turn();
     if (how != THREAD_FINDS_WORK) {
+        /* Many sends would keep a mutex for too long, so the writer makes them. */
         if (flushes_when_idle())
-            window_go_idle(own_shard(), how == THREAD_SLEEPS ? UINT32_MAX : MOST_UNDER_MUTEX);
+            window_go_idle(own_shard(), how == THREAD_SLEEPS ? UINT32_MAX : MANY_BATCHES);
         end_window();
     }
     thread_leave();

@@ -9,6 +9,7 @@
 #include "socket/shard.h"
 
 #define TURN_REPLIES 64
+#define MANY_BATCHES 32 /* which take about 0.2 ms to send */
 
 /* The calling thread's present turn, which ends at its next wait. */
 struct turn {

@@ -38,6 +38,13 @@ uint32_t budget_held_writes(struct budget *budget)
     return ahead_by(PEEK(budget->taken), PEEK(budget->sent));
 }
 
+void budget_note_long_wait(struct budget *budget, uint32_t batches)
+{
+    uint32_t average = batches ? budget_held_writes(budget) / batches : 0;
+    if (average > PEEK(budget->long_batch))
+        POKE(budget->long_batch, average);
+}
+
 void budget_watch(struct budget *budget, uint64_t now)
 {
     uint32_t taken = PEEK(budget->taken);

@@ -19,8 +19,9 @@ struct budget {
     _Atomic uint32_t sent;    /* those of them that have left */
     _Atomic uint32_t counted; /* `taken`, less the sends saved since `settled_at` */
     _Atomic uint32_t writes_to_skip;
-    _Atomic uint32_t seen;     /* `taken`, when the writer last looked */
-    _Atomic uint32_t slowdown; /* in sixteenths */
+    _Atomic uint32_t seen;       /* `taken`, when the writer last looked */
+    _Atomic uint32_t long_batch; /* see budget_note_long_wait() */
+    _Atomic uint32_t slowdown;   /* in sixteenths */
     _Atomic uint64_t slow_until;
     _Atomic uint64_t paused_until;
     _Atomic uint64_t settled_at;
@@ -45,6 +46,8 @@ static inline uint64_t budget_window(const struct policy_times *times, uint64_t 
     return smaller(times->max_delay, times->delay + writes * times->send_cost);
 }
 
+/* The oldest of the thread's `batches` has outlasted the delay: keeps their largest average. */
+void budget_note_long_wait(struct budget *budget, uint32_t batches);
 /* The writer calls this as it ticks, since a write that joins a batch reads no clock. */
 void budget_watch(struct budget *budget, uint64_t now);
 /* Charges the wait of a batch that has just left. Too much debt pauses the thread's holding. */

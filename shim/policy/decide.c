@@ -27,7 +27,7 @@ void policy_see_write(struct history *history, struct policy_write *write,
     bool can_merge = write->can_be_held || (write->is_file && !is_corked);
     write->continues_run = history_note_write(history, write, can_merge, thread.window->id);
     write->gains = batch.is_open || !is_judged(write->mode, write->reply) ||
-                   (history_promises_gain(history, thread.window) &&
+                   (history_promises_gain(history, thread.window, thread.budget) &&
                     !budget_is_paused(thread.budget, write->times.now));
 
     write->settled_before = batch.is_open ? 0 : history->settled_writes;
@@ -114,6 +114,8 @@ bool policy_note_flush(struct history *history, struct budget *budget,
                        const struct policy_flush *flush)
 {
     history_extend_run(history, flush->batch.writes + flush->takes_along);
+    if (flush->times.now > flush->held_since + flush->times.delay)
+        budget_note_long_wait(budget, flush->batches);
     budget_end_batch(budget, flush->batch.writes, flush->takes_along);
     if (is_judged(flush->mode, flush->batch.has_reply))
         budget_settle(budget, &flush->times, flush->held_since);

@@ -72,6 +72,7 @@ struct policy_flush {
     enum mode mode;
     uint64_t held_since;
     bool takes_along; /* a write that was not held */
+    uint32_t batches; /* of its thread, with this one */
 };
 
 /* Returns as policy_note_direct() does. `budget` is that of the thread which began the batch. */

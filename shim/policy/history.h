@@ -19,9 +19,7 @@ struct window {
     uint64_t awake_since; /* the first write after the thread's last sleep */
     uint32_t id;
     uint32_t direct_writes; /* that would have stayed for all of it */
-    /* The largest average of held writes per socket, once it had outlasted the delay. */
-    uint32_t batch;
-    uint32_t batch_before; /* that of the window before */
+    uint32_t batch_before;  /* the budget's `long_batch` in earlier windows, halved for each */
 };
 
 struct history {
@@ -69,7 +67,8 @@ uint32_t window_advance(struct window *window, uint32_t id, struct budget *budge
 bool history_note_write(struct history *history, const struct policy_write *write, bool can_merge,
                         uint32_t window);
 /* False if the socket merges nothing, or far less than those for which the window stretches. */
-bool history_promises_gain(const struct history *history, const struct window *window);
+bool history_promises_gain(const struct history *history, const struct window *window,
+                           struct budget *budget);
 
 /* Short connections are gone before they learn, so each starts from this count of the last one. */
 static inline uint8_t history_lone_runs_at_end(const struct history *history)

@@ -170,8 +170,9 @@ static void record_flush(struct socket *socket, enum trigger trigger, uint32_t b
                          uint32_t writes, bool with_appended)
 {
     struct shard *shard = &shards[socket->batch.shard];
-    struct policy_flush flush = {socket_batch(socket), shard_times(shard, clock_now()), live_mode(),
-                                 socket->held_since, with_appended};
+    struct policy_flush flush = {socket_batch(socket), shard_times(shard, clock_now()),
+                                 live_mode(),          socket->held_since,
+                                 with_appended,        shard_length(shard)};
     flush.batch.writes = writes;
     uint64_t held_for = excess(flush.times.now, socket->held_since);
     PROBE_FLUSH(socket->fd, bytes, writes + with_appended, trigger, held_for);

@@ -178,6 +178,21 @@ TEST(a_quiet_socket_does_not_share_the_window_of_busy_ones)
     }
 }
 
+/* Between two connections, all writes only join batches, which the policy does not see. */
+TEST(a_request_after_a_blocking_connect_does_not_share_the_window)
+{
+    for (int request = 0; request < 200; request++) {
+        if (request == 10)
+            replay_clear_tallies();
+        sleep_for(0);
+        write_pieces(QUIET, 2, 0);
+        broadcast(100, MICROSECOND / 4, 3 * MILLISECOND, NULL);
+        close_and_accept(QUIET);
+    }
+    assert_int_equal(quiet->late, 0);
+    assert_true(writes_per_send(&replay.all) > 25);
+}
+
 TEST(a_saturated_broadcaster_merges_on_a_quiet_core_and_a_shared_one)
 {
     static const struct {
@@ -347,6 +362,7 @@ int main(int count, char **words)
         WITH_WRITER(a_worker_that_computes_after_its_reply_stops_holding_it),
         ALONE(a_loop_that_is_busy_with_other_work_stops_holding),
         ALONE(a_quiet_socket_does_not_share_the_window_of_busy_ones),
+        ALONE(a_request_after_a_blocking_connect_does_not_share_the_window),
         ALONE(a_saturated_broadcaster_merges_on_a_quiet_core_and_a_shared_one),
         ALONE(one_message_ahead_of_each_burst_does_not_make_a_socket_quiet),
         ALONE(a_burst_ends_no_later_than_it_would_without_the_shim),

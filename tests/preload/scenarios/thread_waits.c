@@ -240,6 +240,21 @@ SCENARIO(many_batches_under_a_mutex_are_left_to_the_writer, .profiles = "patient
     AWAIT(FLUSHES(WINDOW) == MANY_LINKS);
 }
 
+SCENARIO(a_blocking_connect_flushes_few_batches_but_not_many, .ways = "few many",
+         .profiles = "patient")
+{
+    int count = either_way("few", "many") ? 2 : MANY_LINKS;
+    struct link *links[MANY_LINKS];
+    for (int i = 0; i < count; i++)
+        links[i] = link_open(0);
+    for (int i = 0; i < count; i++)
+        hold(links[i]);
+    link_open(LINK_CONNECTED);
+    CHECK_THAT(FLUSHES(IDLE), ==, way("few") ? count : 0);
+    for (int i = 0; i < count; i++)
+        finish(links[i]);
+}
+
 static void hold_and_wait(struct link *link)
 {
     hold(link);
