@@ -83,6 +83,8 @@ SCENARIO(a_thread_about_to_wait_for_another_flushes,
                  "futex timed_futex",
          .profiles = "patient cork")
 {
+    if (way("cond_clockwait"))
+        skip_on(ON_TSAN, "ThreadSanitizer passes this call on to libc, past the shim");
     MUST(sem_init(&semaphore, 0, 0));
     struct link *link = link_holding(0);
     pthread_t waker = start_thread(wake_all_when_all_has_come, link);

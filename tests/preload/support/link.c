@@ -189,7 +189,14 @@ struct link *link_holding(unsigned options)
 
 void earn_a_writer(void)
 {
+    if (!shim_is_loaded())
+        return;
+    /* Under a long delay it starts at once, and a slow flush cannot make the thread pause. */
+    uint64_t delay = shim_setting(SETTING_DELAY);
+    shim_set(SETTING_DELAY, "600s");
     finish(link_holding(0));
+    shim_requested_settings()->number[SETTING_DELAY] = delay;
+    shim_publish_settings();
 }
 
 void fill(struct link *link)
