@@ -37,6 +37,7 @@ struct layout {
 /* One row for each version, starting with version 1. */
 static const struct layout layouts[] = {
     {10, {6, 3, 9, 9, 3, HOLD_WORDS}},
+    {12, {6, 3, 9, 11, 3, HOLD_WORDS}},
     {SETTING_NUMBERS,
      {TOTAL_COUNT, GAUGE_COUNT, TRIGGER_COUNT, DEMOTION_COUNT, DROP_COUNT, HOLD_WORDS}},
 };
@@ -45,6 +46,7 @@ static const struct layout layouts[] = {
 static const uint64_t value_when_absent[SETTING_NUMBERS] = {
     [SETTING_CRASH_FLUSH] = 0,
     [SETTING_RAW_SYSCALLS] = RAW_SYSCALLS_IGNORE,
+    [SETTING_EPOLL] = 0,
 };
 
 _Static_assert(sizeof layouts / sizeof *layouts == CONTROL_VERSION,

@@ -2,6 +2,7 @@
 
 #include "process/lifecycle.h"
 #include "socket/barrier.h"
+#include "socket/epoll_set.h"
 #include "socket/identity.h"
 #include "socket/table.h"
 #include "socket/tcp.h"
@@ -13,10 +14,17 @@
 #include <netinet/in.h>
 #include <unistd.h>
 
+static void forget_other_uses(int fd)
+{
+    table_set_other_listener(fd, false);
+    epoll_set_give_up(fd);
+    epoll_set_forget(fd);
+}
+
 /* A number that still has a socket when it is handed out was closed without libc. */
 int descriptor_opened(int fd)
 {
-    table_set_other_listener(fd, false);
+    forget_other_uses(fd);
     struct socket *socket = table_enter(fd);
     if (socket) {
         flush_drop(socket, DROP_UNSEEN_CLOSE);
@@ -39,7 +47,18 @@ enum {
     IS_SHARED = 1,
     IS_DIRECT = 2,
     HAS_PLAIN_OPTIONS = 4,
+    CLOSES_ON_EXEC = 8,
 };
+
+static int facts_of(int socket_flags)
+{
+    return socket_flags & SOCK_CLOEXEC ? CLOSES_ON_EXEC : 0;
+}
+
+static bool is_lent(int fd)
+{
+    return atomic_load(&TABLE_ENTRY(are_lent, fd));
+}
 
 static void adopt(int fd, int facts)
 {
@@ -47,6 +66,7 @@ static void adopt(int fd, int facts)
     if (!socket)
         return;
     socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, facts & HAS_PLAIN_OPTIONS);
+    socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, (facts & CLOSES_ON_EXEC) && !is_lent(fd));
     if (facts & IS_SHARED)
         socket_mark_shared(socket);
     /* libc writes to these by itself. */
@@ -59,13 +79,13 @@ int descriptor_made_socket(int fd, int domain, int type, int protocol)
 {
     if ((domain == AF_INET || domain == AF_INET6) && (!protocol || protocol == IPPROTO_TCP) &&
         (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM)
-        adopt(fd, HAS_PLAIN_OPTIONS);
+        adopt(fd, HAS_PLAIN_OPTIONS | facts_of(type));
     else
         descriptor_opened(fd);
     return fd;
 }
 
-int descriptor_accepted(int fd, int listener)
+int descriptor_accepted(int fd, int listener, int flags)
 {
     if (fd < 0 || !table_is_started())
         return fd;
@@ -81,7 +101,7 @@ int descriptor_accepted(int fd, int listener)
     /* A connection inherits its listener's options. */
     int facts = socket_has(known, TRAIT_PLAIN_OPTIONS) ? HAS_PLAIN_OPTIONS : 0;
     socket_leave(known);
-    adopt(fd, facts);
+    adopt(fd, facts | facts_of(flags));
     return fd;
 }
 
@@ -143,8 +163,36 @@ static void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64
         flush_abandon(socket);
 }
 
+/* A vfork child cannot enter the shim, so it leaves word for its parent. */
+static void note_in_vfork_child(int fd)
+{
+    if (PEEK(this_thread.place) == THREAD_IN_VFORK_CHILD && (table_socket(fd) || epoll_set_of(fd)))
+        this_thread.child_keeps_descriptors = true;
+}
+
+void descriptor_set_close_on_exec(int fd, bool is_so)
+{
+    if (!is_so)
+        note_in_vfork_child(fd);
+    struct socket *socket = table_enter(fd);
+    if (!socket)
+        return;
+    /* Under a ban, another thread may have started a child that has it. */
+    socket_set_close_on_exec(socket, is_so && !is_lent(fd) && !atomic_load(&holdings.bans));
+    socket_leave(socket);
+}
+
+void descriptor_lending(int fd)
+{
+    table_note_lent(fd);
+    epoll_set_give_up(fd);
+    descriptor_set_close_on_exec(fd, false);
+}
+
 void descriptor_hand_over(int fd, enum demotion reason)
 {
+    note_in_vfork_child(fd);
+    epoll_set_give_up(fd);
     struct socket *socket = table_enter(fd);
     if (!socket)
         return;
@@ -193,7 +241,7 @@ static struct socket *enter_to_end(int fd)
 
 void descriptor_closing(int fd)
 {
-    table_set_other_listener(fd, false);
+    forget_other_uses(fd);
     struct socket *socket = enter_to_end(fd);
     if (!socket)
         return;
@@ -210,6 +258,7 @@ void descriptor_closing_range(unsigned first, unsigned last, unsigned flags)
     if (flags & ~(unsigned)RANGE_IN_OWN_TABLE)
         return;
     barrier_before_signalling();
+    epoll_sets_give_up_range(first, last);
     for (int fd; (fd = table_next_descriptor(&first, 0)) >= 0 && (unsigned)fd <= last;)
         descriptor_closing(fd);
 }

@@ -9,7 +9,7 @@
 /* The kernel has handed out `fd`. Each returns it. */
 int descriptor_opened(int fd);
 int descriptor_made_socket(int fd, int domain, int type, int protocol);
-int descriptor_accepted(int fd, int listener);
+int descriptor_accepted(int fd, int listener, int flags);
 int descriptor_duplicated(int fd, int original);
 /* From another process, which does not know of it. */
 int descriptor_taken(int fd);
@@ -19,6 +19,9 @@ int descriptor_opened_pair(const int *ends, int result);
 
 /* Before bytes can reach the socket by a way that the shim does not see: flush and demote. */
 void descriptor_hand_over(int fd, enum demotion reason);
+void descriptor_set_close_on_exec(int fd, bool is_so);
+/* A spawn's file actions name it. They can be kept and used again, so the number stays marked. */
+void descriptor_lending(int fd);
 /* Before dup or F_DUPFD. */
 void descriptor_duplicating(int original);
 /* Before dup2 or dup3. */

@@ -22,6 +22,7 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
         .is_file = write->is_file,
         .has_more = write->flags & MSG_MORE,
         .after_read = after_read,
+        .barriers = socket_is_shared(socket) ? this_thread.signallings : 0,
         .reply = PEEK(socket->reply_turn) == this_thread.turn,
         .times = shard_times(shard, clock_now()),
         .mode = live_mode(),

@@ -48,7 +48,8 @@ bool read_prepare(struct read_call *call)
         return true;
     code_check_note_return();
     struct socket *socket = call->use.socket;
-    bool holds = (socket && socket_holds(socket)) || thread_holds() || wait_has_replies();
+    bool holds = (socket && socket_holds(socket)) || thread_holds() || wait_has_replies() ||
+                 epoll_set_has_deferred(this_turn.epoll_set);
     if (!holds || !would_sleep(call)) {
         /* A read that sends an acknowledgement can take as long as a short sleep. */
         if (!holds && this_turn.times_waits && (!table_socket(call->fd) || is_blocking(call->fd)))

@@ -100,6 +100,8 @@ void socket_options_before_ioctl(int fd, unsigned long request)
         flush_first(fd);
     else if ((unsigned)request == FIONBIO)
         forget_blocking(fd);
+    else if ((unsigned)request == FIOCLEX || (unsigned)request == FIONCLEX)
+        descriptor_set_close_on_exec(fd, (unsigned)request == FIOCLEX);
 }
 
 static bool duplicates(int command)
@@ -107,10 +109,12 @@ static bool duplicates(int command)
     return command == F_DUPFD || command == F_DUPFD_CLOEXEC;
 }
 
-void socket_options_before_fcntl(int fd, int command)
+void socket_options_before_fcntl(int fd, int command, long argument)
 {
     if (duplicates(command))
         descriptor_duplicating(fd);
+    else if (command == F_SETFD)
+        descriptor_set_close_on_exec(fd, argument & FD_CLOEXEC);
     else if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
              command == F_OFD_SETLKW)
         barrier_before_signalling();

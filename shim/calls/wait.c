@@ -9,6 +9,7 @@
 #include "writer/window.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 /* A call that took longer than this, and its work's share, has slept. */
 #define QUICKEST_SLEEP (15 * MICROSECOND)
@@ -16,6 +17,8 @@
 /* Asking the kernel is surer. It is cheap with few descriptors to scan, and beside many sends. */
 #define MOST_TO_PROBE 32
 #define FEWEST_SENDS_FOR_PROBE 16
+/* A program that is told of room may count on some. */
+#define ROOM_FOR_POLL (4096 + SEND_OVERHEAD)
 #define MOST_READS_AFTER_REPLY 8
 
 _Thread_local struct turn this_turn;
@@ -78,6 +81,9 @@ static void end_turn(void)
 {
     this_thread.turn++;
     flush_replies();
+    if (this_turn.epoll_set)
+        epoll_set_apply(this_turn.epoll_set);
+    this_turn.epoll_set = NULL;
 }
 
 static void end_window(void)
@@ -93,14 +99,14 @@ static void go_idle(void)
         thread_leave();
     }
     end_window();
-    barrier_before_signalling();
+    barrier_before_sleeping();
 }
 
 void wait_before_sleep(void)
 {
     signals_watch();
     code_check_note_return();
-    if (this_turn.reply_count && process_enter()) {
+    if ((this_turn.reply_count || this_turn.epoll_set) && process_enter()) {
         end_turn();
         thread_leave();
     } else {
@@ -124,6 +130,24 @@ void wait_flush_for_thread(enum thread_wait how)
         end_window();
     }
     thread_leave();
+}
+
+/* Only while it holds bytes: their flush would show that the connection has failed. */
+bool wait_knows_of_room(int fd)
+{
+    struct socket *socket = table_socket(fd);
+    if (!socket || !socket_holds(socket))
+        return false;
+    pthread_testcancel();
+    if (!thread_enter())
+        return false;
+    lock_take(&socket->lock);
+    /* The room is 0 for a remainder, and under a cork. */
+    bool has_room = socket->fd == fd && socket_holds(socket) &&
+                    PEEK(socket->permission) == SOCKET_ALLOWED &&
+                    socket->room >= queue_length(&socket->queue) + ROOM_FOR_POLL;
+    socket_leave(socket);
+    return has_room;
 }
 
 uint64_t wait_start_timing(void)
@@ -158,10 +182,15 @@ static bool begin_wait(struct wait *wait)
     wait->asked = wait->timeout;
     signals_watch();
     code_check_note_return();
+    /* One of its descriptors may be another thread's epoll set. */
+    if (wait->watched && UNLIKELY(atomic_load(&epoll_sets.deferring)) && thread_enter()) {
+        epoll_sets_apply_all();
+        thread_leave();
+    }
     if (!wait_has_business() || !thread_enter()) {
         wait_note_sleep();
         if (wait->asked)
-            barrier_before_signalling();
+            barrier_before_sleeping();
         wait->stage = STAGE_CALLED;
         return true;
     }
@@ -184,7 +213,7 @@ static bool begin_wait(struct wait *wait)
     if (wait->asked && (has_more || !this_turn.times_waits))
         go_idle();
     else if (wait->asked)
-        barrier_before_signalling();
+        barrier_before_sleeping();
     return call_for_real(wait);
 }
 

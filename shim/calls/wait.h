@@ -6,7 +6,10 @@
 
 #include "process/code_check.h"
 #include "process/lifecycle.h"
+#include "socket/epoll_set.h"
 #include "socket/shard.h"
+
+#include <poll.h>
 
 #define TURN_REPLIES 64
 #define MANY_BATCHES 32 /* which take about 0.2 ms to send */
@@ -17,6 +20,7 @@ struct turn {
     uint32_t reply_count;
     uint32_t reads_since_reply;
     bool times_waits; /* its window has writes, so it matters whether the next wait sleeps */
+    struct epoll_set *epoll_set; /* to which it has deferred changes, or NULL */
     struct window window;
 };
 
@@ -30,8 +34,8 @@ static inline bool thread_holds(void)
 /* False in the usual case of a thread that holds nothing and waits to learn nothing. */
 static inline bool wait_has_business(void)
 {
-    return (this_turn.reply_count || this_turn.times_waits || this_loads.has_unseen ||
-            thread_holds()) &&
+    return (this_turn.reply_count || this_turn.times_waits || this_turn.epoll_set ||
+            this_loads.has_unseen || thread_holds()) &&
            !process_is_retired();
 }
 
@@ -87,6 +91,17 @@ struct wait {
     uint64_t asked;
     uint64_t started;
 };
+
+/*
+ * Python and others poll for room before each send, which must not end the batch or the turn.
+ * Whether this is such a poll; and then, whether the socket is known to have room.
+ */
+ALWAYS_INLINE bool wait_asks_for_room(const struct pollfd *watched, nfds_t count)
+{
+    return count == 1 && watched && watched->events == POLLOUT && table_socket(watched->fd);
+}
+
+bool wait_knows_of_room(int fd);
 
 /* False when `result` is final; errno goes with it. */
 bool wait_goes_on(struct wait *wait);

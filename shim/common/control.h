@@ -14,7 +14,7 @@
 #include "common/settings.h"
 
 #define CONTROL_MAGIC "writefold-ctl\x01\xfe"
-#define CONTROL_VERSION 2
+#define CONTROL_VERSION 3
 #define CONTROL_ALIGNMENT 64
 
 /* The same in every version, so that any command can name a mismatch. */

@@ -6,13 +6,15 @@
 
 #include <stdint.h>
 
-#define TOTALS(X)                                                           \
-    X(WRITES, "writes", "Write calls that the program made on TCP sockets") \
-    X(SENDS, "sends", "Send calls that reached the kernel for them")        \
-    X(HELD_WRITES, "held_writes", "Writes that were held and have left")    \
-    X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")               \
-    X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part") \
-    X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke")
+#define TOTALS(X)                                                              \
+    X(WRITES, "writes", "Write calls that the program made on TCP sockets")    \
+    X(SENDS, "sends", "Send calls that reached the kernel for them")           \
+    X(HELD_WRITES, "held_writes", "Writes that were held and have left")       \
+    X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")                  \
+    X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part")    \
+    X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke") \
+    X(EPOLL_CALLS, "epoll_calls", "epoll_ctl calls that the program made")     \
+    X(EPOLL_CALLS_MADE, "epoll_calls_made", "epoll_ctl calls that reached the kernel for them")
 
 /* Shards hold differences, which may wrap below zero; only their sum means anything. */
 #define GAUGES(X)                                                                         \
@@ -37,7 +39,7 @@
     X(PASSED, "passed", "The socket was sent to another process")                              \
     X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")                             \
     X(AIO, "aio", "POSIX AIO writes to it inside libc")                                        \
-    X(OPTION, "option", "An option such as SO_ZEROCOPY or SO_LINGER is set")                   \
+    X(OPTION, "option", "An option such as SO_ZEROCOPY is set")                                \
     X(ERROR, "error", "The connection failed")                                                 \
     X(SECCOMP, "seccomp", "The program installed a seccomp filter")                            \
     X(DEEPBIND, "deepbind", "The program loaded a library with RTLD_DEEPBIND or dlmopen")      \

@@ -51,6 +51,8 @@ const struct setting_info setting_table[SETTING_COUNT] = {
                               "whether to stop holding in a program that sends without libc",
                               "stop or ignore", .kind = KIND_WORD, .words = raw_words,
                               .most = RAW_SYSCALLS_IGNORE},
+    [SETTING_EPOLL] = {"WRITEFOLD_EPOLL", "epoll", "1", "0 passes every epoll_ctl on at once",
+                       "1, 0, on, off, true, false, yes or no", .kind = KIND_SWITCH, .most = 1},
     [SETTING_PORTS] = {"WRITEFOLD_PORTS", "ports", "all", "local or remote ports to coalesce on",
                        "all, or up to 64 ports and ranges, such as 1883,8000-8099 or !5432",
                        .kind = KIND_PORTS},

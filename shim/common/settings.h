@@ -21,6 +21,7 @@ enum setting {
     SETTING_LOG,
     SETTING_CRASH_FLUSH,
     SETTING_RAW_SYSCALLS,
+    SETTING_EPOLL,
     SETTING_NUMBERS, /* the settings above are plain numbers */
     SETTING_PORTS = SETTING_NUMBERS,
     SETTING_REPORT,

@@ -9,19 +9,19 @@ SYSTEM_HOOK(SYS_socket, int, socket, (domain, type, protocol), int domain, int t
     return descriptor_made_socket(PASS(socket, domain, type, protocol), domain, type, protocol);
 }
 
-#define ACCEPT(real_call)                                          \
+#define ACCEPT(flags, real_call)                                   \
     struct read_call call = {.fd = fd, .makes_descriptors = true}; \
-    return read_begin(&call) ? descriptor_accepted(real_call, fd) : -1
+    return read_begin(&call) ? descriptor_accepted(real_call, fd, flags) : -1
 
 SYSTEM_HOOK(SYS_accept, int, accept, (fd, address, size), int fd, void *address, socklen_t *size)
 {
-    ACCEPT(PASS(accept, fd, address, size));
+    ACCEPT(0, PASS(accept, fd, address, size));
 }
 
 SYSTEM_HOOK(SYS_accept4, int, accept4, (fd, address, size, flags), int fd, void *address,
             socklen_t *size, int flags)
 {
-    ACCEPT(PASS(accept4, fd, address, size, flags));
+    ACCEPT(flags, PASS(accept4, fd, address, size, flags));
 }
 
 SYSTEM_HOOK(SYS_setsockopt, int, setsockopt, (fd, level, name, value, size), int fd, int level,

@@ -87,7 +87,7 @@ SYSTEM_HOOK(SYS_dup3, int, dup3, (original, fd, flags), int original, int fd, in
 
 EARLY_HOOK(SYS_fcntl, int, fcntl, (fd, command, argument), int fd, int command, long argument)
 {
-    socket_options_before_fcntl(fd, command);
+    socket_options_before_fcntl(fd, command, argument);
     return socket_options_after_fcntl(fd, command, PASS(fcntl, fd, command, argument));
 }
 GLIBC_ALIAS(fcntl, fcntl64);

@@ -1,4 +1,5 @@
 /* The poll family, whose calls end a turn. */
+#include "calls/epoll_control.h"
 #include "calls/wait.h"
 #include "hooks/syscall.h"
 #include "sys/clock.h"
@@ -54,9 +55,22 @@ static struct wait for_poll(int timeout, nfds_t count)
     return watching((struct wait){.timeout = from_milliseconds(timeout)}, count);
 }
 
+/* Ends the hook if its poll is for room in one socket, and there is some. */
+#define IF_ROOM_RETURN(real_call_at_once)      \
+    if (wait_asks_for_room(watched, count)) {  \
+        if (wait_knows_of_room(watched->fd)) { \
+            watched->revents = POLLOUT;        \
+            return 1;                          \
+        }                                      \
+        int ready = (real_call_at_once);       \
+        if (ready)                             \
+            return ready;                      \
+    }
+
 SYSTEM_HOOK(LEGACY(epoll_wait), int, epoll_wait, (fd, events, most, timeout), int fd,
             struct epoll_event *events, int most, int timeout)
 {
+    epoll_before_wait(fd);
     struct wait wait = {.timeout = from_milliseconds(timeout)};
     WAIT(wait, raw != NULL, PASS(epoll_wait, fd, events, most, to_milliseconds(&wait)));
 }
@@ -64,6 +78,7 @@ SYSTEM_HOOK(LEGACY(epoll_wait), int, epoll_wait, (fd, events, most, timeout), in
 SYSTEM_HOOK(SYS_epoll_pwait, int, epoll_pwait, (fd, events, most, timeout, mask), int fd,
             struct epoll_event *events, int most, int timeout, const sigset_t *mask)
 {
+    epoll_before_wait(fd);
     struct wait wait = {.timeout = from_milliseconds(timeout)};
     WAIT(wait, raw != NULL, PASS(epoll_pwait, fd, events, most, to_milliseconds(&wait), mask));
 }
@@ -71,6 +86,8 @@ SYSTEM_HOOK(SYS_epoll_pwait, int, epoll_pwait, (fd, events, most, timeout, mask)
 SYSTEM_HOOK(LEGACY(poll), int, poll, (watched, count, timeout), struct pollfd *watched,
             nfds_t count, int timeout)
 {
+    if (!raw)
+        IF_ROOM_RETURN(REAL(poll)(watched, count, 0));
     struct wait wait = for_poll(timeout, count);
     WAIT(wait, raw != NULL, PASS(poll, watched, count, to_milliseconds(&wait)));
 }
@@ -88,6 +105,7 @@ BOTH_FORMS(CALL_EPOLL_PWAIT2, int, epoll_pwait2, (fd, events, most, timeout, mas
            struct epoll_event *events, int most, const struct timespec *timeout,
            const sigset_t *mask)
 {
+    epoll_before_wait(fd);
     struct wait wait = from_timespec(raw ? NULL : timeout);
     WAIT(wait, raw != NULL, PASS(epoll_pwait2, fd, events, most, TO_TIMESPEC(wait, timeout), mask));
 }
@@ -95,6 +113,8 @@ BOTH_FORMS(CALL_EPOLL_PWAIT2, int, epoll_pwait2, (fd, events, most, timeout, mas
 #ifdef __GLIBC__
 HOOK(int, __poll_chk, struct pollfd *watched, nfds_t count, int timeout, size_t space)
 {
+    if (space >= sizeof *watched)
+        IF_ROOM_RETURN(REAL(__poll_chk)(watched, count, 0, space));
     struct wait wait = for_poll(timeout, count);
     WAIT(wait, false, REAL(__poll_chk)(watched, count, to_milliseconds(&wait), space));
 }

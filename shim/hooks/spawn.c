@@ -1,4 +1,5 @@
 /* The ways to make a process that run no fork handler. */
+#include "calls/descriptor.h"
 #include "hooks/syscall.h"
 #include "process/fork.h"
 #include "process/handlers.h"
@@ -18,7 +19,7 @@ static int spawn(spawn_call *real, SPAWN_PARAMETERS)
 {
     fork_prepare();
     int result = real(child, program, actions, attributes, words, environment);
-    fork_resume_parent();
+    fork_resume_spawner();
     return result;
 }
 
@@ -26,6 +27,9 @@ static int spawn(spawn_call *real, SPAWN_PARAMETERS)
 
 TWO_EARLY_VERSIONS("GLIBC_2.15", int, posix_spawn, SPAWNING, SPAWN_PARAMETERS)
 TWO_EARLY_VERSIONS("GLIBC_2.15", int, posix_spawnp, SPAWNING, SPAWN_PARAMETERS)
+
+HOOK_AFTER(descriptor_lending(original), int, posix_spawn_file_actions_adddup2,
+           (actions, original, fd), posix_spawn_file_actions_t *actions, int original, int fd)
 
 #ifdef __GLIBC__
 /* Before glibc 2.39. */
@@ -62,7 +66,7 @@ PIDFD_SPAWN(pidfd_spawnp, posix_spawnp)
 #endif
 
 /* system() waits for its child, so holding cannot be banned until it returns. */
-#define SHARE_SOCKETS (fork_prepare(), fork_resume_parent())
+#define SHARE_SOCKETS (fork_prepare(), fork_resume_spawner())
 
 HOOK(int, system, const char *command)
 {
@@ -132,6 +136,7 @@ HOOK_ONLY(int, clone, int (*run)(void *), void *stack, int flags, void *argument
     }
     uint8_t place = fork_before_vfork();
     int result = REAL(clone)(run, stack, flags, argument, parent_tid, tls, child_tid);
+    this_thread.child_keeps_descriptors |= run != start_in_our_memory;
     fork_after_vfork(0, place);
     return result;
 }

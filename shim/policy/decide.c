@@ -25,7 +25,8 @@ void policy_see_write(struct history *history, struct policy_write *write,
     /* A program that corks has its file share a packet already. */
     bool is_corked = batch.program_corks || history->follows_more;
     bool can_merge = write->can_be_held || (write->is_file && !is_corked);
-    write->continues_run = history_note_write(history, write, can_merge, thread.window->id);
+    write->continues_run =
+        history_note_write(history, write, can_merge, thread.window->id + write->barriers);
     write->gains = batch.is_open || !is_judged(write->mode, write->reply) ||
                    (history_promises_gain(history, thread.window, thread.budget) &&
                     !budget_is_paused(thread.budget, write->times.now));

@@ -40,9 +40,10 @@ struct policy_write {
     size_t count; /* of its parts */
     bool can_be_held;
     bool is_file;
-    bool has_more;   /* MSG_MORE */
-    bool after_read; /* the first write since the socket was read */
-    bool reply;      /* that write, or a later one in the same turn */
+    bool has_more;     /* MSG_MORE */
+    bool after_read;   /* the first write since the socket was read */
+    uint32_t barriers; /* changes with each call that would flush this socket */
+    bool reply;        /* that write, or a later one in the same turn */
 
     /* The settings in force. */
     struct policy_times times;

@@ -9,6 +9,7 @@
 
 #define WRITER_START_SENDS 64
 #define WRITER_WAKEUP_SENDS 2
+#define EPOLL_CALLS_PER_SEND 8
 #define CODE_BYTES_PER_SEND (16 << 10) /* that can be searched in the time of one */
 /* For this long after a write the writer wakes once a delay, which spares producers waking it. */
 #define WRITER_TICKING (4 * MILLISECOND)

@@ -5,6 +5,7 @@
 #include "process/lifecycle.h"
 #include "process/report.h"
 #include "socket/barrier.h"
+#include "socket/epoll_set.h"
 #include "socket/table.h"
 #include "sys/real.h"
 #include "sys/signals.h"
@@ -23,11 +24,23 @@ void fork_prepare(void)
     }
 }
 
-void fork_resume_parent(void)
+static void resume_parent(bool child_execs)
 {
     /* Only now, to take in the sockets that other threads accepted meanwhile. */
-    socket_mark_all_shared();
+    socket_mark_all_shared(child_execs);
+    if (!process_is_retired())
+        epoll_sets_give_up_inherited(child_execs);
     process_resume(true);
+}
+
+void fork_resume_parent(void)
+{
+    resume_parent(false);
+}
+
+void fork_resume_spawner(void)
+{
+    resume_parent(true);
 }
 
 static void resume_child(void)
@@ -68,6 +81,7 @@ void fork_start(void)
 uint8_t fork_before_vfork(void)
 {
     fork_prepare();
+    this_thread.child_keeps_descriptors = false;
     return PEEK(this_thread.place);
 }
 
@@ -83,7 +97,7 @@ long fork_after_vfork(long result, uint8_t place)
     thread_move_to(place);
     if (place == THREAD_IN_PROGRAM)
         thread_leave();
-    fork_resume_parent();
+    resume_parent(!this_thread.child_keeps_descriptors);
     return libc_result(result);
 }
 
@@ -108,6 +122,7 @@ void fork_reset_in_child(void)
     shards_reset_in_child(process_is_retired() || process_is_ending());
     live_settings_reset_in_child();
     table_reset_in_child();
+    epoll_sets_reset_in_child();
     thread_reset_in_child();
     report_reset_in_child();
 }

@@ -16,6 +16,8 @@ void fork_start(void);
 /* Around any call that makes a process, but fork() itself. Each enters the shim by itself. */
 void fork_prepare(void);
 void fork_resume_parent(void);
+/* In its place, if the child runs none of the program's code before it calls exec. */
+void fork_resume_spawner(void);
 /* In both processes, with the call's result. Such a child can start no writer, and goes direct. */
 long fork_resume(long result);
 

@@ -1,5 +1,6 @@
 #include "socket/barrier.h"
 
+#include "socket/epoll_set.h"
 #include "socket/table.h"
 #include "sys/clock.h"
 
@@ -17,6 +18,7 @@ static struct socket *lock_next_holding(unsigned *at)
 
 void barrier_flush_all(enum trigger trigger)
 {
+    epoll_sets_apply_all();
     unsigned at = 0;
     for (struct socket *socket; (socket = table_next_busy_socket(&at)); socket_unlock(socket)) {
         socket_lock(socket);
@@ -50,6 +52,7 @@ void barrier_settle_all(void)
 
 void barrier_finish_all(enum trigger trigger)
 {
+    epoll_sets_apply_all();
     uint64_t deadline = clock_now() + PATIENCE;
     /* Pass after pass, so that no socket uses up the others' time. */
     for (bool remainders = true; remainders;) {
@@ -103,7 +106,7 @@ bool barrier_has_work(void)
         if (shard_length(&shards[i]))
             return true;
     }
-    return atomic_load(&holdings.refused_sockets);
+    return atomic_load(&holdings.refused_sockets) || atomic_load(&epoll_sets.deferring);
 }
 
 void barrier_flush_held(void)

@@ -21,7 +21,7 @@ void barrier_settle_all(void);
 /* For when nobody will be left to retry: a remainder that stays resets its connection. */
 void barrier_finish_all(enum trigger trigger);
 
-/* Whether any socket holds bytes. It may be called anywhere. */
+/* Whether any socket holds bytes, or any epoll set a change. It may be called anywhere. */
 bool barrier_has_work(void);
 
 /* These enter by themselves. */
@@ -30,9 +30,16 @@ void barrier_flush_held(void);
 /* What an io_uring is given may write to any socket, or close it. */
 void barrier_before_ring(void);
 
-/* Before anything that could tell another process that it is its turn to write. */
-static inline void barrier_before_signalling(void)
+/* Whoever wakes the thread may be another process, whose turn to write has come by then. */
+static inline void barrier_before_sleeping(void)
 {
     if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
         barrier_flush_shared();
+}
+
+/* Before anything that could tell another process that it is its turn to write. */
+static inline void barrier_before_signalling(void)
+{
+    this_thread.signallings++;
+    barrier_before_sleeping();
 }

@@ -4,8 +4,9 @@
 
 _Thread_local struct write_in_progress this_write;
 
-/* A socket from an earlier epoch has been through a fork. */
+/* A socket from an earlier epoch has been through a fork or a spawn. */
 static _Atomic uint32_t share_epoch;
+static _Atomic unsigned fork_epoch; /* the one that the last fork began */
 static _Atomic uint8_t inherited_lone_runs;
 /* Counters start from zero in a child, and this spares it rewriting every inherited socket. */
 static uint8_t fork_generation;
@@ -174,23 +175,39 @@ int socket_take_error(struct socket *socket, int except)
 
 bool socket_is_shared(const struct socket *socket)
 {
+    if (socket_has(socket, TRAIT_CLOSES_ON_EXEC))
+        return socket->share_epoch < PEEK(fork_epoch);
     return socket->share_epoch != PEEK(share_epoch);
 }
 
 void socket_mark_shared(struct socket *socket)
 {
+    socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, false);
     socket->share_epoch = PEEK(share_epoch) - 1;
 }
 
-void socket_mark_all_shared(void)
+void socket_set_close_on_exec(struct socket *socket, bool is_so)
 {
-    atomic_fetch_add(&share_epoch, 1);
+    uint32_t epoch = atomic_load(&share_epoch);
+    if (socket_is_shared(socket)) {
+        socket_mark_shared(socket);
+    } else {
+        socket->share_epoch = epoch;
+        socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, is_so);
+    }
+}
+
+void socket_mark_all_shared(bool child_execs)
+{
+    uint32_t epoch = atomic_fetch_add(&share_epoch, 1) + 1;
+    if (!child_execs)
+        raise_to(&fork_epoch, epoch);
 }
 
 void socket_begin_fork_generation(void)
 {
     fork_generation++;
-    socket_mark_all_shared();
+    socket_mark_all_shared(false);
 }
 
 void socket_reset_in_child(struct socket *socket)

@@ -62,6 +62,7 @@ enum trait {
     TRAIT_PLAIN_OPTIONS = 4,    /* known to have none that demotes, without asking */
     TRAIT_PARENT_HAS_BYTES = 8, /* the parent kept a remainder of it at fork */
     TRAIT_SLOW_DIRECT = 16,     /* a write has already waited for the direct ones in vain */
+    TRAIT_CLOSES_ON_EXEC = 32,  /* and has since `share_epoch`, so no spawned program has it */
 };
 
 enum blocking {
@@ -241,7 +242,7 @@ static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
 }
 
 /* Shared: another process may write to it too. */
-void socket_mark_all_shared(void);
+void socket_mark_all_shared(bool child_execs);
 /* For a forked child: once, and then for each socket. The parent keeps what was held. */
 void socket_begin_fork_generation(void);
 void socket_reset_in_child(struct socket *socket);
@@ -281,6 +282,7 @@ int socket_take_error(struct socket *socket, int except);
 void socket_show_in(struct socket *socket, enum gauge gauge);
 bool socket_is_shared(const struct socket *socket);
 void socket_mark_shared(struct socket *socket);
+void socket_set_close_on_exec(struct socket *socket, bool is_so);
 
 static inline bool socket_has(const struct socket *socket, enum trait trait)
 {

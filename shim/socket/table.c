@@ -82,6 +82,12 @@ void table_set_other_listener(int fd, bool is_so)
         POKE(TABLE_ENTRY(other_listeners, fd), is_so);
 }
 
+void table_note_lent(int fd)
+{
+    if (thread_is_in_program() && make_page(fd))
+        atomic_store(&TABLE_ENTRY(are_lent, fd), true);
+}
+
 static bool lock_if_free(struct socket *socket)
 {
     if (!socket || socket_is_open(socket))

@@ -18,12 +18,21 @@ enum {
 /* The identity of a number's socket has not been asked for; see identity.h. */
 #define IDENTITY_UNASKED UINT64_MAX
 
+/* See epoll_set.h. */
+struct watch {
+    _Atomic uint32_t set; /* its id, or 0 */
+    uint32_t events;      /* as the program last asked */
+    uint64_t data;
+};
+
 struct table_page {
     struct socket sockets[TABLE_PAGE_SLOTS];
     /* For each number. Apart from each other, so that searching one of them is quick. */
     struct socket *_Atomic pointers[TABLE_PAGE_SLOTS];
     _Atomic uint64_t identities[TABLE_PAGE_SLOTS]; /* 0 where there is no socket */
     _Atomic uint64_t endpoints[TABLE_PAGE_SLOTS];
+    struct watch watches[TABLE_PAGE_SLOTS];
+    _Atomic bool are_lent[TABLE_PAGE_SLOTS];        /* see descriptor_lending() */
     _Atomic bool other_listeners[TABLE_PAGE_SLOTS]; /* remembered to save asking at each accept */
 };
 
@@ -51,6 +60,7 @@ static inline struct socket *table_socket(int fd)
 struct socket *table_enter(int fd);
 bool table_is_other_listener(int fd);
 void table_set_other_listener(int fd, bool is_so);
+void table_note_lent(int fd);
 
 /* Before the first, and after the second, no number is given a socket. */
 void table_start(void);

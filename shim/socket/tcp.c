@@ -16,12 +16,13 @@
 static const struct {
     int level;
     int name;
-    bool at_any_value;
 } demoting_options[] = {
-    {SOL_SOCKET, SO_LINGER, false},           {SOL_SOCKET, SO_ZEROCOPY, false},
-    {SOL_SOCKET, OPTION_TIMESTAMPING, false}, {SOL_SOCKET, OPTION_TIMESTAMPING_NEW, false},
-    {IPPROTO_TCP, TCP_NOTSENT_LOWAT, true},   {IPPROTO_TCP, TCP_ULP, true},
-    {IPPROTO_TCP, TCP_REPAIR, false},
+    {SOL_SOCKET, SO_ZEROCOPY},
+    {SOL_SOCKET, OPTION_TIMESTAMPING},
+    {SOL_SOCKET, OPTION_TIMESTAMPING_NEW},
+    {IPPROTO_TCP, TCP_NOTSENT_LOWAT},
+    {IPPROTO_TCP, TCP_ULP},
+    {IPPROTO_TCP, TCP_REPAIR},
 };
 
 enum {
@@ -129,15 +130,24 @@ bool tcp_is_corked(int fd)
     return kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
 }
 
+/* Each value begins with an int or a name that is zero when unset. */
+static bool is_set(int option, int value)
+{
+    bool is_mark = demoting_options[option].level == IPPROTO_TCP &&
+                   demoting_options[option].name == TCP_NOTSENT_LOWAT;
+    /* The system's default for the mark, which is no limit. */
+    return value && !(is_mark && (unsigned)value == UINT_MAX);
+}
+
 bool tcp_option_demotes(int level, int name, const void *value, socklen_t size)
 {
     for (int i = 0; i < DEMOTING_OPTIONS; i++) {
         if (demoting_options[i].level != level || demoting_options[i].name != name)
             continue;
         int on = 0;
-        if (value && size >= sizeof on)
-            memcpy(&on, value, sizeof on);
-        return on || demoting_options[i].at_any_value;
+        if (value)
+            memcpy(&on, value, smaller(size, sizeof on));
+        return is_set(i, on);
     }
     return false;
 }
@@ -145,10 +155,10 @@ bool tcp_option_demotes(int level, int name, const void *value, socklen_t size)
 bool tcp_has_demoting_option(int fd)
 {
     for (int i = 0; i < DEMOTING_OPTIONS; i++) {
-        int value[2] = {0}; /* each begins with an int or a name that is zero when unset */
+        int value[2] = {0};
         kernel_get_option(fd, demoting_options[i].level, demoting_options[i].name, value,
                           sizeof value);
-        if (value[0])
+        if (is_set(i, value[0]))
             return true;
     }
     return false;

@@ -27,8 +27,10 @@ struct thread {
     uint8_t shard;
     bool owns_shard;
     bool is_writer;
-    uint32_t turn;   /* changes at each wait */
-    uint32_t window; /* changes at each sleep, and when the window's time is up */
+    bool child_keeps_descriptors; /* its vfork child may take any of them across exec */
+    uint32_t signallings;         /* calls that could have passed a turn to another process */
+    uint32_t turn;                /* changes at each wait */
+    uint32_t window;              /* changes at each sleep, and when the window's time is up */
 };
 
 extern _Thread_local struct thread this_thread;

@@ -2,6 +2,7 @@
 
 #include "policy/modes.h"
 #include "policy/writer_cost.h"
+#include "socket/epoll_set.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "writer/pool.h"
@@ -15,7 +16,7 @@
 
 static uint64_t all_listings(void)
 {
-    uint64_t listings = 0;
+    uint64_t listings = atomic_load(&epoll_sets.deferrals);
     for (struct shard *shard = shards; shard < shards + atomic_load(&shard_end); shard++) {
         for (int i = 0; i < SHARD_LISTS; i++)
             listings += atomic_load(&shard->lists[i].tickets);
@@ -46,6 +47,8 @@ bool timer_has_paid(struct timer *timer)
         sum.totals[TOTAL_HELD_WRITES] + sum.flushes[TRIGGER_LARGE] + sum.flushes[TRIGGER_RETRY];
     for (int i = 0; i < TRIGGER_COUNT; i++)
         saved -= sum.flushes[i];
+    saved += excess(sum.totals[TOTAL_EPOLL_CALLS], sum.totals[TOTAL_EPOLL_CALLS_MADE]) /
+             EPOLL_CALLS_PER_SEND;
     uint64_t wakeups = sum.totals[TOTAL_WRITER_WAKEUPS];
     bool has_paid = writer_is_worth_keeping(excess(saved, timer->saved_sends),
                                             wakeups - timer->wakeups, live_setting(SETTING_DELAY));
@@ -117,5 +120,6 @@ uint64_t timer_flush_due(struct timer *timer)
     /* A window shrinks again as its writes leave. */
     if (earliest != FOREVER)
         earliest = smaller(earliest, now + tick);
+    earliest = smaller(earliest, epoll_sets_apply_due(now, live_setting(SETTING_DELAY)));
     return smaller(earliest, retry_remainders(timer));
 }

@@ -1,0 +1,116 @@
+#include "calls/epoll_control.h"
+
+#include "calls/wait.h"
+#include "process/scheduling.h"
+#include "sys/clock.h"
+#include "sys/real.h"
+#include "writer/writer.h"
+
+#include <errno.h>
+
+static bool is_switched_on(void)
+{
+    /* An io_uring can change a set too, where no hook sees it. */
+    return live_setting(SETTING_ENABLED) && live_setting(SETTING_EPOLL) && !PEEK(holdings.has_ring);
+}
+
+/* Under the set's lock. As for a held write, only the writer bounds the wait. */
+static bool may_defer(struct epoll_set *set)
+{
+    return process_is_ready_to_hold() && !atomic_load(&holdings.bans) &&
+           (PEEK(set->deferred_at) || scheduling_allows_holding(clock_now()));
+}
+
+/* Under the lock of the caller's own set. True if the call need not be made. */
+static bool fold(struct epoll_control *call, struct epoll_set *set)
+{
+    static _Thread_local unsigned missed;
+    if (!epoll_set_knows(set, call->operation, call->fd, call->event)) {
+        epoll_set_drop(set, call->fd);
+        return false;
+    }
+    bool folds = set->undoes && may_defer(set);
+    call->wants_writer = set->undoes && !folds && ++missed % EPOLL_CALLS_PER_SEND == 0;
+    if (call->operation == EPOLL_CTL_MOD)
+        (folds ? epoll_set_defer : epoll_set_learn)(set, call->fd, call->event->events);
+    return folds;
+}
+
+/* So that the end of the turn has one set to look after. */
+static void note_deferral(struct epoll_set *set)
+{
+    if (this_turn.epoll_set && this_turn.epoll_set != set)
+        epoll_set_apply(this_turn.epoll_set);
+    this_turn.epoll_set = set;
+    writer_notify();
+}
+
+bool epoll_control_begin(struct epoll_control *call)
+{
+    /* Inside another set, it has that one's waiters too. */
+    epoll_set_give_up(call->fd);
+    struct socket *socket = table_socket(call->fd);
+    call->is_followed = socket && epoll_set_of(call->set);
+    /* Before any lock, since the pointer may be bad. */
+    if (call->is_followed && call->event && call->operation != EPOLL_CTL_DEL)
+        call->copy = *call->event;
+    call->event = call->event && call->operation != EPOLL_CTL_DEL ? &call->copy : NULL;
+    if (!process_enter())
+        return true;
+    process_refresh_settings();
+    COUNT(totals[TOTAL_EPOLL_CALLS], 1);
+
+    struct epoll_set *set = call->is_followed ? epoll_set_lock(call->set) : NULL;
+    bool is_own = set && PEEK(set->waiter) == &this_thread && is_switched_on() &&
+                  PEEK(socket->permission) != SOCKET_EXCLUDED;
+    bool was_deferring = set && PEEK(set->deferred_at);
+    bool is_folded = is_own && fold(call, set);
+    COUNT(totals[TOTAL_EPOLL_CALLS_MADE], !is_folded);
+    if (is_own && !is_folded) {
+        call->locked = set;
+        return true;
+    }
+    if (set && !is_own)
+        epoll_set_drop(set, call->fd);
+    if (set)
+        lock_release(&set->lock);
+    if (is_folded && call->operation == EPOLL_CTL_MOD && !was_deferring)
+        note_deferral(set);
+    thread_leave();
+    if (is_folded)
+        call->result = (int)libc_result(call->operation == EPOLL_CTL_ADD ? -EEXIST : 0);
+    return !is_folded;
+}
+
+static void ask_for_writer(void)
+{
+    struct policy_write seen = {.times = shard_times(own_shard(), clock_now()),
+                                .mode = live_mode()};
+    writer_note_merge(&seen.times);
+    if ((writer_is_running() || writer_would_pay(&seen, code_check_bytes_left())) &&
+        !atomic_load(&holdings.bans) && scheduling_allows_holding(seen.times.now))
+        process_prepare_to_hold();
+}
+
+int epoll_control_end(struct epoll_control *call, int result)
+{
+    struct epoll_set *set = call->locked;
+    if (!set) {
+        /* The waiter may have noted the socket again, just before this call changed it. */
+        if (!call->is_followed || !process_enter())
+            return result;
+        set = epoll_set_lock(call->set);
+    }
+    int error = errno;
+    if (call->locked && result == 0 && call->event)
+        epoll_set_note(set, call->fd, call->event);
+    else if (set && !(call->locked && result < 0 && error == EEXIST))
+        epoll_set_drop(set, call->fd);
+    if (set)
+        lock_release(&set->lock);
+    if (call->wants_writer)
+        ask_for_writer();
+    thread_leave();
+    errno = error;
+    return result;
+}

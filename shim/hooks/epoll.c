@@ -1,0 +1,27 @@
+/* The calls that make and change epoll sets. Those that wait on one are in poll.c. */
+#include "calls/epoll_control.h"
+
+#include "calls/descriptor.h"
+#include "hooks/syscall.h"
+
+static int opened(int fd)
+{
+    epoll_set_open(descriptor_opened(fd));
+    return fd;
+}
+
+/* clang-format off */
+SHORT_HOOK(return opened(PASS(epoll_create, size)), LEGACY(epoll_create), int, epoll_create, (size),
+           int size)
+SHORT_HOOK(return opened(PASS(epoll_create1, flags)), SYS_epoll_create1, int, epoll_create1,
+           (flags), int flags)
+/* clang-format on */
+
+SYSTEM_HOOK(SYS_epoll_ctl, int, epoll_ctl, (set, operation, fd, event), int set, int operation,
+            int fd, struct epoll_event *event)
+{
+    struct epoll_control call = {.set = set, .operation = operation, .fd = fd, .event = event};
+    if (!epoll_control_begin(&call))
+        return call.result;
+    return epoll_control_end(&call, PASS(epoll_ctl, set, operation, fd, event));
+}

@@ -1,0 +1,260 @@
+#include "socket/epoll_set.h"
+
+#include "sys/clock.h"
+
+#include <fcntl.h>
+
+/* With any other flag, even a call that changes nothing has an effect, or is refused. */
+#define PLAIN_EVENTS ((uint32_t)(EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLERR | EPOLLHUP | EPOLLRDHUP))
+
+struct epoll_sets epoll_sets;
+
+static _Atomic int *number_of(const struct epoll_set *set)
+{
+    return &epoll_sets.numbers[set - epoll_sets.sets];
+}
+
+static struct watch *watch_in(const struct epoll_set *set, int fd)
+{
+    struct watch *watch = table_page_of(fd) ? &TABLE_ENTRY(watches, fd) : NULL;
+    return watch && PEEK(watch->set) == set->id ? watch : NULL;
+}
+
+static void tell_kernel(struct epoll_set *set, int fd)
+{
+    struct watch *watch = watch_in(set, fd);
+    struct epoll_event event = {watch->events, {.u64 = watch->data}};
+    COUNT(totals[TOTAL_EPOLL_CALLS_MADE], 1);
+    /* It fails only if a descriptor was closed without libc. */
+    if (KERNEL(SYS_epoll_ctl, PEEK(*number_of(set)) - 1, EPOLL_CTL_MOD, fd, &event) < 0)
+        atomic_store(&watch->set, 0);
+}
+
+static void apply(struct epoll_set *set)
+{
+    if (PEEK(set->deferred_at)) {
+        for (uint32_t i = 0; i < PEEK(set->count); i++)
+            tell_kernel(set, set->changes[i].fd);
+        POKE(set->deferred_at, 0);
+        atomic_fetch_sub(&epoll_sets.deferring, 1);
+    }
+    POKE(set->count, 0);
+}
+
+static struct epoll_change *change_to(struct epoll_set *set, int fd)
+{
+    for (uint32_t i = PEEK(set->count); i--;) {
+        if (set->changes[i].fd == fd)
+            return &set->changes[i];
+    }
+    return NULL;
+}
+
+static void remove_change(struct epoll_set *set, struct epoll_change *change)
+{
+    POKE(set->count, PEEK(set->count) - 1);
+    *change = set->changes[PEEK(set->count)];
+}
+
+/* Needs room in the list. True if it undoes an earlier one. */
+static bool add_change(struct epoll_set *set, int fd, uint32_t events)
+{
+    struct watch *watch = watch_in(set, fd);
+    struct epoll_change *change = change_to(set, fd);
+    if (!watch)
+        return false;
+    bool undoes = change && change->before == events;
+    if (undoes) {
+        remove_change(set, change);
+    } else if (!change && events != watch->events) {
+        set->changes[PEEK(set->count)] = (struct epoll_change){fd, watch->events};
+        POKE(set->count, PEEK(set->count) + 1);
+    }
+    watch->events = events;
+    return undoes;
+}
+
+bool epoll_set_knows(struct epoll_set *set, int operation, int fd, const struct epoll_event *event)
+{
+    const struct watch *watch = watch_in(set, fd);
+    if (!watch || !event || (event->events & ~PLAIN_EVENTS))
+        return false;
+    return operation == EPOLL_CTL_ADD ||
+           (operation == EPOLL_CTL_MOD && event->data.u64 == watch->data);
+}
+
+void epoll_set_defer(struct epoll_set *set, int fd, uint32_t events)
+{
+    if (!PEEK(set->deferred_at) || PEEK(set->count) == EPOLL_CHANGES) {
+        apply(set);
+        POKE(set->deferred_at, clock_now());
+        atomic_fetch_add(&epoll_sets.deferring, 1);
+        atomic_fetch_add(&epoll_sets.deferrals, 1);
+    }
+    add_change(set, fd, events);
+}
+
+void epoll_set_learn(struct epoll_set *set, int fd, uint32_t events)
+{
+    if (PEEK(set->deferred_at) || set->turn != this_thread.turn)
+        apply(set);
+    set->turn = this_thread.turn;
+    if (PEEK(set->count) < EPOLL_CHANGES || change_to(set, fd))
+        set->undoes |= add_change(set, fd, events);
+}
+
+void epoll_set_note(struct epoll_set *set, int fd, const struct epoll_event *event)
+{
+    if (!table_socket(fd) || (event->events & ~PLAIN_EVENTS))
+        return;
+    /* A socket that is in two sets is known in the first alone. */
+    struct watch *watch = &TABLE_ENTRY(watches, fd);
+    uint32_t none = 0;
+    if (watch_in(set, fd) || atomic_compare_exchange_strong(&watch->set, &none, set->id)) {
+        watch->events = event->events;
+        watch->data = event->data.u64;
+    }
+}
+
+void epoll_set_drop(struct epoll_set *set, int fd)
+{
+    struct watch *watch = watch_in(set, fd);
+    if (!watch)
+        return;
+    struct epoll_change *change = change_to(set, fd);
+    if (change) {
+        remove_change(set, change);
+        if (PEEK(set->deferred_at))
+            tell_kernel(set, fd);
+    }
+    /* Unless a failure has just freed it, and another set has taken it. */
+    atomic_compare_exchange_strong(&watch->set, &(uint32_t){set->id}, 0);
+}
+
+void epoll_set_forget(int fd)
+{
+    uint32_t id = table_page_of(fd) ? PEEK(TABLE_ENTRY(watches, fd).set) : 0;
+    if (!id || !thread_enter())
+        return;
+    struct epoll_set *set = &epoll_sets.sets[id % EPOLL_SETS];
+    lock_take(&set->lock);
+    epoll_set_drop(set, fd);
+    /* Its set may be gone. */
+    atomic_compare_exchange_strong(&TABLE_ENTRY(watches, fd).set, &id, 0);
+    lock_release(&set->lock);
+    thread_leave();
+}
+
+struct epoll_set *epoll_set_lock(int fd)
+{
+    for (struct epoll_set *set; (set = epoll_set_of(fd)); lock_release(&set->lock)) {
+        lock_take(&set->lock);
+        if (PEEK(*number_of(set)) - 1 == fd)
+            return set;
+    }
+    return NULL;
+}
+
+void epoll_set_open(int fd)
+{
+    if (fd < 0 || !table_is_started() || !thread_enter())
+        return;
+    bool is_placed = false;
+    for (unsigned i = 0; i < EPOLL_SETS && !is_placed; i++) {
+        struct epoll_set *set = &epoll_sets.sets[i];
+        raise_to(&epoll_sets.end, i + 1);
+        lock_take(&set->lock);
+        is_placed = !PEEK(epoll_sets.numbers[i]);
+        if (is_placed) {
+            /* Never 0, which is no set. */
+            set->id = (set->id ?: i) + EPOLL_SETS ?: EPOLL_SETS;
+            set->undoes = false;
+            POKE(set->waiter, NULL);
+            atomic_store(&epoll_sets.numbers[i], fd + 1);
+        }
+        lock_release(&set->lock);
+    }
+    thread_leave();
+}
+
+void epoll_set_give_up(int fd)
+{
+    if (!epoll_set_of(fd) || !thread_enter())
+        return;
+    struct epoll_set *set = epoll_set_lock(fd);
+    if (set) {
+        apply(set);
+        atomic_store(number_of(set), 0);
+        lock_release(&set->lock);
+    }
+    thread_leave();
+}
+
+void epoll_set_meet_waiter(struct epoll_set *set, int fd)
+{
+    struct thread *none = NULL;
+    if (!atomic_compare_exchange_strong(&set->waiter, &none, &this_thread))
+        epoll_set_give_up(fd);
+}
+
+void epoll_sets_give_up_range(unsigned first, unsigned last)
+{
+    for (unsigned i = 0; i < atomic_load(&epoll_sets.end); i++) {
+        int fd = PEEK(epoll_sets.numbers[i]) - 1;
+        if ((unsigned)fd >= first && (unsigned)fd <= last)
+            epoll_set_give_up(fd);
+    }
+}
+
+void epoll_sets_give_up_inherited(bool child_execs)
+{
+    for (unsigned i = 0; i < atomic_load(&epoll_sets.end); i++) {
+        int fd = PEEK(epoll_sets.numbers[i]) - 1;
+        if (fd >= 0 && !(child_execs && KERNEL(SYS_fcntl, fd, F_GETFD) == FD_CLOEXEC))
+            epoll_set_give_up(fd);
+    }
+}
+
+void epoll_set_apply(struct epoll_set *set)
+{
+    lock_take(&set->lock);
+    apply(set);
+    lock_release(&set->lock);
+}
+
+void epoll_sets_apply_all(void)
+{
+    for (unsigned i = 0; i < atomic_load(&epoll_sets.end); i++) {
+        struct epoll_set *set = &epoll_sets.sets[i];
+        /* A thread decides to defer under the lock; see barrier.h. */
+        if (lock_is_taken(&set->lock) || atomic_load(&set->deferred_at))
+            epoll_set_apply(set);
+    }
+}
+
+uint64_t epoll_sets_apply_due(uint64_t now, uint64_t delay)
+{
+    uint64_t next = FOREVER;
+    for (unsigned i = 0; atomic_load(&epoll_sets.deferring) && i < PEEK(epoll_sets.end); i++) {
+        uint64_t since = atomic_load(&epoll_sets.sets[i].deferred_at);
+        if (since && since + delay <= now)
+            epoll_set_apply(&epoll_sets.sets[i]);
+        else if (since)
+            next = smaller(next, since + delay);
+    }
+    return next;
+}
+
+/* The ids go on, since the table still has watches that bear them. */
+void epoll_sets_reset_in_child(void)
+{
+    unsigned end = PEEK(epoll_sets.end);
+    for (unsigned i = 0; i < end; i++) {
+        struct epoll_set *set = &epoll_sets.sets[i];
+        lock_reset(&set->lock);
+        POKE(set->deferred_at, 0);
+        POKE(set->count, 0);
+        POKE(epoll_sets.numbers[i], 0);
+        POKE(epoll_sets.deferring, 0);
+    }
+}
