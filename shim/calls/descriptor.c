@@ -4,6 +4,7 @@
 #include "socket/barrier.h"
 #include "socket/epoll_set.h"
 #include "socket/identity.h"
+#include "socket/sole_owner.h"
 #include "socket/table.h"
 #include "socket/tcp.h"
 #include "sys/clock.h"
@@ -11,12 +12,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <unistd.h>
+
+#define UNKNOWN_FLAGS (-1)
+/* More would slow the start of each program that a server with many connections runs. */
+#define MOST_INHERITED 64
+
+static _Atomic bool was_handed_over_early; /* by an earlier library's constructor */
 
 static void forget_other_uses(int fd)
 {
-    table_set_other_listener(fd, false);
+    table_set_kind(fd, KIND_UNKNOWN);
     epoll_set_give_up(fd);
     epoll_set_forget(fd);
 }
@@ -27,7 +36,8 @@ int descriptor_opened(int fd)
     forget_other_uses(fd);
     struct socket *socket = table_enter(fd);
     if (socket) {
-        flush_drop(socket, DROP_UNSEEN_CLOSE);
+        if (socket->fd == fd)
+            flush_drop(socket, DROP_UNSEEN_CLOSE);
         table_close(fd, socket);
         socket_leave(socket);
     }
@@ -43,78 +53,86 @@ int descriptor_opened_pair(const int *ends, int result)
     return result;
 }
 
-enum {
-    IS_SHARED = 1,
-    IS_DIRECT = 2,
-    HAS_PLAIN_OPTIONS = 4,
-    CLOSES_ON_EXEC = 8,
-};
-
-static int facts_of(int socket_flags)
-{
-    return socket_flags & SOCK_CLOEXEC ? CLOSES_ON_EXEC : 0;
-}
-
 static bool is_lent(int fd)
 {
     return atomic_load(&TABLE_ENTRY(are_lent, fd));
 }
 
-static void adopt(int fd, int facts)
+/* `flags` are those of socket(), or UNKNOWN_FLAGS. Returns as table_enter() does. */
+static struct socket *adopt(int fd, int flags, bool is_direct)
 {
-    struct socket *socket = table_open(descriptor_opened(fd), &tcp_protocol, facts & IS_DIRECT);
+    struct socket *socket = table_open(descriptor_opened(fd), &tcp_protocol, is_direct);
     if (!socket)
-        return;
-    socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, facts & HAS_PLAIN_OPTIONS);
-    socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, (facts & CLOSES_ON_EXEC) && !is_lent(fd));
-    if (facts & IS_SHARED)
-        socket_mark_shared(socket);
+        return NULL;
+    if (flags != UNKNOWN_FLAGS) {
+        socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, (flags & SOCK_CLOEXEC) && !is_lent(fd));
+        socket_set_blocking(socket, flags & SOCK_NONBLOCK ? BLOCKING_NO : BLOCKING_YES);
+    }
     /* libc writes to these by itself. */
     if (fd <= STDERR_FILENO)
         socket_demote(socket, DEMOTION_STDIO);
-    socket_leave(socket);
+    return socket;
 }
 
 int descriptor_made_socket(int fd, int domain, int type, int protocol)
 {
-    if ((domain == AF_INET || domain == AF_INET6) && (!protocol || protocol == IPPROTO_TCP) &&
-        (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) == SOCK_STREAM)
-        adopt(fd, HAS_PLAIN_OPTIONS | facts_of(type));
-    else
-        descriptor_opened(fd);
+    if ((domain != AF_INET && domain != AF_INET6) || (protocol && protocol != IPPROTO_TCP) ||
+        (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) != SOCK_STREAM)
+        return descriptor_opened(fd);
+    struct socket *socket = adopt(fd, type, false);
+    if (socket) {
+        socket_set_trait(socket, TRAIT_PLAIN_OPTIONS | TRAIT_NAGLE_IS_SURE, true);
+        socket_leave(socket);
+    }
     return fd;
+}
+
+/* Returns as table_enter() does. */
+static struct socket *enter_listener(int fd)
+{
+    if (table_socket(fd) || table_kind(fd) == KIND_OTHER_LISTENER)
+        return table_enter(fd);
+    if (tcp_is_socket(fd))
+        return adopt(fd, UNKNOWN_FLAGS, true) ?: table_enter(fd);
+    table_set_kind(fd, KIND_OTHER_LISTENER);
+    return NULL;
 }
 
 int descriptor_accepted(int fd, int listener, int flags)
 {
     if (fd < 0 || !table_is_started())
         return fd;
-    if (!table_socket(listener) && !table_is_other_listener(listener)) {
-        if (tcp_is_socket(listener))
-            adopt(listener, IS_DIRECT);
-        else
-            table_set_other_listener(listener, true);
-    }
-    struct socket *known = table_enter(listener);
+    struct socket *known = enter_listener(listener);
     if (!known)
         return descriptor_opened(fd);
     /* A connection inherits its listener's options. */
-    int facts = socket_has(known, TRAIT_PLAIN_OPTIONS) ? HAS_PLAIN_OPTIONS : 0;
+    enum trait inherited = TRAIT_PLAIN_OPTIONS | TRAIT_NAGLE | TRAIT_PROGRAM_CORKS;
+    enum trait traits = known->traits & inherited;
+    uint16_t port = identity_port_of_listener(listener);
     socket_leave(known);
-    adopt(fd, facts | facts_of(flags));
+
+    struct socket *socket = adopt(fd, flags, false);
+    if (socket) {
+        socket_set_trait(socket, inherited, false);
+        socket_set_trait(socket, traits | TRAIT_JUST_ACCEPTED, true);
+        identity_note_port(fd, port);
+        socket_leave(socket);
+    }
     return fd;
 }
 
-int descriptor_duplicated(int fd, int original)
+int descriptor_duplicated(int fd, int original, bool closes_on_exec)
 {
     struct socket *socket =
         fd == original || descriptor_opened(fd) < 0 ? NULL : table_enter(original);
     if (!socket)
         return fd;
-    /* If it has not been demoted, another thread has given the number to another socket since. */
-    if (socket_is_direct(socket))
-        table_point(fd, socket);
+    bool is_followed = table_point(fd, socket);
+    if (is_followed && (!closes_on_exec || is_lent(fd)))
+        socket_set_close_on_exec(socket, false);
     socket_leave(socket);
+    if (!is_followed || fd <= STDERR_FILENO)
+        descriptor_hand_over(original, DEMOTION_ALIAS);
     return fd;
 }
 
@@ -139,20 +157,48 @@ static bool hand_over_aliases(int fd)
     return found;
 }
 
-void descriptor_received(int fd)
+void descriptor_received(int fd, int channel)
 {
     descriptor_opened(fd);
     if (!table_is_started() || !tcp_is_socket(fd))
         return;
     /* Adopted first, so that two threads which receive the same socket find each other. */
-    adopt(fd, IS_SHARED);
+    struct socket *socket = adopt(fd, UNKNOWN_FLAGS, false);
+    if (socket) {
+        socket_mark_shared(socket, channel < 0 ? 0 : inspect_peer_process(channel));
+        socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, inspect_closes_on_exec(fd) && !is_lent(fd));
+        socket_leave(socket);
+    }
     if (hand_over_aliases(fd))
         descriptor_hand_over(fd, DEMOTION_ALIAS);
 }
 
+static void take_inherited(int fd)
+{
+    descriptor_received(fd, -1);
+}
+
+void descriptor_start(void)
+{
+    /* Most programs inherit none, and one poll shows that. */
+    struct pollfd first[MOST_INHERITED];
+    for (int i = 0; i < MOST_INHERITED; i++)
+        first[i] = (struct pollfd){.fd = STDERR_FILENO + 1 + i};
+    if (atomic_load(&was_handed_over_early) ||
+        KERNEL(SYS_ppoll, first, MOST_INHERITED, &(struct timespec){0}) < 0)
+        return;
+    bool has_connection = false;
+    for (int i = 0; i < MOST_INHERITED && !has_connection; i++)
+        has_connection = !(first[i].revents & POLLNVAL) && tcp_is_alive(first[i].fd);
+    /* All or none, since any descriptor may be a second name for one of these. */
+    if (has_connection &&
+        inspect_each_descriptor(STDERR_FILENO + 1, MOST_INHERITED + 1, NULL) <= MOST_INHERITED)
+        inspect_each_descriptor(STDERR_FILENO + 1, INT_MAX, take_inherited);
+}
+
 int descriptor_taken(int fd)
 {
-    descriptor_received(fd);
+    descriptor_received(fd, -1);
     descriptor_hand_over(fd, DEMOTION_PASSED);
     return fd;
 }
@@ -178,7 +224,8 @@ void descriptor_set_close_on_exec(int fd, bool is_so)
     if (!socket)
         return;
     /* Under a ban, another thread may have started a child that has it. */
-    socket_set_close_on_exec(socket, is_so && !is_lent(fd) && !atomic_load(&holdings.bans));
+    socket_set_close_on_exec(socket, is_so && socket->references == 1 && !is_lent(fd) &&
+                                         !atomic_load(&holdings.bans));
     socket_leave(socket);
 }
 
@@ -193,22 +240,35 @@ void descriptor_hand_over(int fd, enum demotion reason)
 {
     note_in_vfork_child(fd);
     epoll_set_give_up(fd);
+    if (!table_is_started())
+        atomic_store(&was_handed_over_early, true);
     struct socket *socket = table_enter(fd);
     if (!socket)
         return;
-    descriptor_keep_parent_in_order(socket);
+    descriptor_prevent_gap(socket, fd);
     /* A flush would take the error from the kernel, where the socket's other users look. */
-    if (socket_holds(socket) && !socket->protocol->can_send(fd) && !flush_close_if_stale(socket))
+    if (socket_holds(socket) && !socket->protocol->can_send(socket->fd) &&
+        !flush_close_if_stale(socket))
         flush_drop_unsendable(socket);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
     socket_demote(socket, reason);
+    if (reason == DEMOTION_PASSED)
+        socket_note_passed(socket);
+    else if (reason == DEMOTION_ALIAS)
+        socket_mark_shared(socket, 0);
     socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, false);
     socket_leave(socket);
 }
 
+static void before_copy(int original)
+{
+    note_in_vfork_child(original);
+    epoll_set_give_up(original);
+}
+
 void descriptor_duplicating(int original)
 {
-    descriptor_hand_over(original, DEMOTION_ALIAS);
+    before_copy(original);
     identity_await_sends();
 }
 
@@ -216,7 +276,9 @@ void descriptor_replacing(int original, int fd)
 {
     if (fd == original)
         return;
-    descriptor_hand_over(original, DEMOTION_ALIAS);
+    before_copy(original);
+    if (fd >= 0 && fd <= STDERR_FILENO)
+        descriptor_hand_over(original, DEMOTION_ALIAS);
     /* With a bad original the call fails, and `fd` stays open. */
     if (!table_socket(fd) || KERNEL(SYS_fcntl, original, F_GETFD) >= 0)
         descriptor_closing(fd);
@@ -224,10 +286,13 @@ void descriptor_replacing(int original, int fd)
 
 static void flush_last(struct socket *socket)
 {
-    bool was_holding = socket_holds(socket);
+    /* Nagle keeps back nothing of a connection's first send. */
+    bool may_be_kept = socket_holds(socket) &&
+                       (socket_has(socket, TRAIT_HAS_SENT) || socket_is_shared(socket) ||
+                        socket->batch.ends_with_more || socket_has(socket, TRAIT_PROGRAM_CORKS));
     flush_or_abandon(socket, TRIGGER_CLOSE, PATIENCE_AT_CLOSE);
-    /* With unread input, close resets the connection and discards what Nagle kept back. */
-    if (was_holding && socket_has(socket, TRAIT_NAGLE))
+    /* With unread input or SO_LINGER, close can reset the connection and discard what is kept. */
+    if (may_be_kept && socket_has(socket, TRAIT_NAGLE))
         flush_push(socket);
 }
 
@@ -245,7 +310,13 @@ void descriptor_closing(int fd)
     struct socket *socket = enter_to_end(fd);
     if (!socket)
         return;
-    flush_last(socket);
+    if (socket->references > 1 && socket->fd == fd) {
+        flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
+        flush_owed_push(socket);
+    } else if (socket->references == 1) {
+        flush_last(socket);
+        sole_owner_announce(socket, fd);
+    }
     table_close(fd, socket);
     socket_leave(socket);
 }
@@ -269,7 +340,7 @@ void descriptor_shutting_down(int fd, int how)
     if (!socket)
         return;
     if (how == SHUT_WR || how == SHUT_RDWR) {
-        descriptor_keep_parent_in_order(socket);
+        descriptor_prevent_gap(socket, fd);
         flush_last(socket);
         /* From now, or another thread's write could be held just before the real call. */
         socket_set_permission(socket, SOCKET_SHUT_DOWN);
@@ -304,11 +375,11 @@ int descriptor_take_error(struct socket_use use, int except)
     return error;
 }
 
-void descriptor_keep_parent_in_order(struct socket *socket)
+void descriptor_prevent_gap(struct socket *socket, int fd)
 {
-    if (LIKELY(!socket_has(socket, TRAIT_PARENT_HAS_BYTES)))
+    if (LIKELY(!socket_has(socket, TRAIT_LACKS_BYTES)))
         return;
-    socket_set_trait(socket, TRAIT_PARENT_HAS_BYTES, false);
-    socket->protocol->reset(socket->fd);
+    socket_set_trait(socket, TRAIT_LACKS_BYTES, false);
+    socket->protocol->reset(fd);
     socket_demote(socket, DEMOTION_ERROR);
 }

@@ -6,14 +6,18 @@
 
 #include "socket/socket.h"
 
+/* Takes on the connections that the process has inherited across exec. */
+void descriptor_start(void);
+
 /* The kernel has handed out `fd`. Each returns it. */
 int descriptor_opened(int fd);
 int descriptor_made_socket(int fd, int domain, int type, int protocol);
 int descriptor_accepted(int fd, int listener, int flags);
-int descriptor_duplicated(int fd, int original);
+int descriptor_duplicated(int fd, int original, bool closes_on_exec);
 /* From another process, which does not know of it. */
 int descriptor_taken(int fd);
-void descriptor_received(int fd);
+/* `channel` is the Unix socket over which it came, or -1. */
+void descriptor_received(int fd, int channel);
 /* `result` is pipe's or its kin's, and is returned. */
 int descriptor_opened_pair(const int *ends, int result);
 
@@ -35,5 +39,5 @@ void descriptor_shutting_down(int fd, int how);
 void descriptor_note_error(struct socket_use use, int error, bool is_owed);
 /* The error that the program is owed, once; 0 if there is none or it is `except`. */
 int descriptor_take_error(struct socket_use use, int except);
-/* Needs the lock. A write would overtake a remainder that the parent kept, so this resets then. */
-void descriptor_keep_parent_in_order(struct socket *socket);
+/* Needs the lock. Resets the connection if earlier bytes are missing that a write would pass. */
+void descriptor_prevent_gap(struct socket *socket, int fd);

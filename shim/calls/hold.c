@@ -5,8 +5,12 @@
 #include "process/lifecycle.h"
 #include "socket/check.h"
 #include "socket/flush.h"
+#include "socket/sole_owner.h"
 #include "sys/clock.h"
 #include "writer/writer.h"
+
+/* The smallest send buffer takes this much. */
+#define ROOM_WHEN_EMPTY (1024 + SEND_OVERHEAD)
 
 static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 {
@@ -15,6 +19,8 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     bool after_read = PEEK(socket->was_read);
     if (after_read)
         socket_begin_reply(socket);
+    else if (socket_is_shared(socket) && !socket_holds(socket))
+        sole_owner_check(socket);
     *seen = (struct policy_write){
         .size = write->size,
         .count = write->count,
@@ -59,13 +65,19 @@ static bool has_changed_unseen(struct socket *socket)
 
 static bool has_room(struct outgoing *write)
 {
+    static _Atomic bool kernel_tells;
     struct socket *socket = write->socket;
     uint64_t needed = queue_length(&socket->queue) + write->size + SEND_OVERHEAD;
     /* Another process may have filled a shared socket since the last batch. */
-    if (needed > socket->room || (!socket_holds(socket) && socket_is_shared(socket))) {
+    bool is_stale = !socket_holds(socket) && socket_is_shared(socket);
+    if (!socket->room && !socket_has(socket, TRAIT_HAS_SENT) && PEEK(kernel_tells))
+        socket_set_room(socket, ROOM_WHEN_EMPTY);
+    if (needed > socket->room || is_stale) {
         int64_t room = socket->protocol->room(socket->fd);
         write->room_is_untold = room == ROOM_UNTOLD;
         socket_set_room(socket, write->room_is_untold ? 0 : (uint64_t)room);
+        if (room > 0 && !PEEK(kernel_tells))
+            POKE(kernel_tells, true);
     }
     return needed <= socket->room;
 }

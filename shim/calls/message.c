@@ -9,7 +9,8 @@ bool message_has_space(const struct iovec *parts, size_t count)
 }
 
 /* Checks each length itself: the control data of a message to be sent may be malformed. */
-static void visit_descriptors(const struct msghdr *message, void (*visit)(int fd))
+static void visit_descriptors(int channel, const struct msghdr *message,
+                              void (*visit)(int fd, int channel))
 {
     const char *at = message ? message->msg_control : NULL;
     size_t left = at ? message->msg_controllen : 0;
@@ -23,7 +24,7 @@ static void visit_descriptors(const struct msghdr *message, void (*visit)(int fd
         int fd;
         for (size_t i = sizeof header; has_descriptors && i + sizeof fd <= length; i += sizeof fd) {
             memcpy(&fd, at + i, sizeof fd);
-            visit(fd);
+            visit(fd, channel);
         }
         length = smaller(CMSG_ALIGN(length), left);
         at += length;
@@ -31,14 +32,15 @@ static void visit_descriptors(const struct msghdr *message, void (*visit)(int fd
     }
 }
 
-static void pass_away(int fd)
+static void pass_away(int fd, int channel)
 {
+    (void)channel;
     descriptor_hand_over(fd, DEMOTION_PASSED);
 }
 
 void message_sending(const struct msghdr *message)
 {
-    visit_descriptors(message, pass_away);
+    visit_descriptors(-1, message, pass_away);
 }
 
 void message_sending_many(const struct mmsghdr *messages, unsigned count)
@@ -47,15 +49,15 @@ void message_sending_many(const struct mmsghdr *messages, unsigned count)
         message_sending(&messages[i].msg_hdr);
 }
 
-void message_received(const struct msghdr *message)
+void message_received(int channel, const struct msghdr *message)
 {
-    visit_descriptors(message, descriptor_received);
+    visit_descriptors(channel, message, descriptor_received);
 }
 
-int message_received_many(const struct mmsghdr *messages, int count)
+int message_received_many(int channel, const struct mmsghdr *messages, int count)
 {
     for (int i = 0; i < count; i++)
-        message_received(&messages[i].msg_hdr);
+        message_received(channel, &messages[i].msg_hdr);
     return count;
 }
 

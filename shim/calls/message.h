@@ -28,9 +28,9 @@ bool message_has_space(const struct iovec *parts, size_t count);
 void message_sending(const struct msghdr *message);
 void message_sending_many(const struct mmsghdr *messages, unsigned count);
 /* After they were received: takes on the descriptors that came. */
-void message_received(const struct msghdr *message);
+void message_received(int channel, const struct msghdr *message);
 /* `count` is recvmmsg's result, and is returned. */
-int message_received_many(const struct mmsghdr *messages, int count);
+int message_received_many(int channel, const struct mmsghdr *messages, int count);
 
 /* The bytes that sendmmsg sent, from its result; negative for an error. */
 ssize_t message_bytes_sent(const struct mmsghdr *messages, int count);

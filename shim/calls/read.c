@@ -12,8 +12,13 @@
 static bool is_blocking(int fd)
 {
     struct socket *socket = table_socket(fd);
+    if (!socket && table_kind(fd) == KIND_UNKNOWN) {
+        bool never = inspect_is_file(fd) || inspect_is_nonblocking(fd);
+        table_set_kind(fd, never ? KIND_NEVER_BLOCKS : KIND_MAY_BLOCK);
+    }
     if (!socket)
-        return !inspect_is_nonblocking(fd);
+        return table_kind(fd) == KIND_OTHER_LISTENER ? !inspect_is_nonblocking(fd)
+                                                     : table_kind(fd) != KIND_NEVER_BLOCKS;
     if (PEEK(socket->blocking) == BLOCKING_UNKNOWN)
         socket_set_blocking(socket, inspect_is_nonblocking(fd) ? BLOCKING_NO : BLOCKING_YES);
     return PEEK(socket->blocking) == BLOCKING_YES;
@@ -23,12 +28,7 @@ static bool would_sleep(const struct read_call *call)
 {
     if (call->flags & (MSG_DONTWAIT | MSG_ERRQUEUE | MSG_OOB))
         return false;
-    if (call->flags & MSG_WAITALL)
-        return is_blocking(call->fd);
-    /* The cheaper question first. */
-    if (table_socket(call->fd))
-        return is_blocking(call->fd) && !inspect_is_readable(call->fd);
-    return !inspect_is_readable(call->fd) && is_blocking(call->fd);
+    return is_blocking(call->fd) && ((call->flags & MSG_WAITALL) || !inspect_is_readable(call->fd));
 }
 
 static void flush_one(struct socket *socket, enum trigger trigger)
@@ -52,7 +52,9 @@ bool read_prepare(struct read_call *call)
                  epoll_set_has_deferred(this_turn.epoll_set);
     if (!holds || !would_sleep(call)) {
         /* A read that sends an acknowledgement can take as long as a short sleep. */
-        if (!holds && this_turn.times_waits && (!table_socket(call->fd) || is_blocking(call->fd)))
+        if (!holds && this_turn.times_waits &&
+            (table_socket(call->fd) ? is_blocking(call->fd)
+                                    : table_kind(call->fd) != KIND_NEVER_BLOCKS))
             call->started = wait_start_timing();
         return true;
     }

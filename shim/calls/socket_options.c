@@ -3,6 +3,7 @@
 #include "calls/descriptor.h"
 #include "calls/read.h"
 #include "socket/barrier.h"
+#include "socket/identity.h"
 #include "socket/tcp.h"
 
 #include <fcntl.h>
@@ -55,10 +56,12 @@ int socket_options_after_set(struct option *option, const void *value, int resul
         return result;
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
         socket_set_room(socket, 0);
-    else if (!result && is(option, IPPROTO_TCP, TCP_NODELAY))
-        socket_set_trait(socket, TRAIT_NAGLE, !is_on(value));
-    else if (!result && is(option, IPPROTO_TCP, TCP_CORK))
+    if (!result && is(option, IPPROTO_TCP, TCP_CORK))
         socket_set_trait(socket, TRAIT_PROGRAM_CORKS, is_on(value));
+    if (!result && is(option, IPPROTO_TCP, TCP_NODELAY)) {
+        socket_set_trait(socket, TRAIT_NAGLE, !is_on(value));
+        socket_set_trait(socket, TRAIT_NAGLE_IS_SURE, true);
+    }
     socket_leave(socket);
     return result;
 }
@@ -92,6 +95,8 @@ static void forget_blocking(int fd)
     struct socket *socket = table_socket(fd);
     if (socket)
         socket_set_blocking(socket, BLOCKING_UNKNOWN);
+    else
+        table_set_kind(fd, KIND_UNKNOWN);
 }
 
 void socket_options_before_ioctl(int fd, unsigned long request)
@@ -120,11 +125,15 @@ void socket_options_before_fcntl(int fd, int command, long argument)
         barrier_before_signalling();
 }
 
-int socket_options_after_fcntl(int fd, int command, int result)
+int socket_options_after_fcntl(int fd, int command, long argument, int result)
 {
-    if (command == F_SETFL)
+    struct socket *socket = command == F_SETFL && !result ? table_socket(fd) : NULL;
+    if (socket)
+        socket_set_blocking(socket, argument & O_NONBLOCK ? BLOCKING_NO : BLOCKING_YES);
+    else if (command == F_SETFL)
         forget_blocking(fd);
-    return duplicates(command) ? descriptor_duplicated(result, fd) : result;
+    return duplicates(command) ? descriptor_duplicated(result, fd, command == F_DUPFD_CLOEXEC)
+                               : result;
 }
 
 /* Connecting again may disconnect, and a later connection is a new one to the shim. */
@@ -140,6 +149,9 @@ void socket_options_before_connect(int fd)
         socket_demote(socket, DEMOTION_PROCESS);
     socket_set_permission(socket, SOCKET_UNCHECKED);
     socket_set_room(socket, 0);
-    POKE(TABLE_ENTRY(endpoints, fd), 0);
+    /* Its other descriptors would keep the old addresses. */
+    if (socket->references > 1 && socket_has(socket, TRAIT_HAS_SENT))
+        socket_demote(socket, DEMOTION_ALIAS);
+    identity_note_port(fd, 0);
     socket_leave(socket);
 }

@@ -22,5 +22,5 @@ int socket_options_after_get(struct option *option, void *value, const socklen_t
 
 void socket_options_before_ioctl(int fd, unsigned long request);
 void socket_options_before_fcntl(int fd, int command, long argument);
-int socket_options_after_fcntl(int fd, int command, int result);
+int socket_options_after_fcntl(int fd, int command, long argument, int result);
 void socket_options_before_connect(int fd);

@@ -89,10 +89,16 @@ static enum step next_step(struct write_call *call, struct progress *progress)
     if (has_moved)
         return STEP_LOOK_UP;
     call->use = socket_use(socket);
-    if (has_bytes)
-        descriptor_keep_parent_in_order(socket);
     if (socket_batch_state(socket) == BATCH_REFUSED)
         write->refusal = flush_socket(socket, TRIGGER_RETRY);
+    else if (UNLIKELY(socket->fd != write->fd))
+        write->refusal = flush_socket(socket, TRIGGER_BARRIER);
+    if (UNLIKELY(socket->fd != write->fd) && socket_is_open(socket) && !socket_holds(socket)) {
+        flush_owed_push(socket);
+        socket_use_descriptor(socket, write->fd);
+    }
+    if (has_bytes)
+        descriptor_prevent_gap(socket, write->fd);
     if (socket_is_open(socket) && socket_batch_state(socket) != BATCH_REFUSED && has_bytes) {
         enum hold_outcome outcome = hold_write(write, &progress->seen);
         if (outcome == HOLD_NEEDS_PROCESS)

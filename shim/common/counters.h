@@ -35,14 +35,14 @@
     X(RETRY, "retry", "Bytes that the kernel had refused left")
 
 #define DEMOTIONS(X)                                                                           \
-    X(ALIAS, "alias", "The socket got a second descriptor")                                    \
+    X(ALIAS, "alias", "The socket got a second descriptor that the shim cannot follow")        \
     X(PASSED, "passed", "The socket was sent to another process")                              \
     X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")                             \
     X(AIO, "aio", "POSIX AIO writes to it inside libc")                                        \
     X(OPTION, "option", "An option such as SO_ZEROCOPY is set")                                \
     X(ERROR, "error", "The connection failed")                                                 \
     X(SECCOMP, "seccomp", "The program installed a seccomp filter")                            \
-    X(DEEPBIND, "deepbind", "The program loaded a library with RTLD_DEEPBIND or dlmopen")      \
+    X(DEEPBIND, "deepbind", "The program loaded a library whose calls pass the hooks by")      \
     X(PROCESS, "process", "The program did something else that the shim cannot follow")        \
     X(RAW_SYSCALLS, "raw_syscalls", "The program has code that sends by its own system calls") \
     X(KERNEL, "kernel", "The kernel does not tell how much room a socket has")

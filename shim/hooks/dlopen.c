@@ -1,9 +1,11 @@
 /* dlopen, which brings code that has not been checked. */
 #include "hooks/hook.h"
 #include "process/code_check.h"
+#include "process/deep_binding.h"
 #include "process/lifecycle.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 typedef void *open_call(const char *path, int flags);
@@ -59,6 +61,20 @@ static bool searches_as_the_shim_does(void *caller)
     return theirs && theirs == search_path_of((void *)search_path_of);
 }
 
+/* Until its imports are changed, such a library writes and closes past every hook. */
+static void *open_deeply(const char *path, int flags)
+{
+    bool banned = process_flush_and_ban();
+    uint64_t loads = deep_binding_count_loads();
+    void *library = open_checked(path, flags);
+    int saved_errno = errno;
+    if (library && !deep_binding_undo(library, loads))
+        process_retire(DEMOTION_DEEPBIND);
+    errno = saved_errno;
+    process_resume(banned);
+    return library;
+}
+
 /* These two return the function that the call is to go on to. */
 FOR_ASSEMBLY void *before_dlopen(const char *path, int flags, long unused, void *caller);
 FOR_ASSEMBLY void *before_dlmopen(Lmid_t space, const char *path, int flags);
@@ -67,13 +83,12 @@ void *before_dlopen(const char *path, int flags, long unused, void *caller)
 {
     (void)unused;
     real_bind_all();
-    /* Such a library writes and closes past every hook. */
-    if (path && (flags & RTLD_DEEPBIND))
-        process_retire(DEMOTION_DEEPBIND);
     if (!may_load(path, flags))
         return real_address(&real_dlopen);
     if (!strchr(path, '$') && (strchr(path, '/') || searches_as_the_shim_does(caller)))
-        return (void *)open_checked;
+        return (void *)(flags & RTLD_DEEPBIND ? open_deeply : open_checked);
+    if (flags & RTLD_DEEPBIND)
+        process_retire(DEMOTION_DEEPBIND);
     code_check_begin_unseen_load();
     return real_address(&real_dlopen);
 }

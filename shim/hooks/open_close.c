@@ -2,11 +2,10 @@
 #include "calls/descriptor.h"
 
 #include "calls/socket_options.h"
-#include "common/values.h"
 #include "hooks/syscall.h"
 #include "socket/identity.h"
+#include "sys/inspect.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
@@ -26,28 +25,16 @@ EARLY_HOOK(CALL_CLOSE_RANGE, int, close_range, (first, last, flags), unsigned fi
 }
 
 #ifdef __GLIBC__
-/* False if there is no /proc. */
-static bool close_listed(long first)
+static void close_one(int fd)
 {
-    long folder = KERNEL(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char entries[1024];
-    for (long size;
-         folder >= 0 && (size = KERNEL(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
-        for (struct dirent64 *entry = (void *)entries; (char *)entry < entries + size;
-             entry = (void *)((char *)entry + entry->d_reclen)) {
-            uint64_t fd;
-            if (value_parse_count(span_of(entry->d_name), &fd) && (long)fd >= first &&
-                (long)fd != folder)
-                KERNEL(SYS_close, fd);
-        }
-    }
-    return folder >= 0 && KERNEL(SYS_close, folder) == 0;
+    KERNEL(SYS_close, fd);
 }
 
 static long close_from(long first)
 {
     kernel_begin_calls(); /* they are the program's own */
-    if (KERNEL(CALL_CLOSE_RANGE, first, UINT_MAX, 0) < 0 && !close_listed(first)) {
+    if (KERNEL(CALL_CLOSE_RANGE, first, UINT_MAX, 0) < 0 &&
+        inspect_each_descriptor((int)first, INT_MAX, close_one) == INSPECT_UNKNOWN) {
         struct rlimit limit = {0};
         KERNEL(SYS_getrlimit, RLIMIT_NOFILE, &limit);
         for (long fd = first; (rlim_t)fd < limit.rlim_max; fd++)
@@ -69,26 +56,26 @@ HOOK_ONLY(void, closefrom, int first)
 SYSTEM_HOOK(SYS_dup, int, dup, (original), int original)
 {
     descriptor_duplicating(original);
-    return descriptor_duplicated(PASS(dup, original), original);
+    return descriptor_duplicated(PASS(dup, original), original, false);
 }
 
 SYSTEM_HOOK(LEGACY(dup2), int, dup2, (original, fd), int original, int fd)
 {
     descriptor_replacing(original, fd);
-    return descriptor_duplicated(PASS(dup2, original, fd), original);
+    return descriptor_duplicated(PASS(dup2, original, fd), original, false);
 }
 GLIBC_ALIAS(dup2, __dup2);
 
 SYSTEM_HOOK(SYS_dup3, int, dup3, (original, fd, flags), int original, int fd, int flags)
 {
     descriptor_replacing(original, fd);
-    return descriptor_duplicated(PASS(dup3, original, fd, flags), original);
+    return descriptor_duplicated(PASS(dup3, original, fd, flags), original, flags & O_CLOEXEC);
 }
 
 EARLY_HOOK(SYS_fcntl, int, fcntl, (fd, command, argument), int fd, int command, long argument)
 {
     socket_options_before_fcntl(fd, command, argument);
-    return socket_options_after_fcntl(fd, command, PASS(fcntl, fd, command, argument));
+    return socket_options_after_fcntl(fd, command, argument, PASS(fcntl, fd, command, argument));
 }
 GLIBC_ALIAS(fcntl, fcntl64);
 GLIBC_ALIAS(fcntl, __fcntl);

@@ -59,7 +59,7 @@ SYSTEM_HOOK(SYS_recvmsg, ssize_t, recvmsg, (fd, message, flags), int fd, struct 
     ssize_t result = PASS(recvmsg, fd, message, flags);
     if (result < 0)
         return read_end(&call, result);
-    message_received(message);
+    message_received(fd, message);
     return end_vectored(&call, message->msg_iov, message->msg_iovlen, result);
 }
 
@@ -74,7 +74,7 @@ SYSTEM_HOOK(SYS_recvmmsg, int, recvmmsg, (fd, messages, count, flags, timeout), 
     if (!read_begin(&call))
         return -1;
     int result =
-        message_received_many(messages, PASS(recvmmsg, fd, messages, count, flags, timeout));
+        message_received_many(fd, messages, PASS(recvmmsg, fd, messages, count, flags, timeout));
     if (result <= 0)
         return (int)read_end(&call, result);
     const struct msghdr *first = &messages->msg_hdr;

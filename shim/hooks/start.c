@@ -1,4 +1,5 @@
 /* Loading and unloading. Before the one and after the other, every call passes through. */
+#include "calls/descriptor.h"
 #include "calls/wait.h"
 #include "hooks/syscall.h"
 #include "process/code_check.h"
@@ -53,6 +54,7 @@ __attribute__((constructor)) static void start(void)
     fork_start();
     thread_start((struct thread_events){fork_reset_in_child, thread_ends});
     table_start();
+    descriptor_start();
     errno = saved_errno;
 }
 

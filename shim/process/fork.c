@@ -120,8 +120,8 @@ void fork_reset_in_child(void)
     code_check_reset_in_child();
     writer_reset_in_child();
     shards_reset_in_child(process_is_retired() || process_is_ending());
+    table_reset_in_child(writefold_control.counted_pid);
     live_settings_reset_in_child();
-    table_reset_in_child();
     epoll_sets_reset_in_child();
     thread_reset_in_child();
     report_reset_in_child();

@@ -2,6 +2,7 @@
 
 #include "sys/kernel.h"
 #include "sys/live_settings.h"
+#include "sys/lock.h"
 #include "sys/log.h"
 
 #include <fcntl.h>
@@ -10,7 +11,8 @@
 
 static char report_path[REPORT_PATH_MAX]; /* "" for none */
 static char first_directory[PATH_MAX];
-static _Atomic bool is_written;
+static struct lock report_lock;
+static bool is_written; /* under that */
 static bool is_child;
 
 static bool goes_to_stderr(void)
@@ -106,13 +108,11 @@ static void write_file(const struct text *summary)
     log_to_stderr(summary);
 }
 
-void report_write(void)
+static void write_summary(void)
 {
     /* Static: this may run on a signal handler's small stack. */
     static struct counters sum;
     static char buffer[1536];
-    if (!report_path[0] || atomic_exchange(&is_written, true))
-        return;
     memset(&sum, 0, sizeof sum);
     for (int i = 0; i < COUNTER_SHARDS; i++)
         counters_add(&sum, &counter_shards[i]);
@@ -130,8 +130,21 @@ void report_write(void)
         write_file(&summary);
 }
 
+void report_write(void)
+{
+    if (!report_path[0])
+        return;
+    /* An exit must wait for a writer that has just retired the process, and is writing it. */
+    lock_take(&report_lock);
+    if (!is_written)
+        write_summary();
+    is_written = true;
+    lock_release(&report_lock);
+}
+
 void report_reset_in_child(void)
 {
-    atomic_store(&is_written, false);
+    lock_reset(&report_lock);
+    is_written = false;
     is_child = true;
 }

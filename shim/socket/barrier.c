@@ -74,12 +74,11 @@ void barrier_finish_all(enum trigger trigger)
     }
 }
 
-void barrier_flush_shared(void)
+/* Enough for the writes that have returned, and far quicker than going through the table. */
+static void flush_listed(int which)
 {
-    if (!thread_enter())
-        return;
     for (unsigned i = 0; i < atomic_load(&shard_end); i++) {
-        struct ready_list *list = &shards[i].lists[LIST_SHARED];
+        struct ready_list *list = &shards[i].lists[which];
         uint64_t limit = atomic_load(&list->tickets);
         /* A socket that another thread has claimed must be waited for, not skipped. */
         for (struct socket *socket;
@@ -89,6 +88,13 @@ void barrier_flush_shared(void)
             socket_unlock(socket);
         }
     }
+}
+
+void barrier_flush_shared(void)
+{
+    if (!thread_enter())
+        return;
+    flush_listed(LIST_SHARED);
     settle_remainders(true);
     thread_leave();
 }
@@ -111,8 +117,13 @@ bool barrier_has_work(void)
 
 void barrier_flush_held(void)
 {
-    if (barrier_has_work() && thread_enter()) {
-        barrier_settle_all();
-        thread_leave();
-    }
+    if (!barrier_has_work() || !thread_enter())
+        return;
+    epoll_sets_apply_all();
+    flush_listed(LIST_SHARED);
+    /* Twice, since bytes that were appended during a background send are listed anew. */
+    flush_listed(LIST_PRIVATE);
+    flush_listed(LIST_PRIVATE);
+    settle_remainders(false);
+    thread_leave();
 }

@@ -11,9 +11,11 @@ bool check_may_hold(struct socket *socket)
     enum permission permission = PEEK(socket->permission);
     if (permission == SOCKET_SHUT_DOWN || socket_is_direct(socket))
         return false;
-    if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch)
+    /* A copy of the descriptor has an identity of its own to note. */
+    if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch && identity_is_noted(fd))
         return permission == SOCKET_ALLOWED;
-    if (!socket->protocol->can_send(fd))
+    bool is_known = socket_has(socket, TRAIT_PLAIN_OPTIONS) && !socket_is_shared(socket);
+    if (!(is_known && socket_has(socket, TRAIT_JUST_ACCEPTED)) && !socket->protocol->can_send(fd))
         return false;
     identity_of(fd);
     if (!socket_holds(socket))
@@ -25,16 +27,27 @@ bool check_may_hold(struct socket *socket)
         socket_demote(socket, DEMOTION_OPTION);
         return false;
     }
-    socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(fd));
-    socket_set_trait(socket, TRAIT_PROGRAM_CORKS, tcp_is_corked(fd));
+    if (!is_known) {
+        check_nagle(socket);
+        socket_set_trait(socket, TRAIT_PROGRAM_CORKS, tcp_is_corked(fd));
+    }
     return true;
+}
+
+void check_nagle(struct socket *socket)
+{
+    /* Another process may have changed it. */
+    if (socket_has(socket, TRAIT_NAGLE_IS_SURE) && !socket_is_shared(socket))
+        return;
+    socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(socket->fd));
+    socket_set_trait(socket, TRAIT_NAGLE_IS_SURE, true);
 }
 
 bool check_may_push(struct socket *socket)
 {
     /* The one question that settles it for most sockets comes first. */
     if (PEEK(socket->permission) == SOCKET_UNCHECKED)
-        socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(socket->fd));
+        check_nagle(socket);
     return socket_has(socket, TRAIT_NAGLE) && check_may_hold(socket) &&
            socket_has(socket, TRAIT_NAGLE) && !socket_has(socket, TRAIT_PROGRAM_CORKS);
 }

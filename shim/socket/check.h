@@ -7,3 +7,5 @@
 bool check_may_hold(struct socket *socket);
 /* Whether Nagle is on, and the shim may push past it. */
 bool check_may_push(struct socket *socket);
+/* Makes sure of TRAIT_NAGLE, since a push ends by setting the option to that. */
+void check_nagle(struct socket *socket);

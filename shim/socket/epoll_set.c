@@ -1,8 +1,7 @@
 #include "socket/epoll_set.h"
 
 #include "sys/clock.h"
-
-#include <fcntl.h>
+#include "sys/inspect.h"
 
 /* With any other flag, even a call that changes nothing has an effect, or is refused. */
 #define PLAIN_EVENTS ((uint32_t)(EPOLLIN | EPOLLOUT | EPOLLPRI | EPOLLERR | EPOLLHUP | EPOLLRDHUP))
@@ -210,7 +209,7 @@ void epoll_sets_give_up_inherited(bool child_execs)
 {
     for (unsigned i = 0; i < atomic_load(&epoll_sets.end); i++) {
         int fd = PEEK(epoll_sets.numbers[i]) - 1;
-        if (fd >= 0 && !(child_execs && KERNEL(SYS_fcntl, fd, F_GETFD) == FD_CLOEXEC))
+        if (fd >= 0 && !(child_execs && inspect_closes_on_exec(fd)))
             epoll_set_give_up(fd);
     }
 }

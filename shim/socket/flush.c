@@ -53,6 +53,9 @@ void flush_drop(struct socket *socket, enum drop reason)
         return;
     COUNT(dropped_bytes[reason], queue_length(&socket->queue));
     log_socket(socket->fd, "dropped held bytes: ", drop_table[reason].help);
+    /* The connection goes on under its other descriptors. */
+    if (reason == DROP_UNSEEN_CLOSE && queue_length(&socket->queue))
+        socket_set_trait(socket, TRAIT_LACKS_BYTES, true);
     queue_consume(&socket->queue, queue_length(&socket->queue));
     end_batch(socket);
 }
@@ -89,9 +92,7 @@ void flush_push(struct socket *socket)
 {
     if (socket->fd < 0)
         return;
-    /* Another process may have changed it. */
-    if (socket_is_shared(socket))
-        socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(socket->fd));
+    check_nagle(socket);
     socket->protocol->push(socket->fd, socket_has(socket, TRAIT_NAGLE));
     socket_owe_push(socket, false);
     answer_note_push(&socket->history.answer);
@@ -327,7 +328,7 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     send_parts(socket, copy, count, MSG_MORE, &attempt);
     COUNT(totals[TOTAL_SENDS], attempt.sends);
     COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
-    socket_set_room(socket, 0);
+    socket_note_sent(socket, UINT32_MAX);
     if (attempt.error && !is_transient(attempt.error) && !is_callers_fault(attempt.error))
         fail(socket, attempt.error);
     return attempt.sent;

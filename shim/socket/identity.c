@@ -15,10 +15,30 @@ uint64_t identity_of(int fd)
     return PEEK(TABLE_ENTRY(identities, fd));
 }
 
+bool identity_is_noted(int fd)
+{
+    return PEEK(TABLE_ENTRY(identities, fd)) != IDENTITY_UNASKED;
+}
+
+/* Until the rest is noted, the entry is the local port alone, or 0. */
 void identity_note_endpoints(int fd)
 {
-    if (!PEEK(TABLE_ENTRY(endpoints, fd)))
-        POKE(TABLE_ENTRY(endpoints, fd), tcp_endpoints(fd));
+    uint64_t known = PEEK(TABLE_ENTRY(endpoints, fd));
+    if (known <= UINT16_MAX)
+        POKE(TABLE_ENTRY(endpoints, fd), tcp_endpoints(fd, known ?: tcp_local_port(fd)));
+}
+
+uint16_t identity_port_of_listener(int fd)
+{
+    uint64_t known = PEEK(TABLE_ENTRY(endpoints, fd));
+    if (!known || known > UINT16_MAX)
+        identity_note_port(fd, tcp_local_port(fd));
+    return (uint16_t)PEEK(TABLE_ENTRY(endpoints, fd));
+}
+
+void identity_note_port(int fd, uint16_t port)
+{
+    POKE(TABLE_ENTRY(endpoints, fd), port);
 }
 
 /* A connection that CRIU restored is a new socket, but has the addresses and ports of the old. */
@@ -29,7 +49,7 @@ bool identity_holds(const struct socket *socket)
     if (LIKELY(identity == PEEK(TABLE_ENTRY(identities, fd))))
         return true;
     uint64_t endpoints = PEEK(TABLE_ENTRY(endpoints, fd));
-    if (!endpoints || tcp_endpoints(fd) != endpoints || !tcp_is_socket(fd))
+    if (!endpoints || tcp_endpoints(fd, tcp_local_port(fd)) != endpoints || !tcp_is_socket(fd))
         return false;
     POKE(TABLE_ENTRY(identities, fd), identity);
     return true;

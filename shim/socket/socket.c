@@ -10,6 +10,9 @@ static _Atomic unsigned fork_epoch; /* the one that the last fork began */
 static _Atomic uint8_t inherited_lone_runs;
 /* Counters start from zero in a child, and this spares it rewriting every inherited socket. */
 static uint8_t fork_generation;
+/* In a forked child. */
+static uint32_t birth_epoch;
+static int32_t parent_process;
 
 static void leave_gauge(struct socket *socket)
 {
@@ -52,11 +55,17 @@ void socket_add_reference(struct socket *socket)
     socket->references++;
 }
 
+void socket_use_descriptor(struct socket *socket, int fd)
+{
+    socket->fd = fd;
+}
+
 bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
 {
-    /* With a second descriptor it is direct for good, so the shim makes no more calls on it. */
-    if (socket->fd == fd)
+    if (socket->fd == fd) {
         socket->fd = -1;
+        POKE(socket->owes_push, false);
+    }
     if (--socket->references)
         return false;
     POKE(socket->generation, PEEK(socket->generation) + is_closed);
@@ -71,6 +80,7 @@ bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
 bool socket_set_permission(struct socket *socket, enum permission permission)
 {
     socket->batch.append_end = 0;
+    socket_set_trait(socket, TRAIT_JUST_ACCEPTED, false);
     if (socket_is_direct(socket))
         return false;
     POKE(socket->permission, permission);
@@ -157,7 +167,7 @@ void socket_shut_bypass(struct socket *socket)
 
 void socket_set_trait(struct socket *socket, enum trait trait, bool is_so)
 {
-    socket->traits = (uint8_t)(is_so ? socket->traits | trait : socket->traits & ~trait);
+    socket->traits = (uint16_t)(is_so ? socket->traits | trait : socket->traits & ~trait);
 }
 
 void socket_owe_error(struct socket *socket, int error)
@@ -175,26 +185,69 @@ int socket_take_error(struct socket *socket, int except)
 
 bool socket_is_shared(const struct socket *socket)
 {
+    if (socket_has(socket, TRAIT_SHARED))
+        return true;
     if (socket_has(socket, TRAIT_CLOSES_ON_EXEC))
         return socket->share_epoch < PEEK(fork_epoch);
     return socket->share_epoch != PEEK(share_epoch);
 }
 
-void socket_mark_shared(struct socket *socket)
+void socket_mark_shared(struct socket *socket, int32_t sender)
 {
-    socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, false);
-    socket->share_epoch = PEEK(share_epoch) - 1;
+    socket_set_trait(socket, TRAIT_SHARED, true);
+    socket->sender = sender;
+}
+
+void socket_mark_private(struct socket *socket)
+{
+    socket_set_trait(socket, TRAIT_SHARED, false);
+    socket->share_epoch = atomic_load(&share_epoch);
+    socket->sender = 0;
+    socket_set_trait(socket, TRAIT_HAS_SENT, true);
+    socket_set_room(socket, 0);
+}
+
+void socket_note_passed(struct socket *socket)
+{
+    if (socket_has(socket, TRAIT_PASSED) || socket_is_shared(socket))
+        socket_mark_shared(socket, 0);
+    socket_set_trait(socket, TRAIT_PASSED, true);
 }
 
 void socket_set_close_on_exec(struct socket *socket, bool is_so)
 {
     uint32_t epoch = atomic_load(&share_epoch);
-    if (socket_is_shared(socket)) {
-        socket_mark_shared(socket);
-    } else {
+    if (!socket_is_shared(socket))
         socket->share_epoch = epoch;
-        socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, is_so);
-    }
+    else if (is_so && !socket_has(socket, TRAIT_CLOSES_ON_EXEC) && socket->share_epoch != epoch)
+        return; /* a spawned program may have it already */
+    socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, is_so);
+}
+
+bool socket_was_given_to_one(const struct socket *socket)
+{
+    uint32_t epoch = atomic_load(&share_epoch);
+    if (socket_has(socket, TRAIT_PASSED))
+        return !socket_is_shared(socket);
+    return !socket_has(socket, TRAIT_SHARED) && socket->share_epoch == epoch - 1 &&
+           PEEK(fork_epoch) == epoch && birth_epoch != epoch;
+}
+
+int32_t socket_giver(const struct socket *socket)
+{
+    uint32_t epoch = atomic_load(&share_epoch);
+    if (socket_has(socket, TRAIT_PASSED))
+        return 0;
+    if (socket_has(socket, TRAIT_SHARED))
+        return socket->share_epoch == epoch ? socket->sender : 0;
+    return socket->share_epoch == epoch - 1 && birth_epoch == epoch ? parent_process : 0;
+}
+
+/* Ever more rarely, and never for a connection that carries only a few writes. */
+bool socket_is_time_to_ask(struct socket *socket)
+{
+    uint8_t writes = ++socket->shared_writes;
+    return writes >= 16 && !(writes & (writes - 1));
 }
 
 void socket_mark_all_shared(bool child_execs)
@@ -204,16 +257,18 @@ void socket_mark_all_shared(bool child_execs)
         raise_to(&fork_epoch, epoch);
 }
 
-void socket_begin_fork_generation(void)
+void socket_begin_fork_generation(int32_t parent)
 {
     fork_generation++;
     socket_mark_all_shared(false);
+    birth_epoch = atomic_load(&share_epoch);
+    parent_process = parent;
 }
 
 void socket_reset_in_child(struct socket *socket)
 {
     if (socket_batch_state(socket) == BATCH_REFUSED)
-        socket_set_trait(socket, TRAIT_PARENT_HAS_BYTES, true);
+        socket_set_trait(socket, TRAIT_LACKS_BYTES, true);
     socket->queue = (struct queue){0};
     socket->list = NULL;
     socket->room = 0;

@@ -59,10 +59,15 @@ struct batch {
 enum trait {
     TRAIT_NAGLE = 1, /* assumed until the program or the kernel says otherwise */
     TRAIT_PROGRAM_CORKS = 2,
-    TRAIT_PLAIN_OPTIONS = 4,    /* known to have none that demotes, without asking */
-    TRAIT_PARENT_HAS_BYTES = 8, /* the parent kept a remainder of it at fork */
-    TRAIT_SLOW_DIRECT = 16,     /* a write has already waited for the direct ones in vain */
-    TRAIT_CLOSES_ON_EXEC = 32,  /* and has since `share_epoch`, so no spawned program has it */
+    TRAIT_PLAIN_OPTIONS = 4,   /* known to have none that demotes, without asking */
+    TRAIT_LACKS_BYTES = 8,     /* the parent kept some at fork, or they were dropped */
+    TRAIT_SLOW_DIRECT = 16,    /* a write has already waited for the direct ones in vain */
+    TRAIT_CLOSES_ON_EXEC = 32, /* and has since `share_epoch`, so no spawned program has it */
+    TRAIT_SHARED = 64,         /* in another way than by a fork or a spawn since that epoch */
+    TRAIT_PASSED = 128,        /* once, to another process */
+    TRAIT_JUST_ACCEPTED = 256, /* so it is connected, and nothing has failed on it */
+    TRAIT_HAS_SENT = 512,
+    TRAIT_NAGLE_IS_SURE = 1024, /* and not merely taken from its listener */
 };
 
 enum blocking {
@@ -77,7 +82,7 @@ struct socket {
     /* All that an append or the bypass reads is in the first cache line. */
     _Alignas(64) struct lock lock;
     struct queue queue;
-    int fd;                         /* its first descriptor, or -1 after that is closed */
+    int fd;                         /* the descriptor of its last write, or -1 if that is closed */
     _Atomic uint32_t bypass;        /* see calls/fast_paths.h */
     _Atomic uint16_t direct_writes; /* under way; no batch begins beside one */
     _Atomic uint16_t generation;    /* changes when its last descriptor is closed */
@@ -101,7 +106,7 @@ struct socket {
     _Atomic bool owes_push; /* Nagle may be keeping its last send back */
 
     /* From here on, all starts at zero for each connection. */
-    uint8_t traits;
+    uint16_t traits;
     int16_t error;          /* that a flush consumed, and the program is still owed */
     uint32_t references;    /* descriptors that point to it */
     uint32_t room;          /* bytes that the kernel is sure to take, the held ones included */
@@ -110,6 +115,8 @@ struct socket {
     struct history history;
     uint8_t gauge;           /* 1 + the gauge that counts it, or 0 */
     uint8_t fork_generation; /* the process in which it was counted */
+    uint8_t shared_writes;
+    int32_t sender; /* the process from which it was received, or 0 */
 };
 
 _Static_assert(sizeof(struct socket) <= 192, "an idle socket may cost 256 bytes in all");
@@ -244,12 +251,14 @@ static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
 /* Shared: another process may write to it too. */
 void socket_mark_all_shared(bool child_execs);
 /* For a forked child: once, and then for each socket. The parent keeps what was held. */
-void socket_begin_fork_generation(void);
+void socket_begin_fork_generation(int32_t parent);
 void socket_reset_in_child(struct socket *socket);
 
 /* The rest need the lock. A socket that is opened has no reference yet. */
 void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct);
 void socket_add_reference(struct socket *socket);
+/* It must hold nothing, since a flush checks only one descriptor's identity. */
+void socket_use_descriptor(struct socket *socket, int fd);
 /* It must hold nothing. True if it is free now. Not `is_closed` if the shim merely lets go of it.
  */
 bool socket_drop_reference(struct socket *socket, int fd, bool is_closed);
@@ -281,7 +290,14 @@ void socket_owe_error(struct socket *socket, int error);
 int socket_take_error(struct socket *socket, int except);
 void socket_show_in(struct socket *socket, enum gauge gauge);
 bool socket_is_shared(const struct socket *socket);
-void socket_mark_shared(struct socket *socket);
+/* `sender` is the process that passed it, if that is known; else 0. */
+void socket_mark_shared(struct socket *socket, int32_t sender);
+void socket_mark_private(struct socket *socket);
+void socket_note_passed(struct socket *socket);
+/* These three are for sole_owner.h. The second is 0 unless one other process can have it. */
+bool socket_was_given_to_one(const struct socket *socket);
+int32_t socket_giver(const struct socket *socket);
+bool socket_is_time_to_ask(struct socket *socket);
 void socket_set_close_on_exec(struct socket *socket, bool is_so);
 
 static inline bool socket_has(const struct socket *socket, enum trait trait)
@@ -296,6 +312,7 @@ static inline void socket_owe_push(struct socket *socket, bool is_so)
 
 static inline void socket_note_sent(struct socket *socket, uint64_t bytes)
 {
+    socket_set_trait(socket, TRAIT_HAS_SENT, true);
     socket_set_room(socket, excess(socket->room, smaller(bytes, UINT32_MAX) + SEND_OVERHEAD));
 }
 

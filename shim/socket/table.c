@@ -71,15 +71,15 @@ struct socket *table_enter(int fd)
     return NULL;
 }
 
-bool table_is_other_listener(int fd)
+enum descriptor_kind table_kind(int fd)
 {
-    return table_page_of(fd) && PEEK(TABLE_ENTRY(other_listeners, fd));
+    return table_page_of(fd) ? PEEK(TABLE_ENTRY(kinds, fd)) : KIND_UNKNOWN;
 }
 
-void table_set_other_listener(int fd, bool is_so)
+void table_set_kind(int fd, enum descriptor_kind kind)
 {
-    if (is_so != table_is_other_listener(fd) && thread_is_in_program() && make_page(fd))
-        POKE(TABLE_ENTRY(other_listeners, fd), is_so);
+    if (kind != table_kind(fd) && thread_is_in_program() && make_page(fd))
+        POKE(TABLE_ENTRY(kinds, fd), kind);
 }
 
 void table_note_lent(int fd)
@@ -193,9 +193,9 @@ bool table_is_started(void)
 }
 
 /* Only the busy ones, since each write copies a page. */
-void table_reset_in_child(void)
+void table_reset_in_child(int32_t parent)
 {
-    socket_begin_fork_generation();
+    socket_begin_fork_generation(parent);
     unsigned at = 0;
     for (struct socket *socket; (socket = table_next_busy_socket(&at));)
         socket_reset_in_child(socket);

@@ -18,6 +18,14 @@ enum {
 /* The identity of a number's socket has not been asked for; see identity.h. */
 #define IDENTITY_UNASKED UINT64_MAX
 
+/* What is remembered of a number that has no socket, to save asking again. */
+enum descriptor_kind {
+    KIND_UNKNOWN,
+    KIND_OTHER_LISTENER,
+    KIND_NEVER_BLOCKS,
+    KIND_MAY_BLOCK,
+};
+
 /* See epoll_set.h. */
 struct watch {
     _Atomic uint32_t set; /* its id, or 0 */
@@ -32,8 +40,8 @@ struct table_page {
     _Atomic uint64_t identities[TABLE_PAGE_SLOTS]; /* 0 where there is no socket */
     _Atomic uint64_t endpoints[TABLE_PAGE_SLOTS];
     struct watch watches[TABLE_PAGE_SLOTS];
-    _Atomic bool are_lent[TABLE_PAGE_SLOTS];        /* see descriptor_lending() */
-    _Atomic bool other_listeners[TABLE_PAGE_SLOTS]; /* remembered to save asking at each accept */
+    _Atomic bool are_lent[TABLE_PAGE_SLOTS]; /* see descriptor_lending() */
+    _Atomic uint8_t kinds[TABLE_PAGE_SLOTS];
 };
 
 extern struct table_page *_Atomic table_pages[TABLE_PAGES];
@@ -58,8 +66,8 @@ static inline struct socket *table_socket(int fd)
 
 /* Like that, but it has entered the shim and locked the socket unless it returns NULL. */
 struct socket *table_enter(int fd);
-bool table_is_other_listener(int fd);
-void table_set_other_listener(int fd, bool is_so);
+enum descriptor_kind table_kind(int fd);
+void table_set_kind(int fd, enum descriptor_kind kind);
 void table_note_lent(int fd);
 
 /* Before the first, and after the second, no number is given a socket. */
@@ -67,7 +75,7 @@ void table_start(void);
 /* Between enter and leave, with nothing held. It keeps only the sockets that are owed an error. */
 void table_stop(enum demotion reason);
 bool table_is_started(void);
-void table_reset_in_child(void);
+void table_reset_in_child(int32_t parent);
 
 /* Gives `fd` a new socket, and returns as table_enter() does. */
 struct socket *table_open(int fd, const struct protocol *protocol, bool is_direct);

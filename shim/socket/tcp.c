@@ -73,29 +73,31 @@ bool tcp_is_alive(int fd)
            state == TCP_FIN_WAIT2;
 }
 
-/* The local one and the remote one. Those of either family fit, with the port in one place. */
-static bool get_addresses(int fd, struct sockaddr_in6 ends[2])
+/* An address of either family fits, with the port in one place. All zero if there is none. */
+static struct sockaddr_in6 address_by(long call, int fd)
 {
-    memset(ends, 0, 2 * sizeof *ends);
-    return KERNEL(SYS_getsockname, fd, &ends[0], &(socklen_t){sizeof *ends}) == 0 &&
-           KERNEL(SYS_getpeername, fd, &ends[1], &(socklen_t){sizeof *ends}) == 0;
+    struct sockaddr_in6 address = {0};
+    KERNEL(call, fd, &address, &(socklen_t){sizeof address});
+    return address;
 }
 
-uint64_t tcp_endpoints(int fd)
+uint16_t tcp_local_port(int fd)
 {
-    struct sockaddr_in6 ends[2];
-    if (!get_addresses(fd, ends))
-        return 0;
-    ends[0].sin6_scope_id = ends[1].sin6_scope_id = 0; /* another host numbers its links anew */
-    return hash_of(ends, sizeof ends);
+    return ntohs(address_by(SYS_getsockname, fd).sin6_port);
+}
+
+uint64_t tcp_endpoints(int fd, uint16_t local_port)
+{
+    struct sockaddr_in6 peer = address_by(SYS_getpeername, fd);
+    /* In place of the link's number, which another host gives anew. */
+    peer.sin6_scope_id = local_port;
+    return peer.sin6_family ? larger(hash_of(&peer, sizeof peer), UINT16_MAX + 1) : 0;
 }
 
 void tcp_ports(int fd, uint16_t *local, uint16_t *remote)
 {
-    struct sockaddr_in6 ends[2];
-    get_addresses(fd, ends);
-    *local = ntohs(ends[0].sin6_port);
-    *remote = ntohs(ends[1].sin6_port);
+    *local = tcp_local_port(fd);
+    *remote = ntohs(address_by(SYS_getpeername, fd).sin6_port);
 }
 
 /* The buffer also pays for each packet's bookkeeping, and a small window makes small packets. */

@@ -10,8 +10,9 @@ void tcp_start(void);
 bool tcp_is_socket(int fd);
 /* Either end could still be waiting for the other. */
 bool tcp_is_alive(int fd);
-/* A hash of both addresses and ports; 0 for what is not connected. */
-uint64_t tcp_endpoints(int fd);
+uint16_t tcp_local_port(int fd);
+/* A hash, above any port, of that and the peer's address and port; 0 if it is not connected. */
+uint64_t tcp_endpoints(int fd, uint16_t local_port);
 void tcp_ports(int fd, uint16_t *local, uint16_t *remote);
 bool tcp_has_nagle(int fd);
 bool tcp_is_corked(int fd);

@@ -1,8 +1,10 @@
 #include "sys/inspect.h"
 
+#include "common/values.h"
 #include "sys/clock.h"
 #include "sys/kernel.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -26,6 +28,25 @@ bool inspect_is_nonblocking(int fd)
 {
     long flags = KERNEL(SYS_fcntl, fd, F_GETFL);
     return flags < 0 || (flags & O_NONBLOCK);
+}
+
+bool inspect_closes_on_exec(int fd)
+{
+    return KERNEL(SYS_fcntl, fd, F_GETFD) == FD_CLOEXEC;
+}
+
+bool inspect_is_file(int fd)
+{
+    struct stat status = {0};
+    KERNEL(SYS_fstat, fd, &status);
+    return S_ISREG(status.st_mode) || S_ISBLK(status.st_mode);
+}
+
+int32_t inspect_peer_process(int fd)
+{
+    struct ucred peer = {0};
+    kernel_get_option(fd, SOL_SOCKET, SO_PEERCRED, &peer, sizeof peer);
+    return peer.pid;
 }
 
 static bool await_events(int fd, short events, uint64_t timeout)
@@ -52,4 +73,29 @@ uint64_t inspect_send_timeout(int fd)
     if ((!limit.tv_sec && !limit.tv_usec) || limit.tv_sec > INT_MAX)
         return FOREVER;
     return (uint64_t)limit.tv_sec * SECOND + (uint64_t)limit.tv_usec * MICROSECOND;
+}
+
+uint32_t inspect_each_descriptor(int first, uint32_t most, void (*visit)(int fd))
+{
+    long folder = KERNEL(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return INSPECT_UNKNOWN;
+    uint32_t count = 0;
+    /* On 64-bit machines, libc's entries are laid out as the kernel's are. */
+    _Alignas(struct dirent) char entries[1024];
+    for (long size;
+         count < most && (size = KERNEL(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
+        for (struct dirent *entry = (void *)entries; (char *)entry < entries + size;
+             entry = (void *)((char *)entry + entry->d_reclen)) {
+            uint64_t fd;
+            if (!value_parse_count(span_of(entry->d_name), &fd) || (long)fd < first ||
+                (long)fd == folder)
+                continue;
+            count++;
+            if (visit)
+                visit((int)fd);
+        }
+    }
+    KERNEL(SYS_close, folder);
+    return count;
 }

@@ -25,6 +25,7 @@ VALUES = {
     "log": ("Off", "off"),
     "crash-flush": ("off", "0"),
     "raw-syscalls": ("Ignore", "ignore"),
+    "epoll": ("no", "0"),
     "ports": ("1883, 8000-8099,!8080", "1883,8000-8099,!8080"),
     "report": ("/dev/null", "/dev/null"),
 }

@@ -13,7 +13,7 @@ $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
 SCENARIO_SUPPORT := $(wildcard tests/preload/support/*.c)
 SCENARIO_SOURCES := $(SCENARIO_SUPPORT) $(wildcard tests/preload/scenarios/*.c)
 SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded like_go
-MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin padding $(SENDERS:%=sender_%))
+MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin deep deep_sealed padding $(SENDERS:%=sender_%))
 
 test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring libneighbour.so \
 	libearly_thread.so libearly_worker.so libgate.so libkeeper.so libring_plugin.so)
@@ -40,6 +40,13 @@ $(BUILD)/preload/libring_plugin.so: MODULE_FLAGS := -luring
 $(BUILD)/preload/lib%.so: tests/preload/libraries/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@ $(MODULE_FLAGS)
+
+$(BUILD)/preload/libdeep.so: BINDING := lazy
+$(BUILD)/preload/libdeep_sealed.so: BINDING := now
+$(BUILD)/preload/libdeep.so $(BUILD)/preload/libdeep_sealed.so: tests/preload/libraries/deep.c \
+		$(BUILD)/preload/libplugin.so
+	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@ -L$(@D) -lplugin \
+		-Wl,-rpath,'$$ORIGIN',-z,relro,-z,$(BINDING)
 
 SENDER_unoptimised := -O0
 SENDER_small := -Os

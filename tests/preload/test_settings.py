@@ -71,7 +71,8 @@ def test_values_are_read_as_people_type_them_and_logged(name, typed, in_force):
 
 
 def test_debug_says_why_a_socket_went_direct():
-    outcome = NATIVE.run("two_names_keep_one_order", "dup", settings={"WRITEFOLD_LOG": "debug"})
+    outcome = NATIVE.run("two_names_keep_one_order", "SCM_RIGHTS",
+                         settings={"WRITEFOLD_LOG": "debug"})
     assert "second descriptor" in outcome.stderr
 
 

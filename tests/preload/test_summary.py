@@ -22,8 +22,8 @@ def test_it_gives_writes_sends_and_their_ratio():
 
 
 def test_it_gives_demotions_by_reason():
-    _, summary = run_reporting("two_names_keep_one_order", "dup")
-    assert summary["demotions.alias"] >= 1
+    _, summary = run_reporting("two_names_keep_one_order", "SCM_RIGHTS")
+    assert summary["demotions.passed"] == summary["demotions.alias"] == 1
     assert summary["flushes.barrier"] == 1
 
 

@@ -15,9 +15,9 @@ static struct settings defaults(void)
 
 TEST(the_defaults_are_the_documented_ones)
 {
-    const uint64_t expected[SETTING_NUMBERS] = {1,    MODE_AUTO,      1000000, 100000000,
-                                                4096, 65536,          256,     64 << 20,
-                                                1,    LOG_LEVEL_WARN, 1,       RAW_SYSCALLS_STOP};
+    const uint64_t expected[SETTING_NUMBERS] = {
+        1, MODE_AUTO,      1000000, 100000000,         4096, 65536, 256, 64 << 20,
+        1, LOG_LEVEL_WARN, 1,       RAW_SYSCALLS_STOP, 1};
     struct settings settings = defaults();
     assert_memory_equal(settings.number, expected, sizeof expected);
     assert_true(ports_admit(&settings.ports, 1, 65535));
@@ -110,9 +110,9 @@ TEST(a_port_filter_matches_either_end_and_exclusions_win)
 
 TEST(a_formatted_value_reads_back_the_same)
 {
-    const char *typed[SETTING_COUNT] = {"off",  "delay",  "1.5ms",     "2s",   "1000",
-                                        "1.5m", "7",      "1g",        "3",    "debug",
-                                        "no",   "ignore", "1-9,!5,80", "/a/%p"};
+    const char *typed[SETTING_COUNT] = {"off",  "delay",  "1.5ms", "2s",        "1000",
+                                        "1.5m", "7",      "1g",    "3",         "debug",
+                                        "no",   "ignore", "false", "1-9,!5,80", "/a/%p"};
     struct settings settings = defaults();
     struct settings again = defaults();
     for (enum setting which = 0; which < SETTING_COUNT; which++) {

@@ -7,3 +7,9 @@ ssize_t plugin_write(int fd, const void *bytes, size_t size)
 {
     return write(fd, bytes, size);
 }
+
+/* It has the name of a hook. */
+unsigned sleep(unsigned seconds)
+{
+    return seconds + 42;
+}

@@ -2,6 +2,8 @@
 #include "../support/all.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -61,9 +63,13 @@ static void write_under_both_names(struct link *link, int alias)
         put(link, SMALL);
         put(link, SMALL);
     }
+    bool may_hold =
+        !shim_counters().demotions[DEMOTION_ALIAS] && !shim_counters().demotions[DEMOTION_PASSED];
+    if (may_hold)
+        hold(link);
     MUST(close(link->fd));
     link->fd = alias;
-    put_burst(link);
+    (may_hold ? hold : put_burst)(link);
     finish(link);
 }
 
@@ -73,6 +79,8 @@ SCENARIO(two_names_keep_one_order,
 {
     struct link *link = link_holding(0);
     write_under_both_names(link, MUST(duplicate_somehow(link->fd)));
+    if (!way("SCM_RIGHTS") && !way("pidfd_getfd"))
+        CHECK_THAT(shim_counters().demotions[DEMOTION_ALIAS], ==, 0);
 }
 
 /* No write has told the shim anything of the socket yet. */
@@ -83,7 +91,7 @@ SCENARIO(two_names_given_before_connect_keep_one_order)
     int alias = MUST(dup(link->fd));
     link_dial(link, listen_on(0, 0));
     write_under_both_names(link, alias);
-    expect_demotion(DEMOTION_ALIAS);
+    CHECK_THAT(shim_counters().demotions[DEMOTION_ALIAS], ==, 0);
 }
 
 static void pass_twice(struct link *link)
@@ -154,9 +162,97 @@ SCENARIO(a_copy_outlives_its_original_whose_number_is_reused)
         link_accept(next, listener);
         CHECK_THAT(next->fd, ==, original);
         hold(next);
-        put_burst(old);
+        hold(old);
         finish(next);
-        expect_direct(old);
         finish(old);
     }
+}
+
+SCENARIO(closing_a_copy_leaves_the_batch_alone, .profiles = "patient delay")
+{
+    struct link *link = link_holding(0);
+    MUST(close(MUST(dup(link->fd))));
+    CHECK_THAT(undelivered(link), ==, link->written);
+    finish(link);
+}
+
+SCENARIO(a_call_on_a_copy_does_not_overtake, .ways = "shutdown large stdio stdout")
+{
+    struct link *link = link_holding(0);
+    int copy = MUST(dup(link->fd));
+    hold(link);
+    if (way("shutdown")) {
+        MUST(shutdown(copy, SHUT_WR));
+        expect_end(link);
+        CHECK_FAILS(send(link->fd, "x", 1, MSG_NOSIGNAL), EPIPE);
+        return;
+    }
+    if (way("stdout"))
+        MUST(dup2(copy, STDOUT_FILENO));
+    FILE *stream = way("stdio") ? fdopen(copy, "w") : way("stdout") ? stdout : NULL;
+    for (int round = 0; round < 2; round++) {
+        if (way("large"))
+            put_on(link, copy, LARGE);
+        else
+            CHECK(fwrite(next_bytes(link, SMALL), SMALL, 1, stream) == 1 && !fflush(stream));
+        put_burst(link);
+    }
+    flush(link);
+    expect_delivered(link);
+}
+
+/* Sent through the first descriptor, which is still good, they would reach the first peer. */
+SCENARIO(a_copy_that_is_replaced_without_libc_writes_to_its_new_peer, .profiles = "patient delay")
+{
+    struct link *first = link_holding(0);
+    struct link *second = link_open(0);
+    int copy = MUST(dup(first->fd));
+    MUST(RAW(dup3, second->fd, copy, 0));
+    put_on(second, copy, SMALL);
+    MUST(close(copy));
+    expect_delivered(second);
+    finish(first);
+}
+
+SCENARIO(bytes_lost_by_a_close_without_libc_leave_no_gap_under_a_copy, .profiles = "patient delay")
+{
+    struct link *link = link_holding(0);
+    int copy = MUST(dup(link->fd));
+    MUST(RAW(close, link->fd));
+    CHECK_THAT(send(copy, next_bytes(link, SMALL), SMALL, MSG_NOSIGNAL), ==, -1);
+    expect_reset(link);
+}
+
+/* The new program is this scenario again, which finds the link's peer and text in a variable. */
+SCENARIO(a_connection_inherited_across_exec_coalesces, .ways = "one two_names on_stdin_too")
+{
+    skip_on(ON_QEMU, "the emulator does not follow exec");
+    bool has_two_names = !way("one");
+    struct link *link = link_new(0);
+    if (!getenv("INHERITED")) {
+        link_connect(link);
+        hold(link);
+        CHECK(dup2(link->fd, FREE_NUMBER) > 0 && RAW(dup3, link->peer, FREE_NUMBER + 1, 0) > 0);
+        if (way("on_stdin_too"))
+            MUST(dup2(link->fd, STDIN_FILENO));
+        MUST(fcntl(FREE_NUMBER, F_SETFD, way("two_names") ? 0 : FD_CLOEXEC));
+        char facts[64];
+        snprintf(facts, sizeof facts, "%d %zu %zu %ld", link->fd, +link->written, +link->received,
+                 +link->writes);
+        setenv("INHERITED", facts, true);
+        exec_again(__func__);
+    }
+    char *facts = getenv("INHERITED");
+    link->fd = (int)strtol(facts, &facts, 10);
+    link->written = strtoul(facts, &facts, 10);
+    link->received = strtoul(facts, &facts, 10);
+    link->writes = strtol(facts, &facts, 10);
+    link->peer = FREE_NUMBER + 1;
+    for (int round = 0; has_two_names && round < 3; round++) {
+        put_burst(link);
+        put_on(link, either_way("two_names", "on_stdin_too") ? FREE_NUMBER : STDIN_FILENO, SMALL);
+    }
+    (has_two_names ? expect_direct : hold)(link);
+    flush(link);
+    expect_delivered(link);
 }

@@ -15,12 +15,19 @@
 
 typedef __typeof__(write) write_function;
 
-static void *load_by_path(const char *name)
+#define DEEP_BINDING 8 /* musl has no such name, and ignores the flag */
+
+static void *load_with(const char *name, int flags)
 {
     char path[4096] = "";
     MUST(readlink("/proc/self/exe", path, sizeof path - 64));
     sprintf(strrchr(path, '/'), "/lib%s.so", name);
-    void *module = dlopen(path, RTLD_NOW);
+    return dlopen(path, flags);
+}
+
+static void *load_by_path(const char *name)
+{
+    void *module = load_with(name, RTLD_NOW);
     CHECK(module);
     return module;
 }
@@ -145,6 +152,38 @@ SCENARIO(a_child_forked_during_the_check_can_load_modules, .profiles = "defaults
         expect_success(start_child(load_a_module, link));
         dlclose(module);
     }
+    finish(link);
+}
+
+/* As PHP loads its extensions. The module calls `write`, and so does one that it needs. */
+SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed")
+{
+    skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding");
+    struct link *link = link_holding(0);
+    void *module = load_with(way("sealed") ? "deep_sealed" : "deep",
+                             (way("now") ? RTLD_NOW : RTLD_LAZY) | DEEP_BINDING);
+    (void)way("lazy");
+    CHECK(module && !dlerror());
+    static const char *const writers[] = {"deep_write", "deep_write_by_table", "plugin_write"};
+    for (size_t i = 0; i < sizeof writers / sizeof *writers; i++) {
+        hold(link);
+        take_turns_with(link, dlsym(module, writers[i]));
+    }
+    /* That is what deep binding is for. */
+    int (*own_sleep)(void) = dlsym(module, "deep_call_own_sleep");
+    if (!running_on(ON_MUSL))
+        CHECK_THAT(own_sleep(), ==, 42);
+    hold(link);
+    finish(link);
+}
+
+SCENARIO(a_deep_load_that_fails_changes_nothing)
+{
+    skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding");
+    struct link *link = link_holding(0);
+    CHECK(!load_with("missing", RTLD_NOW | DEEP_BINDING));
+    CHECK(strstr(dlerror(), "libmissing.so"));
+    hold(link);
     finish(link);
 }
 

@@ -60,7 +60,6 @@ SCENARIO(bytes_for_the_old_peer_do_not_reach_the_one_connected_next)
 
 static void set_revealing_option(int fd)
 {
-    struct linger linger = {.l_onoff = 1, .l_linger = 5};
     int result = -1;
     if (way("kTLS"))
         result = setsockopt(fd, IPPROTO_TCP, TCP_ULP, "tls", sizeof "tls");
@@ -71,8 +70,6 @@ static void set_revealing_option(int fd)
                             sizeof(int));
     else if (way("TCP_NOTSENT_LOWAT"))
         result = setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){16384}, sizeof(int));
-    else if (way("SO_LINGER"))
-        result = setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
     else if (way("TCP_REPAIR") && !setsockopt(fd, IPPROTO_TCP, TCP_REPAIR, &(int){1}, sizeof(int)))
         result = setsockopt(fd, IPPROTO_TCP, TCP_REPAIR, &(int){0}, sizeof(int));
     if (result != 0 && (errno == ENOENT || errno == ENOPROTOOPT || errno == EPERM))
@@ -81,7 +78,7 @@ static void set_revealing_option(int fd)
 }
 
 SCENARIO(an_option_that_shows_single_sends_demotes,
-         .ways = "kTLS SO_ZEROCOPY SO_TIMESTAMPING TCP_NOTSENT_LOWAT SO_LINGER TCP_REPAIR")
+         .ways = "kTLS SO_ZEROCOPY SO_TIMESTAMPING TCP_NOTSENT_LOWAT TCP_REPAIR")
 {
     struct link *link = link_holding(0);
     set_revealing_option(link->fd);
@@ -91,12 +88,62 @@ SCENARIO(an_option_that_shows_single_sends_demotes,
 }
 
 /* No setsockopt is ever called on the connection itself. */
-SCENARIO(an_option_inherited_from_the_listener_demotes, .ways = "TCP_NOTSENT_LOWAT SO_LINGER")
+SCENARIO(an_option_inherited_from_the_listener_demotes, .ways = "TCP_NOTSENT_LOWAT SO_ZEROCOPY")
 {
     int listener = listen_on(0, 0);
     set_revealing_option(listener);
     struct link *link = link_from(listener);
     expect_direct(link);
+    finish(link);
+}
+
+SCENARIO(an_option_that_changes_nothing_for_a_send_leaves_it_holding,
+         .ways = "SO_LINGER no_mark highest_mark")
+{
+    struct link *link = link_holding(0);
+    if (way("SO_LINGER"))
+        MUST(setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 5},
+                        sizeof(struct linger)));
+    else
+        set_option(link->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT,
+                   either_way("no_mark", "highest_mark") ? 0 : -1);
+    hold(link);
+    finish(link);
+}
+
+/* As RabbitMQ sets it. The reset discards whatever has not left, also what Nagle keeps back. */
+SCENARIO(a_close_that_resets_sends_the_held_bytes_first, .ways = "nodelay nagle",
+         .profiles = "patient delay cork")
+{
+    struct link *link = link_open(either_way("nodelay", "nagle") ? 0 : LINK_NAGLE);
+    MUST(
+        setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger)));
+    MUST(raw_set_option(link->peer, IPPROTO_TCP, TCP_QUICKACK, 0));
+    put(link, LARGE);
+    put_burst(link);
+    MUST(close(link->fd));
+    expect_reset(link);
+    CHECK_THAT(link->received, ==, link->written);
+    CHECK_THAT(TOTAL(HELD_WRITES), ==, BURST);
+}
+
+/* The connection took its options before the listener's changed, so the shim must ask. */
+SCENARIO(a_push_keeps_a_choice_that_the_listener_no_longer_has, .ways = "nagle nodelay")
+{
+    bool has_nodelay = either_way("nodelay", "nagle");
+    int listener = listen_on(0, 0);
+    struct link *link = link_new(LINK_NAGLE);
+    set_option(listener, IPPROTO_TCP, TCP_NODELAY, has_nodelay);
+    peer_dial(link, listener);
+    AWAIT(raw_poll(listener, POLLIN));
+    set_option(listener, IPPROTO_TCP, TCP_NODELAY, !has_nodelay);
+    link->fd = MUST(accept(listener, NULL, NULL));
+    take_request(link);
+    put(link, LARGE);
+    hold(link);
+    MUST(poll(NULL, 0, 0));
+    flush(link);
+    CHECK_THAT(get_option(link->fd, IPPROTO_TCP, TCP_NODELAY), ==, has_nodelay);
     finish(link);
 }
 

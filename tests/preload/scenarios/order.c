@@ -226,6 +226,7 @@ SCENARIO(a_loaded_module_does_not_overtake, .ways = "RTLD_DEEPBIND RTLD_LOCAL")
         CHECK_THAT(plugin_write(link->fd, next_bytes(link, SMALL), SMALL), ==, SMALL);
         put_burst(link);
     }
+    /* By a bare name, the shim cannot see the call return, so it cannot mend the module. */
     if (!binds_deeply)
         hold(link);
     finish(link);

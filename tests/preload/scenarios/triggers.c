@@ -80,6 +80,36 @@ SCENARIO(a_poll_that_finds_nothing_flushes, .ways = POLL_CALLS, .profiles = "pat
     CHECK_THAT(FLUSHES(IDLE), ==, 1);
 }
 
+/* Python does this before each send on a socket that has a timeout. */
+SCENARIO(a_poll_for_room_ends_neither_the_batch_nor_the_reply, .ways = "poll __poll_chk",
+         .profiles = "patient delay cork")
+{
+    struct link *link = link_open(LINK_NONBLOCKING);
+    take_request(link);
+    for (int i = 0; i < BURST; i++) {
+        struct pollfd watched = {.fd = link->fd, .events = POLLOUT};
+        CHECK_THAT(either_way("poll", "__poll_chk")
+                       ? poll(&watched, 1, PATIENCE_MS)
+                       : GLIBC(__poll_chk)(&watched, 1, PATIENCE_MS, sizeof watched),
+                   ==, 1);
+        CHECK_THAT(watched.revents, ==, POLLOUT);
+        put(link, SMALL);
+    }
+    CHECK_THAT(undelivered(link), >=, (BURST - 1) * SMALL);
+    MUST(poll(NULL, 0, 0));
+    expect_delivered(link);
+}
+
+SCENARIO(a_poll_for_room_in_a_full_socket_finds_none)
+{
+    struct link *link = link_holding(LINK_NARROW | LINK_NONBLOCKING);
+    struct pollfd watched = {.fd = link->fd, .events = POLLOUT};
+    while (MUST(poll(&watched, 1, 50)))
+        put(link, 100);
+    CHECK_THAT(raw_poll(link->fd, POLLOUT), ==, 0);
+    finish(link);
+}
+
 static int always_readable(void)
 {
     int ends[2];

@@ -104,6 +104,15 @@ static int list(void)
     return EXIT_SUCCESS;
 }
 
+static const char *preloaded;
+
+_Noreturn void exec_again(const char *name)
+{
+    setenv("LD_PRELOAD", preloaded, true);
+    execl("/proc/self/exe", "scenarios", name, chosen_way, NULL);
+    FAIL("cannot start again");
+}
+
 static int run(const struct scenario *scenario)
 {
     way_was_taken = shared_memory(sizeof *way_was_taken);
@@ -116,6 +125,7 @@ static int run(const struct scenario *scenario)
         CHECK_THAT(shim_is_loaded(), ==,
                    strstr(or_empty(getenv("LD_PRELOAD")), "writefold") != NULL);
     /* The system's own programs, which some scenarios run, cannot load a variant build. */
+    preloaded = strdup(or_empty(getenv("LD_PRELOAD")));
     unsetenv("LD_PRELOAD");
 
     scenario->run();

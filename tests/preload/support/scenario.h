@@ -40,6 +40,9 @@ bool way(const char *name);
 /* True for the first, false for the second. */
 bool either_way(const char *one, const char *other);
 
+/* Starts the scenario anew in this process, in the same way and with the same library. */
+_Noreturn void exec_again(const char *name);
+
 enum platform {
     ON_ASAN = 1,
     ON_TSAN = 2,

@@ -1,0 +1,36 @@
+#include "socket/sole_owner.h"
+
+#include "socket/shard.h"
+
+#include <fcntl.h>
+
+static struct flock byte_of(int32_t process, short type)
+{
+    return (struct flock){.l_type = type, .l_start = process, .l_len = 1};
+}
+
+void sole_owner_announce(struct socket *socket, int fd)
+{
+    /* Under a ban, another thread may be forking. */
+    if (!socket_was_given_to_one(socket) || atomic_load(&holdings.bans) ||
+        !live_setting(SETTING_ENABLED))
+        return;
+    /* Such a lock belongs to the open socket, so it outlasts this process's close. */
+    struct flock word = byte_of(writefold_control.counted_pid, F_RDLCK);
+    KERNEL(SYS_fcntl, fd, F_OFD_SETLK, &word);
+}
+
+void sole_owner_check(struct socket *socket)
+{
+    int32_t giver = socket_giver(socket);
+    if (!giver || !socket_is_time_to_ask(socket) || atomic_load(&holdings.bans))
+        return;
+    struct flock word = byte_of(giver, F_WRLCK);
+    if (KERNEL(SYS_fcntl, socket->fd, F_GETLK, &word) < 0 || word.l_type != F_RDLCK ||
+        word.l_start != giver || word.l_len != 1)
+        return;
+    /* It must not be found again, should the socket come back from that process. */
+    word = byte_of(giver, F_UNLCK);
+    KERNEL(SYS_fcntl, socket->fd, F_OFD_SETLK, &word);
+    socket_mark_private(socket);
+}
