@@ -31,6 +31,7 @@ class Workload:
     targets: tuple[Target, ...] = ()
     variants: tuple[str, ...] = STANDARD
     steps: tuple[float, ...] = ()  # offered loads, as shares of the plain server's limit
+    seeks_capacity: bool = False  # each variant's rate follows a staircase of its own
     veth: bool = False
     handshakes_only: bool = False  # its one message only shows that the connections work
     contended: bool = False  # another process spins on the server's core in every turn

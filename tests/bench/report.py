@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from tabulate import tabulate
 
 from tests.bench import no_harm, samples
+from tests.bench.capacity import P99_LIMIT_MS, is_carried
 from tests.bench.definition import Workload
 from tests.bench.loads import Fanout
 from tests.bench.samples import Record, Sample, median_of
@@ -18,6 +19,8 @@ from tests.bench.workloads import BY_NAME, NAMES
 SATURATED = 0.9
 # Starting and ending a turn takes some CPU too, and on veth the kernel's threads do.
 QUIET_CORES = 0.3
+# A staircase that has settled has about half of its turns on each side of the limit.
+SETTLED_SHARE = 0.25
 
 
 def verdicts(record: Record) -> list[Verdict]:
@@ -73,6 +76,30 @@ def targets_table(records: list[Record]) -> str:
     return table(rows, "Workload", "Figure", "Target", "Measured", "Quartiles", "Pairs", "Verdict")
 
 
+def _seeks_capacity(record: Record) -> bool:
+    return record.workload in BY_NAME and BY_NAME[record.workload].seeks_capacity
+
+
+def _capacity_row(record: Record, variant: str) -> list[str]:
+    own, load = record.of(variant), BY_NAME[record.workload].load
+    assert isinstance(load, Fanout)
+    rate = median_of(samples.offered, own)
+    return [variant, f"{rate / load.viewers:,.0f}", f"{rate:,.0f}",
+            f"{sum(map(is_carried, own))} of {len(own)}", _busy(own)]
+
+
+def capacity_table(records: list[Record]) -> str:
+    rows = [["" if index else BY_NAME[record.workload].title, *_capacity_row(record, variant)]
+            for record in records for index, variant in enumerate(variants_in_order(record))]
+    heading = f"The highest offered rate that is carried with p99 under {P99_LIMIT_MS} ms.\n\n"
+    return heading + table(rows, "Workload", "Variant", "Messages/s", "Deliveries/s",
+                           "Turns carried", "Server / load busy")
+
+
+def _busy(own: list[Sample]) -> str:
+    return f"{median_of(samples.server_busy, own):.0%} / {median_of(samples.load_busy, own):.0%}"
+
+
 def _plain_and_figure(record: Record, verdict: Verdict) -> list[str]:
     if not (verdict.values and verdict.target.absolute):
         return ["", ""]
@@ -124,7 +151,7 @@ def _variant_row(record: Record, variant: str) -> list[str]:
         f"{median_of(samples.packets, own):.3f}",
         f"{statistics.median(folds):.1f}" if folds else "",
         f"{median_of(samples.p50_ms, own):.3f} / {median_of(samples.p99_ms, own):.3f}",
-        f"{median_of(samples.server_busy, own):.0%} / {median_of(samples.load_busy, own):.0%}",
+        _busy(own),
     ]
 
 
@@ -150,7 +177,18 @@ def curve_table(record: Record) -> str:
 
 
 def _has_rates(record: Record) -> bool:
-    return record.steps() == [None] and not BY_NAME[record.workload].handshakes_only
+    return (record.steps() == [None] and not BY_NAME[record.workload].handshakes_only
+            and not _seeks_capacity(record))
+
+
+def _capacity_doubts(record: Record) -> Iterator[str]:
+    for variant in variants_in_order(record):
+        own = record.of(variant)
+        share = sum(map(is_carried, own)) / len(own)
+        if min(share, 1 - share) < SETTLED_SHARE:
+            yield f"under {variant} the search did not settle: {share:.0%} of turns were carried"
+        if median_of(samples.load_busy, own) > max(SATURATED, median_of(samples.server_busy, own)):
+            yield f"under {variant} the load client was the limit, so the capacity may be higher"
 
 
 def _doubts(workload: Workload, record: Record) -> Iterator[str]:
@@ -175,6 +213,8 @@ def notes(records: list[Record]) -> list[str]:
             remarks.append(f"the machine was not quiet: other work took {others:.1f} cores")
         if _has_rates(record):
             remarks += _doubts(BY_NAME[record.workload], record)
+        if _seeks_capacity(record):
+            remarks += _capacity_doubts(record)
         shares = [f"{sample.variant} {sample.small_packet_share:.1%}" for sample in record.samples
                   if sample.small_packet_share is not None]
         if shares:
@@ -193,6 +233,8 @@ def markdown(records: list[Record], plot: str | None = None) -> str:
     flat = [record for record in others if _has_rates(record)]
     machines = dict.fromkeys(record.machine for record in records)
     parts = ["Measured on: " + "; ".join(machines) + "."]
+    if searches := [record for record in records if _seeks_capacity(record) and record.samples]:
+        parts += ["### Capacity", capacity_table(searches)]
     if any(map(verdicts, others)):
         parts += ["### Targets", targets_table(others)]
     if harmless:

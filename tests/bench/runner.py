@@ -7,6 +7,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 
 from tests.bench import command, tracing
+from tests.bench.capacity import APPROACH_TURNS, Staircase, is_carried
 from tests.bench.contender import Contender, start
 from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
@@ -87,12 +88,17 @@ def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,
             contender.run(plan.schedule.warmup)
             contenders[variant.name] = contender
         limit = _tick_limit(contenders[PLAIN], plan) if plan.workload.steps else 0
+        stairs = _approach_capacities(contenders, plan) if plan.workload.seeks_capacity else {}
 
         for turn in turns:
             rate = turn.step * limit if turn.step else None
+            if stairs:
+                rate = stairs[turn.variant].rate
             contender = contenders[turn.variant]
             sample = contender.run(plan.schedule.seconds, turn.round, turn.step, rate,
                                    plan.workload.contended or turn.paired)
+            if stairs:
+                stairs[turn.variant].move(is_carried(sample))
             if turn.paired:
                 sample.variant = contended(turn.variant)
             record.samples.append(sample)
@@ -101,11 +107,21 @@ def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,
             _add_small_packet_shares(contenders, record)
 
 
-def _tick_limit(plain: Contender, plan: Plan) -> float:
+def _tick_limit(contender: Contender, plan: Plan, count: int = LIMIT_RUNS) -> float:
     load = plan.workload.load
     assert isinstance(load, Fanout)
-    runs = [plain.run(plan.schedule.seconds) for _ in range(LIMIT_RUNS)]
+    runs = [contender.run(plan.schedule.seconds) for _ in range(count)]
     return median_of(throughput, runs) / (load.viewers * load.burst)
+
+
+def _approach_capacities(contenders: dict[str, Contender], plan: Plan) -> dict[str, Staircase]:
+    """Each staircase begins at its server's saturated rate, and so meets the limit from above."""
+    stairs = {name: Staircase(_tick_limit(each, plan, 1)) for name, each in contenders.items()}
+    for _ in range(APPROACH_TURNS):
+        for name, staircase in stairs.items():
+            sample = contenders[name].run(plan.schedule.seconds, rate=staircase.rate)
+            staircase.move(is_carried(sample))
+    return stairs
 
 
 def _add_small_packet_shares(contenders: dict[str, Contender], record: Record) -> None:

@@ -11,7 +11,7 @@ class Sample:
     round: int
     step: float | None  # on a curve, the offered load as a share of the plain server's limit
     planned_seconds: float
-    offered: float | None  # on a curve, deliveries a second
+    offered: float | None  # on a curve or a staircase, deliveries a second
     seconds: float
     deliveries: int
     bytes: int
@@ -59,6 +59,10 @@ Metric = Callable[[Sample], float]
 
 def throughput(sample: Sample) -> float:
     return sample.deliveries / sample.seconds
+
+
+def offered(sample: Sample) -> float:
+    return sample.offered or 0
 
 
 def cpu_us(sample: Sample) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from tests.bench import samples
+from tests.bench.capacity import P99_LIMIT_MS
 from tests.bench.samples import Metric, Record, Sample
 from tests.bench.variants import AUTO, HAND, PLAIN, contended, is_form_of
 
@@ -105,6 +106,11 @@ def _never(label: str, count: Callable[[Sample], int | None]) -> Target:
 
 def cpu_divided(limit: float, unit: str) -> Target:
     return _divided(f"CPU per {unit}", samples.cpu_us, limit)
+
+
+def capacity_times(limit: float) -> Target:
+    label = f"highest rate with p99 under {P99_LIMIT_MS} ms"
+    return replace(_times(label, samples.offered, limit, True), form="{:.2f}×")
 
 
 def no_handshake_waits(window_ms: int) -> Target:

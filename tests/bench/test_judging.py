@@ -1,11 +1,13 @@
 """From samples to verdicts, tables and files, on made-up samples."""
 
+import statistics
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.bench import plot, report, store, targets
+from tests.bench.capacity import APPROACH_TURNS, Staircase
 from tests.bench.errors import BenchError
 from tests.bench.samples import Record, Sample
 from tests.bench.targets import Verdict, judge
@@ -70,6 +72,37 @@ def test_one_slow_handshake_misses():
 def test_a_curve_is_judged_at_each_step_up_to_the_limit():
     judged = [(each.step, each.figure, each.word) for each in report.verdicts(curve())]
     assert judged == [(0.5, 0.5, "met"), (1.0, 1.5, "MISSED")]
+
+
+@pytest.mark.parametrize("first", [300, 1000, 5000])
+@pytest.mark.parametrize("disturbed", [(), (0, 1), (5, 6, 7), (10, 14, 18)])
+def test_a_staircase_finds_the_capacity_despite_disturbed_turns(first, disturbed):
+    staircase, rates = Staircase(first), []
+    for turn in range(APPROACH_TURNS + 12):
+        rates.append(staircase.rate)
+        staircase.move(staircase.rate <= 1000 and turn not in disturbed)
+    assert statistics.median(rates[APPROACH_TURNS:]) == pytest.approx(1000, rel=0.1)
+
+
+def search(plain_p99, auto_p99):
+    record = Record("mosquitto-capacity", "a machine")
+    for variant, rate, p99 in (("plain", 100_000, plain_p99), ("auto", 800_000, auto_p99)):
+        latencies = [{"p50": 100, "p99": 1000 * each} for each in p99]
+        record.samples += series(variant, "latency_us", latencies, offered=rate)
+    return record
+
+
+def test_capacity_leads_the_report_with_both_rates():
+    record = search([19, 21], [21, 19])
+    [verdict] = report.verdicts(record)
+    assert (verdict.figure, verdict.word, report.notes([record])) == (8, "met", [])
+    first = report.markdown([record]).split("### ")[1]
+    assert first.startswith("Capacity") and "| 500 " in first and "| 4,000 " in first
+
+
+def test_a_search_that_stayed_on_one_side_is_reported():
+    [note] = report.notes([search([21, 21], [21, 19])])
+    assert "under plain the search did not settle" in note
 
 
 def test_hand_batching_is_the_base_of_its_target():

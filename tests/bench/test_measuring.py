@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.bench import loads
+from tests.bench.capacity import is_carried
 from tests.bench.contender import start
 from tests.bench.definition import Schedule
 from tests.bench.loads import Fanout
@@ -65,6 +66,13 @@ def test_a_curve_offers_shares_of_the_plain_limit():
     low, high = record.samples
     assert high.offered == pytest.approx(5 * low.offered)
     assert high.deliveries == pytest.approx(high.offered * BRIEF.seconds, abs=5)
+
+
+def test_a_search_for_capacity_moves_the_rate_by_the_last_turn():
+    workload = replace(BY_NAME["mosquitto-capacity"], load=Fanout("mqtt", 5))
+    plan = Plan(workload, replace(BRIEF, rounds=2), [parse_variant("plain")])
+    first, second = measure(plan, on_loopback(), lambda sample: None).samples
+    assert (second.offered > first.offered) == is_carried(first)
 
 
 def test_a_run_across_veth_has_packets_of_ethernet_size_and_leaves_no_namespace():

@@ -22,6 +22,8 @@ PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
 CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
 CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
+# A rate that is too high by the share S adds only S times a turn's length to the latency.
+CAPACITY = Schedule(rounds=36, seconds=0.5, warmup=2, starts=3)
 STEPS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 2.5)
 
 MEDIA = Fanout("relay", 2400, size=1200, rate=5, burst=2)
@@ -34,6 +36,11 @@ def _gain(limit: float, unit: str = "message") -> tuple[Target, ...]:
 
 def _no_loss(name: str, title: str, program: Program, load: Requests) -> Workload:
     return Workload(name, title, program, load, CLOSE_CALL, (targets.SAME_THROUGHPUT,))
+
+
+def _capacity(name: str, title: str, program: Program, protocol: str, limit: float) -> Workload:
+    return Workload(name, title, program, Fanout(protocol, 200), CAPACITY,
+                    (targets.capacity_times(limit),), (PLAIN, AUTO), seeks_capacity=True)
 
 
 def _curve(name: str, title: str, program: Program, load: Fanout) -> Workload:
@@ -52,6 +59,8 @@ def _split_reply(name: str, title: str, program: Program) -> Workload:
 
 
 WORKLOADS = (
+    _capacity("mosquitto-capacity", "mosquitto, 200 subscribers", servers.MOSQUITTO, "mqtt", 7),
+    _capacity("node-capacity", "Node `ws`, 200 viewers", servers.NODE_WS, "ws", 5),
     Workload("relay", "Relay, 2,400 viewers, 2 frames of 1,200 bytes 5 times a second",
              servers.RELAY, MEDIA, Schedule(24, 0.8, warmup=0.4, starts=2, sparse=7),
              (targets.SEND_CALLS, targets.PACKETS, targets.SMALL_PACKETS,
