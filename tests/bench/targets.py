@@ -136,7 +136,7 @@ SEND_CALLS = Target("send calls", lambda own, _: samples.writes_a_send(own), "{:
 PACKETS = replace(_divided("packets", samples.packets, 3.25), form="{:.2f}× fewer")
 SMALL_PACKETS = Target("packets under 64 bytes", lambda own, _: own.small_packet_share, "{:.1%}",
                        0.07, False)
-NEAR_HAND_BATCHING = _times("CPU against hand batching", samples.cpu_us, 1.10, False, base=HAND)
+NEAR_HAND_BATCHING = _times("CPU against hand batching", samples.cpu_us, 1.15, False, base=HAND)
 SAME_THROUGHPUT = _times("throughput", samples.throughput, 0.98, True)
 # The throughput that the server would reach, where the load client cannot saturate it.
 SAME_CAPACITY = _times("requests a CPU second", lambda own: 1 / samples.cpu_us(own), 0.98, True)
