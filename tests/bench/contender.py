@@ -61,7 +61,8 @@ class Contender:
     def _new_counts(self) -> dict[str, int]:
         if not self.variant.has_shim:
             return {}
-        done = subprocess.run([BUILD / "writefold", "stat", "--json", str(self.server.pid)],
+        pid = self.server.pids()[-1] if self.workload.program.has_worker else self.server.pid
+        done = subprocess.run([BUILD / "writefold", "stat", "--json", str(pid)],
                               capture_output=True, text=True, env=plain_environment())
         if done.returncode:
             raise self._failure(done.stderr.strip())

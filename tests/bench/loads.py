@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.rig import BUILD
-from tests.bench.servers import GREETING, SERVLET_PIECES
+from tests.bench.servers import FLUSHED_PIECES, GREETING
 from tests.servers.harness import Command
 
 # A server that is starting may have to wait for the core, or compile its source.
@@ -91,7 +91,11 @@ def bulk(connections: int) -> Requests:
 
 def flushed_pieces(connections: int) -> Requests:
     chunk = b"%x\r\n%s\r\n" % (len(GREETING), GREETING)
-    return http("/pieces", connections, body=chunk * SERVLET_PIECES + b"0\r\n\r\n")
+    return http("/pieces", connections, body=chunk * FLUSHED_PIECES + b"0\r\n\r\n")
+
+
+def pieces_until_close(connections: int) -> Requests:
+    return http("/pieces", connections, reconnect=True, body=GREETING * FLUSHED_PIECES)
 
 
 def memcached(connections: int, pipeline: int) -> Requests:

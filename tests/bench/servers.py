@@ -18,7 +18,7 @@ from tests.servers.harness import PATIENCE, Command, find_program, unprivileged_
 
 GREETING = b"Hello, world. Hello!"
 PROGRAMS = ROOT / "tests/bench/programs"
-SERVLET_PIECES = 50
+FLUSHED_PIECES = 50
 SOCKET_IO_VERSION = "4.8.4"
 JDK = "openjdk-17-jdk-headless"
 
@@ -65,6 +65,7 @@ class Program:
     own_variants: tuple[str, ...] = ()  # those of NAGLE and HAND that it has
     store: bytes = b""  # a request to make before the load begins
     has_tally: bool = False  # it measures itself, and answers on the Unix socket `tally`
+    has_worker: bool = False  # its only child does the writing, and so has the counters
 
     def offers(self, variant: Variant) -> bool:
         return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
@@ -151,8 +152,22 @@ def _jdk_http(launch: Launch) -> Command:
 def _tomcat(launch: Launch) -> Command:
     jars = ("tomcat10-embed-core", "jakarta-annotation-api")
     server = java(PROGRAMS / "FlushingServlet.java", *(f"/usr/share/java/{n}.jar" for n in jars))
-    return [*launch.wrapper, *server, launch.address, launch.port, SERVLET_PIECES,
+    return [*launch.wrapper, *server, launch.address, launch.port, FLUSHED_PIECES,
             GREETING.decode()]
+
+
+def _php(launch: Launch) -> Command:
+    return [*launch.wrapper, f"PIECES={FLUSHED_PIECES}", f"TEXT={GREETING.decode()}", "php",
+            "-S", f"{launch.address}:{launch.port}", PROGRAMS / "pieces.php"]
+
+
+def _logging_ws(kind: str) -> Callable[[Launch], Command]:
+    return lambda launch: [*launch.wrapper, "NODE_PATH=/usr/share/nodejs", "node",
+                           PROGRAMS / "logging_ws.js", launch.address, launch.port, kind]
+
+
+def _c_spawn(launch: Launch) -> Command:
+    return [*launch.wrapper, BUILD / "bench/spawn-server", launch.port]
 
 
 def _socket_io(launch: Launch) -> Command:
@@ -180,4 +195,8 @@ POOL = Program(_pool)
 PYTHON_HTTP = Program(_python_http)
 JDK_HTTP = Program(_jdk_http, (JDK,))
 TOMCAT = Program(_tomcat, (JDK, "libtomcat10-embed-java", "libjakarta-annotation-api-java"))
+PHP = Program(_php, ("php-cli",))
+NODE_SPAWN = Program(_logging_ws("spawn"), ("nodejs", "node-ws"))
+NODE_CLUSTER = Program(_logging_ws("cluster"), ("nodejs", "node-ws"), has_worker=True)
+C_SPAWN = Program(_c_spawn)
 SOCKET_IO = Program(_socket_io, ("nodejs",))

@@ -125,8 +125,9 @@ def _merging_kept(own: Sample, base: Sample) -> float | None:
 
 
 def writes_per_send(limit: float) -> Target:
-    return Target("writes per send", lambda own, _: samples.writes_a_send(own), "{:.1f}", limit,
-                  True)
+    """A shim that has stood down for the whole process counts nothing, and merges nothing."""
+    return Target("writes per send", lambda own, _: samples.writes_a_send(own) or 1, "{:.1f}",
+                  limit, True)
 
 
 MERGING_KEPT = Target("share of writes merged, contended over quiet", _merging_kept, "{:.0%}",

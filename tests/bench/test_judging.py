@@ -105,6 +105,11 @@ def test_a_search_that_stayed_on_one_side_is_reported():
     assert "under plain the search did not settle" in note
 
 
+def test_a_shim_that_counts_nothing_misses_a_target_of_writes_per_send():
+    [verdict] = report.verdicts(record_of("php", [{}], [{}], field="counters"))
+    assert (verdict.figure, verdict.word) == (1, "MISSED")
+
+
 def test_hand_batching_is_the_base_of_its_target():
     record = record_of("relay", [1.0], [0.3], field="server_cpu_seconds")
     record.samples += series("hand", "server_cpu_seconds", [0.25])

@@ -35,7 +35,8 @@ def measure_briefly(workload, *variants):
 # One for each server, and for each kind of load.
 @pytest.mark.parametrize("name", [
     "node-200", "websockets", "mosquitto", "nginx-pipelined", "memcached-pipelined", "redis-50",
-    "pool-50", "nginx-bulk", "nginx-connect", "python-http", "jdk-http",
+    "pool-50", "nginx-bulk", "nginx-connect", "python-http", "jdk-http", "node-spawn",
+    "node-cluster", "c-spawn",
 ])
 def test_a_workload_runs_with_the_shim_in_its_server(name):
     record = measure_briefly(BY_NAME[name], "auto")

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from tests.bench import loads, no_harm, servers, targets
 from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
-from tests.bench.loads import Fanout, Requests
+from tests.bench.loads import Fanout, Load, Requests
 from tests.bench.servers import Program
 from tests.bench.targets import Target, cpu_divided
 from tests.bench.variants import AUTO, PLAIN
@@ -32,6 +32,11 @@ NO_WAIT = targets.no_handshake_waits(50)
 
 def _gain(limit: float, unit: str = "message") -> tuple[Target, ...]:
     return cpu_divided(limit, unit), targets.MERGING_KEPT
+
+
+def _still_merges(name: str, title: str, program: Program, load: Load) -> Workload:
+    return Workload(name, title, program, load, Schedule(7, 0.5, warmup=1),
+                    (targets.writes_per_send(20),), (PLAIN, AUTO))
 
 
 def _no_loss(name: str, title: str, program: Program, load: Requests) -> Workload:
@@ -84,6 +89,14 @@ WORKLOADS = (
              (targets.writes_per_send(40), cpu_divided(2, "reply")), (PLAIN, AUTO)),
     Workload("mosquitto", "mosquitto, 200 subscribers, saturated", servers.MOSQUITTO,
              Fanout("mqtt", 200), replace(GAIN, warmup=0.2), (cpu_divided(8, "message"),)),
+    _still_merges("php", "PHP, 4 connections at a time, a page that flushes 50 pieces", servers.PHP,
+                  loads.pieces_until_close(4)),
+    _still_merges("node-spawn", "Node `ws` after `execSync`, 200 viewers, a log line per event",
+                  servers.NODE_SPAWN, Fanout("ws", 200)),
+    _still_merges("node-cluster", "Node `ws` cluster worker, 200 viewers, a log line per event",
+                  servers.NODE_CLUSTER, Fanout("ws", 200)),
+    _still_merges("c-spawn", "C broadcaster after `system`, 50 subscribers, a log line per event",
+                  servers.C_SPAWN, Fanout("mqtt", 50)),
     Workload("nginx-pipelined", "nginx, 20 connections, 16 requests pipelined", servers.NGINX,
              loads.http("/greeting", 20, pipeline=16), PIPELINED),
     Workload("memcached-pipelined", "memcached, 20 connections, 16 requests pipelined",
