@@ -3,7 +3,7 @@
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from tests.bench import loads, no_harm, servers, targets
+from tests.bench import loads, no_harm, rabbitmq, servers, targets
 from tests.bench.definition import Schedule, Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout, Load, Requests
@@ -28,6 +28,8 @@ STEPS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 1.0, 1.5, 2.5)
 
 MEDIA = Fanout("relay", 2400, size=1200, rate=5, burst=2)
 NO_WAIT = targets.no_handshake_waits(50)
+MERGES_UNDER_DELAY = replace(targets.writes_per_send(2), subject="delay+DELAY=10ms",
+                             label="writes per send under a `delay` of 10 ms")
 
 
 def _gain(limit: float, unit: str = "message") -> tuple[Target, ...]:
@@ -97,6 +99,9 @@ WORKLOADS = (
                   servers.NODE_CLUSTER, Fanout("ws", 200)),
     _still_merges("c-spawn", "C broadcaster after `system`, 50 subscribers, a log line per event",
                   servers.C_SPAWN, Fanout("mqtt", 50)),
+    Workload("rabbitmq", "RabbitMQ with `SO_LINGER`, 20 MQTT subscribers, saturated",
+             rabbitmq.SERVER, Fanout("mqtt", 20), Schedule(7, 0.5, warmup=1, sparse=1),
+             (MERGES_UNDER_DELAY,), (PLAIN, AUTO, MERGES_UNDER_DELAY.subject)),
     Workload("nginx-pipelined", "nginx, 20 connections, 16 requests pipelined", servers.NGINX,
              loads.http("/greeting", 20, pipeline=16), PIPELINED),
     Workload("memcached-pipelined", "memcached, 20 connections, 16 requests pipelined",
