@@ -62,11 +62,10 @@ class Contender:
         if not self.variant.has_shim:
             return {}
         pid = self.server.pids()[-1] if self.workload.program.has_worker else self.server.pid
-        done = subprocess.run([BUILD / "writefold", "stat", "--json", str(pid)],
-                              capture_output=True, text=True, env=plain_environment())
-        if done.returncode:
-            raise self._failure(done.stderr.strip())
-        stat = json.loads(done.stdout)
+        try:
+            stat = read_stat(pid)
+        except BenchError as problem:
+            raise self._failure(str(problem)) from problem
         if stat["enabled"] != (self.variant.kind != "off"):
             raise self._failure(f"the shim is {stat['state']}")
         earlier = self.counted
@@ -78,6 +77,14 @@ class Contender:
     def _failure(self, problem: str) -> BenchError:
         said = "\n".join(self.server.output().splitlines()[-LOG_LINES:])
         return BenchError(f"{self.variant.name}: {problem}\nThe server said:\n{said}")
+
+
+def read_stat(pid: int) -> dict[str, Any]:
+    done = subprocess.run([BUILD / "writefold", "stat", "--json", str(pid)],
+                          capture_output=True, text=True, env=plain_environment())
+    if done.returncode:
+        raise BenchError(done.stderr.strip())
+    return dict(json.loads(done.stdout))
 
 
 def wrapper(variant: Variant, folder: Path) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from tests.bench import no_harm
+from tests.bench import no_harm, short_connection
 from tests.bench.contender import wrapper
 from tests.bench.errors import BenchError
 from tests.bench.rig import BUILD, Rig, describe_machine
@@ -92,11 +92,13 @@ def measure(variants: list[Variant], rig: Rig) -> Record:
                                for counter in (INSTRUCTIONS, SYSTEM_CALLS)] for variant in variants)
             rows += [row(f"{title} ({variant.name})", plain, own)
                      for variant, own in zip(variants[1:], others)]
+        short = short_connection.measure(variants, rig)
     except (BenchError, RuntimeError, OSError) as failure:
         record.failure = str(failure)
         return record
     headers = ("Server", "Plain instructions", "Added", "Plain system calls", "Added",
                "No added system call")
     record.output = ("Per request with nothing to merge, by callgrind (user space) and strace:\n\n"
-                     + tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+                     + tabulate(rows, headers, tablefmt="github", disable_numparse=True)
+                     + f"\n\n{short}")
     return record

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.bench import plot, report, store, targets
+from tests.bench import plot, report, short_connection, store, targets
 from tests.bench.capacity import APPROACH_TURNS, Staircase
 from tests.bench.errors import BenchError
 from tests.bench.samples import Record, Sample
@@ -108,6 +108,15 @@ def test_a_search_that_stayed_on_one_side_is_reported():
 def test_a_shim_that_counts_nothing_misses_a_target_of_writes_per_send():
     [verdict] = report.verdicts(record_of("php", [{}], [{}], field="counters"))
     assert (verdict.figure, verdict.word) == (1, "MISSED")
+
+
+@pytest.mark.parametrize("calls, sends, word", [
+    (7.02, 1, "met"), (7.2, 1, "MISSED"), (5, 2, "MISSED: too little was merged"),
+    (5, 0, "MISSED: too little was merged"),
+])
+def test_the_calls_of_a_short_connection_count_only_while_it_merges(calls, sends, word):
+    plain, own = short_connection.Counts(5), short_connection.Counts(calls, 2, sends)
+    assert short_connection.row("auto", plain, own)[-1] == word
 
 
 def test_hand_batching_is_the_base_of_its_target():

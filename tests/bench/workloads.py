@@ -15,7 +15,7 @@ from tests.bench.variants import AUTO, PLAIN
 MICRO = "micro"
 OVERHEAD = "overhead"
 OWN_FIGURES = {MICRO: "make micro-bench",
-               OVERHEAD: "Instructions and system calls added to a request with nothing to merge"}
+               OVERHEAD: "Instructions and system calls added to a request, and to a connection"}
 
 GAIN = Schedule(rounds=21, seconds=0.75, warmup=1, starts=3, sparse=7)
 PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)

@@ -93,7 +93,7 @@ int main(int argc, char **argv)
     } kinds[] = {
         {"blocking", serve_blocking}, {"epoll", serve_epoll},           {"workers", serve_workers},
         {"forking", serve_forking},   {"dispatcher", serve_dispatcher}, {"loop", serve_loop},
-        {"requests", serve_requests}, {"trickle", serve_trickle},
+        {"requests", serve_requests}, {"trickle", serve_trickle},       {"short", serve_short},
     };
     for (size_t i = 0; argc > 2 && i < sizeof kinds / sizeof kinds[0]; i++) {
         if (strcmp(argv[2], kinds[i].name) != 0)

@@ -5,6 +5,7 @@
 #include "common/net.h"
 
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #define POOL_SIZE 4
 #define LARGE_SIZE 8192
@@ -34,6 +35,18 @@ void serve_epoll(void)
         epoll_wait(epoll, &event, 1, -1);
         receive_all(fd, message, sizeof message);
         send_message(fd, message);
+    }
+}
+
+/* One echo on each connection, until one brings no message. They inherit TCP_NODELAY. */
+void serve_short(void)
+{
+    net_no_delay(listener);
+    for (;;) {
+        int fd = accept(listener, NULL, NULL);
+        receive_all(fd, message, sizeof message);
+        send_message(fd, message);
+        close(fd);
     }
 }
 

@@ -13,6 +13,7 @@
 
 void serve_blocking(void);
 void serve_epoll(void);
+void serve_short(void);
 void serve_workers(void);
 void serve_forking(void);
 void serve_dispatcher(void);
