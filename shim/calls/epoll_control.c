@@ -103,7 +103,7 @@ int epoll_control_end(struct epoll_control *call, int result)
     }
     int error = errno;
     if (call->locked && result == 0 && call->event)
-        epoll_set_note(set, call->fd, call->event);
+        epoll_set_note(set, call->operation, call->fd, call->event);
     else if (set && !(call->locked && result < 0 && error == EEXIST))
         epoll_set_drop(set, call->fd);
     if (set)

@@ -49,6 +49,12 @@ static struct epoll_change *change_to(struct epoll_set *set, int fd)
     return NULL;
 }
 
+static void list_change(struct epoll_set *set, int fd, uint32_t before)
+{
+    set->changes[PEEK(set->count)] = (struct epoll_change){fd, before};
+    POKE(set->count, PEEK(set->count) + 1);
+}
+
 static void remove_change(struct epoll_set *set, struct epoll_change *change)
 {
     POKE(set->count, PEEK(set->count) - 1);
@@ -63,12 +69,10 @@ static bool add_change(struct epoll_set *set, int fd, uint32_t events)
     if (!watch)
         return false;
     bool undoes = change && change->before == events;
-    if (undoes) {
+    if (undoes)
         remove_change(set, change);
-    } else if (!change && events != watch->events) {
-        set->changes[PEEK(set->count)] = (struct epoll_change){fd, watch->events};
-        POKE(set->count, PEEK(set->count) + 1);
-    }
+    else if (!change && events != watch->events)
+        list_change(set, fd, watch->events);
     watch->events = events;
     return undoes;
 }
@@ -93,18 +97,37 @@ void epoll_set_defer(struct epoll_set *set, int fd, uint32_t events)
     add_change(set, fd, events);
 }
 
-void epoll_set_learn(struct epoll_set *set, int fd, uint32_t events)
+static void keep_only_this_turn(struct epoll_set *set)
 {
     if (PEEK(set->deferred_at) || set->turn != this_thread.turn)
         apply(set);
     set->turn = this_thread.turn;
+}
+
+void epoll_set_learn(struct epoll_set *set, int fd, uint32_t events)
+{
+    keep_only_this_turn(set);
     if (PEEK(set->count) < EPOLL_CHANGES || change_to(set, fd))
         set->undoes |= add_change(set, fd, events);
 }
 
-void epoll_set_note(struct epoll_set *set, int fd, const struct epoll_event *event)
+static void look_for_repeat(struct epoll_set *set, int fd)
+{
+    keep_only_this_turn(set);
+    set->repeats = change_to(set, fd);
+    if (set->repeats)
+        POKE(set->count, 0);
+    else if (PEEK(set->count) < EPOLL_CHANGES)
+        list_change(set, fd, 0);
+}
+
+void epoll_set_note(struct epoll_set *set, int operation, int fd, const struct epoll_event *event)
 {
     if (!table_socket(fd) || (event->events & ~PLAIN_EVENTS))
+        return;
+    if (!set->repeats && operation == EPOLL_CTL_MOD)
+        look_for_repeat(set, fd);
+    if (!set->repeats)
         return;
     /* A socket that is in two sets is known in the first alone. */
     struct watch *watch = &TABLE_ENTRY(watches, fd);
@@ -167,7 +190,7 @@ void epoll_set_open(int fd)
         if (is_placed) {
             /* Never 0, which is no set. */
             set->id = (set->id ?: i) + EPOLL_SETS ?: EPOLL_SETS;
-            set->undoes = false;
+            set->repeats = set->undoes = false;
             POKE(set->waiter, NULL);
             atomic_store(&epoll_sets.numbers[i], fd + 1);
         }

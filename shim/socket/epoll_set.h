@@ -32,7 +32,8 @@ struct epoll_set {
     _Atomic uint64_t deferred_at; /* 0 if the kernel has had all of `changes` */
     _Atomic uint32_t count;
     uint32_t turn; /* in which those were made */
-    bool undoes;   /* the waiter has been seen to undo a change before its next wait */
+    bool repeats;  /* the waiter has changed a socket twice in a turn; until then, no watches */
+    bool undoes;   /* it has been seen to undo a change in that way */
     struct epoll_change changes[EPOLL_CHANGES];
 };
 
@@ -82,7 +83,7 @@ void epoll_set_defer(struct epoll_set *set, int fd, uint32_t events);
 /* Before a known one that is not deferred. */
 void epoll_set_learn(struct epoll_set *set, int fd, uint32_t events);
 /* After the waiter's real call has given `fd` this event. */
-void epoll_set_note(struct epoll_set *set, int fd, const struct epoll_event *event);
+void epoll_set_note(struct epoll_set *set, int operation, int fd, const struct epoll_event *event);
 /* Hands the kernel any change to `fd`, and forgets it. */
 void epoll_set_drop(struct epoll_set *set, int fd);
 

@@ -59,7 +59,10 @@ class Puppet:
             ctypes.PyDLL("libc.so.6")._exit(0)
 
     def duplicate(self):
-        os.dup(self.data.fileno())
+        """Onto the standard error, where libc writes by itself."""
+        error = os.dup(2)
+        os.dup2(self.data.fileno(), 2)
+        os.dup2(error, 2)
 
     def rename(self, name_in_hex):
         prctl(PR_SET_NAME, bytes.fromhex(name_in_hex))
