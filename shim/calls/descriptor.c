@@ -1,5 +1,6 @@
 #include "calls/descriptor.h"
 
+#include "process/child_exec.h"
 #include "process/lifecycle.h"
 #include "socket/barrier.h"
 #include "socket/epoll_set.h"
@@ -209,17 +210,20 @@ static void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64
         flush_abandon(socket);
 }
 
-/* A vfork child cannot enter the shim, so it leaves word for its parent. */
-static void note_in_vfork_child(int fd)
+/* If this is a child that goes on to exec, its parent must not think that the socket went. */
+static void note_may_outlast_exec(int fd)
 {
-    if (PEEK(this_thread.place) == THREAD_IN_VFORK_CHILD && (table_socket(fd) || epoll_set_of(fd)))
-        this_thread.child_keeps_descriptors = true;
+    /* A vfork child cannot enter the shim, so it leaves word in its parent's thread. */
+    if (PEEK(this_thread.place) == THREAD_IN_VFORK_CHILD)
+        this_thread.child_keeps_descriptors |= table_socket(fd) || epoll_set_of(fd);
+    else if (table_socket(fd))
+        child_exec_note_kept_socket();
 }
 
 void descriptor_set_close_on_exec(int fd, bool is_so)
 {
     if (!is_so)
-        note_in_vfork_child(fd);
+        note_may_outlast_exec(fd);
     struct socket *socket = table_enter(fd);
     if (!socket)
         return;
@@ -238,7 +242,7 @@ void descriptor_lending(int fd)
 
 void descriptor_hand_over(int fd, enum demotion reason)
 {
-    note_in_vfork_child(fd);
+    note_may_outlast_exec(fd);
     epoll_set_give_up(fd);
     if (!table_is_started())
         atomic_store(&was_handed_over_early, true);
@@ -262,7 +266,7 @@ void descriptor_hand_over(int fd, enum demotion reason)
 
 static void before_copy(int original)
 {
-    note_in_vfork_child(original);
+    note_may_outlast_exec(original);
     epoll_set_give_up(original);
 }
 

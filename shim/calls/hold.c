@@ -2,6 +2,7 @@
 
 #include "calls/fast_paths.h"
 #include "calls/wait.h"
+#include "process/child_exec.h"
 #include "process/lifecycle.h"
 #include "socket/check.h"
 #include "socket/flush.h"
@@ -12,6 +13,13 @@
 /* The smallest send buffer takes this much. */
 #define ROOM_WHEN_EMPTY (1024 + SEND_OVERHEAD)
 
+static void look_for_sole_ownership(struct socket *socket)
+{
+    if (socket_has(socket, TRAIT_CLOSES_ON_EXEC))
+        child_exec_check();
+    sole_owner_check(socket);
+}
+
 static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
@@ -20,7 +28,7 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     if (after_read)
         socket_begin_reply(socket);
     else if (socket_is_shared(socket) && !socket_holds(socket))
-        sole_owner_check(socket);
+        look_for_sole_ownership(socket);
     *seen = (struct policy_write){
         .size = write->size,
         .count = write->count,

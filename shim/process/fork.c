@@ -1,5 +1,6 @@
 #include "process/fork.h"
 
+#include "process/child_exec.h"
 #include "process/code_check.h"
 #include "process/crash.h"
 #include "process/lifecycle.h"
@@ -14,20 +15,36 @@
 #include <pthread.h>
 #include <sched.h>
 
-void fork_prepare(void)
+static void prepare(bool is_libc_fork)
 {
     atomic_fetch_add(&holdings.bans, 1);
     if (process_enter()) {
         barrier_settle_all();
         code_check_await_step();
+        child_exec_before_fork(is_libc_fork);
         thread_leave();
     }
+}
+
+void fork_prepare(void)
+{
+    prepare(false);
+}
+
+static void prepare_for_libc(void)
+{
+    prepare(true);
 }
 
 static void resume_parent(bool child_execs)
 {
     /* Only now, to take in the sockets that other threads accepted meanwhile. */
-    socket_mark_all_shared(child_execs);
+    if (!child_execs && process_enter()) {
+        child_exec_after_fork();
+        thread_leave();
+    } else {
+        socket_mark_all_shared(child_execs);
+    }
     if (!process_is_retired())
         epoll_sets_give_up_inherited(child_execs);
     process_resume(true);
@@ -75,7 +92,7 @@ void fork_start(void)
         *page = true;
         process_is_original = page;
     }
-    pthread_atfork(fork_prepare, fork_resume_parent, resume_child_of_libc);
+    pthread_atfork(prepare_for_libc, fork_resume_parent, resume_child_of_libc);
 }
 
 uint8_t fork_before_vfork(void)
@@ -118,6 +135,7 @@ void fork_reset_in_child(void)
     signals_set_process();
     crash_reset_in_child();
     code_check_reset_in_child();
+    child_exec_reset_in_child();
     writer_reset_in_child();
     shards_reset_in_child(process_is_retired() || process_is_ending());
     table_reset_in_child(writefold_control.counted_pid);

@@ -1,5 +1,6 @@
 #include "process/lifecycle.h"
 
+#include "process/child_exec.h"
 #include "process/code_check.h"
 #include "process/crash.h"
 #include "process/report.h"
@@ -105,6 +106,7 @@ bool process_finish(bool is_end)
     barrier_finish_all(TRIGGER_EXIT);
     if (is_end)
         report_write();
+    child_exec_begin();
     thread_leave();
     crash_await_death();
     return true;
@@ -135,6 +137,7 @@ void process_resume(bool banned)
 {
     if (!banned)
         return;
+    child_exec_failed();
     /* Whoever lifts the last ban sees to it that no remainder is left with nobody to retry it. */
     if (atomic_fetch_sub(&holdings.bans, 1) == 1 && atomic_load(&holdings.refused_sockets) &&
         thread_enter()) {

@@ -257,6 +257,16 @@ void socket_mark_all_shared(bool child_execs)
         raise_to(&fork_epoch, epoch);
 }
 
+uint32_t socket_last_fork_epoch(void)
+{
+    return atomic_load(&fork_epoch);
+}
+
+void socket_take_back_fork(uint32_t epoch, uint32_t epoch_before)
+{
+    atomic_compare_exchange_strong(&fork_epoch, &epoch, epoch_before);
+}
+
 void socket_begin_fork_generation(int32_t parent)
 {
     fork_generation++;

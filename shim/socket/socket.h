@@ -250,6 +250,9 @@ static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
 
 /* Shared: another process may write to it too. */
 void socket_mark_all_shared(bool child_execs);
+uint32_t socket_last_fork_epoch(void);
+/* The child of the fork that began `epoch` has called exec, so it counts as a spawn. */
+void socket_take_back_fork(uint32_t epoch, uint32_t epoch_before);
 /* For a forked child: once, and then for each socket. The parent keeps what was held. */
 void socket_begin_fork_generation(int32_t parent);
 void socket_reset_in_child(struct socket *socket);

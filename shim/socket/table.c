@@ -187,6 +187,11 @@ void table_stop(enum demotion reason)
     }
 }
 
+unsigned table_size(void)
+{
+    return PEEK(table_end);
+}
+
 bool table_is_started(void)
 {
     return PEEK(is_started);

@@ -75,6 +75,8 @@ void table_start(void);
 /* Between enter and leave, with nothing held. It keeps only the sockets that are owed an error. */
 void table_stop(enum demotion reason);
 bool table_is_started(void);
+/* Above every number that the shim has followed. */
+unsigned table_size(void);
 void table_reset_in_child(int32_t parent);
 
 /* Gives `fd` a new socket, and returns as table_enter() does. */

@@ -63,9 +63,6 @@ static void spawn_somehow(const posix_spawn_file_actions_t *actions, int fd_for_
         // NOLINTEND(clang-analyzer-unix.Vfork)
         if (child == 0)
             _exit(execv("/bin/true", arguments));
-    } else if (way("fork")) {
-        if ((child = MUST(fork())) == 0)
-            _exit(EXIT_SUCCESS);
     } else {
         CHECK_THAT(posix_spawn(&child, "/bin/true", actions, NULL, arguments, environ), ==, 0);
     }
@@ -98,8 +95,7 @@ SCENARIO(a_spawn_does_not_share_a_socket_that_is_closed_on_exec,
 
 SCENARIO(
     a_child_that_can_have_such_a_socket_shares_it,
-    .ways =
-        "fork cleared_for_a_while FIONCLEX copy adddup2 adddup2_before vfork_dup2 vfork_F_SETFD",
+    .ways = "cleared_for_a_while FIONCLEX copy adddup2 adddup2_before vfork_dup2 vfork_F_SETFD",
     .profiles = "patient")
 {
     posix_spawn_file_actions_t actions;
@@ -119,6 +115,40 @@ SCENARIO(
     MUST(fcntl(link->fd, F_SETFD, FD_CLOEXEC));
     expect_shared(link);
     posix_spawn_file_actions_destroy(&actions);
+}
+
+static void start_a_program(struct link *link)
+{
+    if (way("dup2"))
+        MUST(dup2(link->fd, STDIN_FILENO));
+    else if (way("F_SETFD_0"))
+        MUST(fcntl(link->fd, F_SETFD, 0));
+    else if (way("forks_again") && MUST(fork()) == 0)
+        _exit(EXIT_SUCCESS);
+    if (!way("exit"))
+        execl(way("exec_fails") ? "/nowhere" : "/bin/true", "true", NULL);
+    if (way("exec_fails")) {
+        *giver_is_done = true;
+        AWAIT(!*giver_is_done);
+    }
+}
+
+/* As Node starts programs, and as Redis saves. */
+SCENARIO(a_forked_child_gives_the_sockets_back_by_exec_or_exit,
+         .ways = "exec exit exec_fails dup2 F_SETFD_0 forks_again", .profiles = "patient")
+{
+    skip_on(ON_QEMU | ON_TSAN, "it does not follow a robust mutex across processes");
+    giver_is_done = shared_memory(sizeof *giver_is_done);
+    for (int i = 0; i < 20; i++)
+        link_open(0);
+    struct link *link = link_closed_on_exec();
+    pid_t child = start_child(start_a_program, link);
+    if (way("exec_fails"))
+        AWAIT(*giver_is_done);
+    else
+        expect_success(child);
+    (way("exec") || way("exit") ? expect_private : expect_shared)(link);
+    *giver_is_done = false;
 }
 
 static void do_nothing(struct link *link)
