@@ -15,12 +15,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <netinet/in.h>
-#include <poll.h>
 #include <unistd.h>
 
 #define UNKNOWN_FLAGS (-1)
 /* More would slow the start of each program that a server with many connections runs. */
 #define MOST_INHERITED 64
+#define FIRST_NUMBERS 16
 
 static _Atomic bool was_handed_over_early; /* by an earlier library's constructor */
 
@@ -181,16 +181,12 @@ static void take_inherited(int fd)
 
 void descriptor_start(void)
 {
-    /* Most programs inherit none, and one poll shows that. */
-    struct pollfd first[MOST_INHERITED];
-    for (int i = 0; i < MOST_INHERITED; i++)
-        first[i] = (struct pollfd){.fd = STDERR_FILENO + 1 + i};
-    if (atomic_load(&was_handed_over_early) ||
-        KERNEL(SYS_ppoll, first, MOST_INHERITED, &(struct timespec){0}) < 0)
-        return;
+    /* Most programs inherit none, and a look at the first numbers is quicker than /proc. */
     bool has_connection = false;
-    for (int i = 0; i < MOST_INHERITED && !has_connection; i++)
-        has_connection = !(first[i].revents & POLLNVAL) && tcp_is_alive(first[i].fd);
+    for (int fd = STDERR_FILENO + 1; fd < FIRST_NUMBERS && !has_connection; fd++)
+        has_connection = tcp_is_alive(fd);
+    if (atomic_load(&was_handed_over_early))
+        return;
     /* All or none, since any descriptor may be a second name for one of these. */
     if (has_connection &&
         inspect_each_descriptor(STDERR_FILENO + 1, MOST_INHERITED + 1, NULL) <= MOST_INHERITED)
@@ -257,7 +253,7 @@ void descriptor_hand_over(int fd, enum demotion reason)
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
     socket_demote(socket, reason);
     if (reason == DEMOTION_PASSED)
-        socket_note_passed(socket);
+        sole_owner_note_passing(socket, fd);
     else if (reason == DEMOTION_ALIAS)
         socket_mark_shared(socket, 0);
     socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, false);
@@ -300,6 +296,21 @@ static void flush_last(struct socket *socket)
         flush_push(socket);
 }
 
+/* Lets another descriptor of the socket take it over. */
+static bool move_remainder(struct socket *socket)
+{
+    uint64_t identity = identity_of(socket->fd);
+    unsigned at = 0;
+    for (int other; (other = table_next_descriptor(&at, identity)) >= 0;) {
+        if (other != socket->fd && table_socket(other) == socket &&
+            identity_of(other) == identity) {
+            socket_use_descriptor(socket, other);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Closing a pipe tells its reader as much as writing to it. */
 static struct socket *enter_to_end(int fd)
 {
@@ -315,7 +326,8 @@ void descriptor_closing(int fd)
     if (!socket)
         return;
     if (socket->references > 1 && socket->fd == fd) {
-        flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
+        if (flush_socket(socket, TRIGGER_BARRIER) && !move_remainder(socket))
+            flush_last(socket);
         flush_owed_push(socket);
     } else if (socket->references == 1) {
         flush_last(socket);

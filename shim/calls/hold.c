@@ -181,7 +181,7 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
         return HOLD_NEEDS_PROCESS;
     if (!policy_suits_batch(seen, socket_batch(socket))) {
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
-        if (write->refusal || socket_is_direct(socket))
+        if (write->refusal || socket_is_direct(socket) || socket->fd != write->fd)
             return HOLD_DECIDED;
     }
     /* If the kernel cut this batch's flush, a direct write could land in the cut. */

@@ -61,14 +61,33 @@ static bool searches_as_the_shim_does(void *caller)
     return theirs && theirs == search_path_of((void *)search_path_of);
 }
 
+FOR_ASSEMBLY void deep_dlsym(void);
+FOR_ASSEMBLY void deep_dlvsym(void);
+FOR_ASSEMBLY void *before_deep_dlsym(void *library, const char *name);
+FOR_ASSEMBLY void *before_deep_dlvsym(void *library, const char *name);
+
+void *before_deep_dlsym(void *library, const char *name)
+{
+    (void)library;
+    if (deep_binding_must_hook(name))
+        process_retire(DEMOTION_DEEPBIND);
+    return (void *)dlsym;
+}
+
+void *before_deep_dlvsym(void *library, const char *name)
+{
+    before_deep_dlsym(library, name);
+    return (void *)dlvsym;
+}
+
 /* Until its imports are changed, such a library writes and closes past every hook. */
 static void *open_deeply(const char *path, int flags)
 {
     bool banned = process_flush_and_ban();
-    uint64_t loads = deep_binding_count_loads();
+    struct load_counts loads = deep_binding_count_loads();
     void *library = open_checked(path, flags);
     int saved_errno = errno;
-    if (library && !deep_binding_undo(library, loads))
+    if (library && !deep_binding_undo(library, loads, (struct lookups){deep_dlsym, deep_dlvsym}))
         process_retire(DEMOTION_DEEPBIND);
     errno = saved_errno;
     process_resume(banned);
@@ -137,5 +156,8 @@ void *before_dlmopen(Lmid_t space, const char *path, int flags)
 
 JUMPING_HOOK(dlopen);
 JUMPING_HOOK(dlmopen);
+JUMPING_HOOK(deep_dlsym);
+JUMPING_HOOK(deep_dlvsym);
+__asm__(".hidden deep_dlsym, deep_dlvsym");
 
 #endif

@@ -126,6 +126,9 @@ OPENS(LEGACY(creat), creat, (path, mode), const char *path, mode_t mode)
 GLIBC_ALIAS(creat, creat64);
 OPENS(SYS_eventfd2, eventfd, (value, flags), unsigned value, int flags)
 REGISTER(eventfd, LEGACY(eventfd), first_eventfd);
+OPENS(SYS_timerfd_create, timerfd_create, (clock, flags), int clock, int flags)
+OPENS(SYS_signalfd4, signalfd, (fd, signals, flags), int fd, const void *signals, int flags)
+OPENS(SYS_inotify_init1, inotify_init1, (flags), int flags)
 OPENS(SYS_memfd_create, memfd_create, (name, flags), const char *name, unsigned flags)
 OPENS_IN_LIBC(mkstemp, (pattern), char *pattern)
 GLIBC_ALIAS(mkstemp, mkstemp64);

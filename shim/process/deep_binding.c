@@ -5,17 +5,16 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 #ifdef __GLIBC__
 
 #if defined(__x86_64__)
-#define HOLDS_ADDRESS(type) \
-    ((type) == R_X86_64_JUMP_SLOT || (type) == R_X86_64_GLOB_DAT || (type) == R_X86_64_64)
+#define CALL_SLOT R_X86_64_JUMP_SLOT
 #else
-#define HOLDS_ADDRESS(type) \
-    ((type) == R_AARCH64_JUMP_SLOT || (type) == R_AARCH64_GLOB_DAT || (type) == R_AARCH64_ABS64)
+#define CALL_SLOT R_AARCH64_JUMP_SLOT
 #endif
 #define MOST_OBJECTS 128 /* in one dlopen */
 
@@ -34,31 +33,35 @@ struct object {
 struct load {
     void *library;
     void *shim;
-    uint64_t loads_before;
+    void *libc;
+    struct load_counts before;
+    struct lookups lookups;
     size_t wanted;
     size_t seen;
     struct object objects[MOST_OBJECTS];
 };
 
-static int read_count(struct dl_phdr_info *info, size_t size, void *count)
+static int read_counts(struct dl_phdr_info *info, size_t size, void *counts)
 {
     (void)size;
-    *(uint64_t *)count = info->dlpi_adds;
+    *(struct load_counts *)counts = (struct load_counts){info->dlpi_adds, info->dlpi_subs};
     return 1;
 }
 
-uint64_t deep_binding_count_loads(void)
+struct load_counts deep_binding_count_loads(void)
 {
-    uint64_t count = 0;
-    dl_iterate_phdr(read_count, &count);
-    return count;
+    struct load_counts counts = {0};
+    dl_iterate_phdr(read_counts, &counts);
+    return counts;
 }
 
 static int gather(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
     struct load *load = argument;
-    load->wanted = info->dlpi_adds - load->loads_before;
+    /* If any has gone meanwhile, the count does not tell which are new. */
+    load->wanted =
+        info->dlpi_subs == load->before.unloads ? info->dlpi_adds - load->before.loads : SIZE_MAX;
     if (!load->wanted || load->wanted > MOST_OBJECTS)
         return 1;
     load->objects[load->seen++ % load->wanted] =
@@ -118,17 +121,36 @@ static void *if_in_shim(void *address)
     return (char *)address > __ehdr_start && (char *)address < __etext ? address : NULL;
 }
 
-/* NULL if there is no such hook, or if the library brings a function of that name itself. */
+static bool starts_with_any(const char *name, const char *const *starts)
+{
+    while (*starts && strncmp(name, *starts, strlen(*starts)) != 0)
+        starts++;
+    return *starts;
+}
+
+bool deep_binding_must_hook(const char *name)
+{
+    static const char *const starts[] = {"write",    "pwritev", "send",  "splice", "dup", "close",
+                                         "shutdown", "syscall", "dlsym", "dlvsym", NULL};
+    return starts_with_any(name, starts) && dlsym(RTLD_NEXT, name);
+}
+
+static bool is_of_libc(const struct load *load, const char *name, void *function)
+{
+    static const char *const older_parts[] = {"/libpthread", "/librt", "/libdl", NULL};
+    Dl_info found;
+    if (!function || function == dlsym(load->libc, name))
+        return function;
+    const char *file = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
+    return file && starts_with_any(file, older_parts);
+}
+
 static void *hook_for(const struct load *load, const char *name, const char *version)
 {
+    if (strcmp(name, "dlsym") == 0 || strcmp(name, "dlvsym") == 0)
+        return strcmp(name, "dlsym") ? load->lookups.dlvsym : load->lookups.dlsym;
     void *hook = version ? if_in_shim(dlvsym(load->shim, name, version)) : NULL;
-    hook = hook ? hook : if_in_shim(dlsym(load->shim, name));
-    uintptr_t theirs = hook ? (uintptr_t)dlsym(load->library, name) : 0;
-    for (size_t i = 0; theirs && i < load->wanted; i++) {
-        if (segment_at(&load->objects[i], PT_LOAD, theirs))
-            return NULL;
-    }
-    return hook;
+    return hook ? hook : if_in_shim(dlsym(load->shim, name));
 }
 
 static bool store(const struct object *object, uintptr_t slot, void *hook)
@@ -156,11 +178,20 @@ static bool rebind(const struct load *load, const struct object *object, Elf64_S
     size_t count = relocations ? entry(object, size) / sizeof *relocations : 0;
     for (const Elf64_Rela *at = relocations; count--; at++) {
         size_t symbol = ELF64_R_SYM(at->r_info);
-        if (!HOLDS_ADDRESS(ELF64_R_TYPE(at->r_info)) || !symbol ||
-            symbols[symbol].st_shndx != SHN_UNDEF)
+        if (!symbol || symbols[symbol].st_shndx != SHN_UNDEF)
             continue;
-        void *hook = hook_for(load, names + symbols[symbol].st_name, version_of(object, symbol));
-        if (hook && (at->r_addend || !store(object, object->base + at->r_offset, hook)))
+        const char *name = names + symbols[symbol].st_name;
+        void *hook = hook_for(load, name, version_of(object, symbol));
+        void *theirs = hook ? dlsym(load->library, name) : NULL;
+        if (!is_of_libc(load, name, theirs))
+            continue;
+        uintptr_t slot = object->base + at->r_offset;
+        bool is_call = ELF64_R_TYPE(at->r_info) == CALL_SLOT;
+        /* Any other slot is a pointer, which a constructor may have copied or changed. */
+        if (!is_call && deep_binding_must_hook(name))
+            return false;
+        if ((is_call || !memcmp((void *)slot, &theirs, sizeof theirs)) &&
+            !store(object, slot, hook))
             return false;
     }
     return true;
@@ -171,14 +202,15 @@ static void *pin(const char *name)
     return dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-bool deep_binding_undo(void *library, uint64_t loads_before)
+bool deep_binding_undo(void *library, struct load_counts before, struct lookups lookups)
 {
     static const char anchor;
     Dl_info self;
-    struct load load = {.library = library, .loads_before = loads_before};
+    struct load load = {
+        .library = library, .libc = pin("libc.so.6"), .before = before, .lookups = lookups};
     load.shim = dladdr(&anchor, &self) ? pin(self.dli_fname) : NULL;
     dl_iterate_phdr(gather, &load);
-    bool is_done = load.shim && load.wanted <= smaller(MOST_OBJECTS, load.seen);
+    bool is_done = load.shim && load.libc && load.wanted <= smaller(MOST_OBJECTS, load.seen);
     for (const struct object *object = load.objects; is_done && object < load.objects + load.wanted;
          object++) {
         /* Another thread may still be loading it, or be about to unload it. */

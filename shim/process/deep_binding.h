@@ -7,7 +7,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How many objects have ever been loaded. */
-uint64_t deep_binding_count_loads(void);
-/* For what has been loaded since that count. False if some import could not be changed. */
-bool deep_binding_undo(void *library, uint64_t loads_before);
+/* Of objects, since the process began. */
+struct load_counts {
+    uint64_t loads;
+    uint64_t unloads;
+};
+
+/* What such a library gets in place of these two, which would find libc's functions first too. */
+struct lookups {
+    void *dlsym;
+    void *dlvsym;
+};
+
+/* Whether a call of libc's function of this name could break a stream, if no hook saw it. */
+bool deep_binding_must_hook(const char *name);
+struct load_counts deep_binding_count_loads(void);
+/* For what has been loaded since. False if some of it may still reach libc directly. */
+bool deep_binding_undo(void *library, struct load_counts before, struct lookups lookups);

@@ -9,7 +9,7 @@ bool check_may_hold(struct socket *socket)
     int fd = socket->fd;
     uint32_t epoch = PEEK(live_settings.epoch);
     enum permission permission = PEEK(socket->permission);
-    if (permission == SOCKET_SHUT_DOWN || socket_is_direct(socket))
+    if (permission == SOCKET_SHUT_DOWN || socket_is_direct(socket) || fd < 0)
         return false;
     /* A copy of the descriptor has an identity of its own to note. */
     if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch && identity_is_noted(fd))

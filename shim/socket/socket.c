@@ -200,7 +200,10 @@ void socket_mark_shared(struct socket *socket, int32_t sender)
 
 void socket_mark_private(struct socket *socket)
 {
-    socket_set_trait(socket, TRAIT_SHARED, false);
+    /* The giver may have changed its options before it let go. */
+    socket_set_trait(socket, TRAIT_SHARED | TRAIT_NAGLE_IS_SURE | TRAIT_PLAIN_OPTIONS, false);
+    if (PEEK(socket->permission) == SOCKET_ALLOWED)
+        socket_set_permission(socket, SOCKET_UNCHECKED);
     socket->share_epoch = atomic_load(&share_epoch);
     socket->sender = 0;
     socket_set_trait(socket, TRAIT_HAS_SENT, true);

@@ -260,7 +260,7 @@ void socket_reset_in_child(struct socket *socket);
 /* The rest need the lock. A socket that is opened has no reference yet. */
 void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct);
 void socket_add_reference(struct socket *socket);
-/* It must hold nothing, since a flush checks only one descriptor's identity. */
+/* A flush checks only this one, so it must hold nothing unless both are known to be the same. */
 void socket_use_descriptor(struct socket *socket, int fd);
 /* It must hold nothing. True if it is free now. Not `is_closed` if the shim merely lets go of it.
  */
@@ -310,7 +310,7 @@ static inline bool socket_has(const struct socket *socket, enum trait trait)
 
 static inline void socket_owe_push(struct socket *socket, bool is_so)
 {
-    POKE(socket->owes_push, is_so && socket_has(socket, TRAIT_NAGLE));
+    POKE(socket->owes_push, is_so && socket_has(socket, TRAIT_NAGLE) && socket->fd >= 0);
 }
 
 static inline void socket_note_sent(struct socket *socket, uint64_t bytes)

@@ -11,5 +11,7 @@
 
 /* Before this process closes its last descriptor for it. */
 void sole_owner_announce(struct socket *socket, int fd);
+/* Before it is sent to another process. */
+void sole_owner_note_passing(struct socket *socket, int fd);
 /* Before a write to a shared socket. Now and then it looks for that word. */
 void sole_owner_check(struct socket *socket);

@@ -13,7 +13,8 @@ $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
 SCENARIO_SUPPORT := $(wildcard tests/preload/support/*.c)
 SCENARIO_SOURCES := $(SCENARIO_SUPPORT) $(wildcard tests/preload/scenarios/*.c)
 SENDERS := plain unoptimised small wrapped unoptimised_wrapped padded like_go
-MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin deep deep_sealed padding $(SENDERS:%=sender_%))
+DEEP := deep deep_sealed deep_keeping
+MODULES := $(patsubst %,$(BUILD)/preload/lib%.so,plugin $(DEEP) padding $(SENDERS:%=sender_%))
 
 test-programs: $(addprefix $(BUILD)/preload/,scenarios scenarios-linked ring libneighbour.so \
 	libearly_thread.so libearly_worker.so libgate.so libkeeper.so libring_plugin.so)
@@ -41,12 +42,12 @@ $(BUILD)/preload/lib%.so: tests/preload/libraries/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@ $(MODULE_FLAGS)
 
-$(BUILD)/preload/libdeep.so: BINDING := lazy
-$(BUILD)/preload/libdeep_sealed.so: BINDING := now
-$(BUILD)/preload/libdeep.so $(BUILD)/preload/libdeep_sealed.so: tests/preload/libraries/deep.c \
+DEEP_deep := -Wl,-z,lazy
+DEEP_deep_sealed := -Wl,-z,relro,-z,now
+DEEP_deep_keeping := -DKEEPS_ADDRESS
+$(DEEP:%=$(BUILD)/preload/lib%.so): $(BUILD)/preload/lib%.so: tests/preload/libraries/deep.c \
 		$(BUILD)/preload/libplugin.so
-	$(COMPILE) -fPIC -shared $(LDFLAGS) $< -o $@ -L$(@D) -lplugin \
-		-Wl,-rpath,'$$ORIGIN',-z,relro,-z,$(BINDING)
+	$(COMPILE) -fPIC -shared $(LDFLAGS) $(DEEP_$*) $< -o $@ -L$(@D) -lplugin -Wl,-rpath,'$$ORIGIN'
 
 SENDER_unoptimised := -O0
 SENDER_small := -Os

@@ -1,25 +1,33 @@
 /* A module for RTLD_DEEPBIND. It needs libplugin.so, which has a `sleep` of its own. */
+#include <dlfcn.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 ssize_t deep_write(int fd, const void *bytes, size_t size);
-ssize_t deep_write_by_table(int fd, const void *bytes, size_t size);
 int deep_call_own_sleep(void);
+void deep_look_up(const char *name, void **found);
 
-static ssize_t (*volatile table[])(int, const struct iovec *, int) = {writev};
+#ifdef KEEPS_ADDRESS
+static __typeof__(send) *kept;
+
+__attribute__((constructor)) static void keep_address(void)
+{
+    kept = send;
+}
+#define send kept
+#endif
 
 ssize_t deep_write(int fd, const void *bytes, size_t size)
 {
     return send(fd, bytes, size, 0);
 }
 
-ssize_t deep_write_by_table(int fd, const void *bytes, size_t size)
-{
-    return table[0](fd, &(struct iovec){(void *)bytes, size}, 1);
-}
-
 int deep_call_own_sleep(void)
 {
     return (int)sleep(0);
+}
+
+void deep_look_up(const char *name, void **found)
+{
+    *found = dlsym(RTLD_DEFAULT, name);
 }

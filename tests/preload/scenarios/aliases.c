@@ -223,6 +223,30 @@ SCENARIO(bytes_lost_by_a_close_without_libc_leave_no_gap_under_a_copy, .profiles
     expect_reset(link);
 }
 
+SCENARIO(a_write_to_a_descriptor_closed_without_libc_fails_though_a_copy_lives,
+         .profiles = "patient")
+{
+    struct link *link = link_holding(0);
+    MUST(dup(link->fd));
+    MUST(RAW(close, link->fd));
+    CHECK_FAILS(send(link->fd, "x", 1, MSG_MORE), EBADF);
+    MUST(poll(NULL, 0, 0));
+}
+
+SCENARIO(a_remainder_moves_to_the_copy_when_its_descriptor_is_closed, .profiles = "delay",
+         .faults = true)
+{
+    struct link *link = link_holding(0);
+    int copy = MUST(dup(link->fd));
+    inject("eagain=100");
+    MUST(close(link->fd));
+    CHECK_THAT(undelivered(link), ==, link->written);
+    inject("");
+    link->fd = copy;
+    put_burst(link);
+    finish(link);
+}
+
 /* The new program is this scenario again, which finds the link's peer and text in a variable. */
 SCENARIO(a_connection_inherited_across_exec_coalesces, .ways = "one two_names on_stdin_too")
 {
@@ -243,6 +267,7 @@ SCENARIO(a_connection_inherited_across_exec_coalesces, .ways = "one two_names on
         exec_again(__func__);
     }
     char *facts = getenv("INHERITED");
+    CHECK(facts);
     link->fd = (int)strtol(facts, &facts, 10);
     link->written = strtoul(facts, &facts, 10);
     link->received = strtoul(facts, &facts, 10);

@@ -156,10 +156,12 @@ SCENARIO(a_change_that_arms_again_is_never_dropped, .ways = "EPOLLET EPOLLONESHO
     for (int round = 0; round < 3; round++) {
         MUST(control(EPOLL_CTL_MOD, link->fd, EPOLLOUT | flag));
         CHECK(kernel_has_event());
-        CHECK(ready_now() == 1 && ready_now() == 0);
+        CHECK_THAT(ready_now(), ==, 1);
+        CHECK_THAT(ready_now(), ==, 0);
     }
     MUST(control(EPOLL_CTL_MOD, link->fd, EPOLLOUT));
-    CHECK(ready_now() == 1 && ready_now() == 1);
+    CHECK_THAT(ready_now(), ==, 1);
+    CHECK_THAT(ready_now(), ==, 1);
 }
 
 static void remove_it(struct link *link)

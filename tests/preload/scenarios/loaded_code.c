@@ -156,15 +156,18 @@ SCENARIO(a_child_forked_during_the_check_can_load_modules, .profiles = "defaults
 }
 
 /* As PHP loads its extensions. The module calls `write`, and so does one that it needs. */
-SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed")
+SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed second")
 {
     skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding");
     struct link *link = link_holding(0);
+    /* Then what the module needs is there already. */
+    if (way("second"))
+        CHECK(load_with("deep_sealed", RTLD_NOW | DEEP_BINDING));
     void *module = load_with(way("sealed") ? "deep_sealed" : "deep",
                              (way("now") ? RTLD_NOW : RTLD_LAZY) | DEEP_BINDING);
     (void)way("lazy");
     CHECK(module && !dlerror());
-    static const char *const writers[] = {"deep_write", "deep_write_by_table", "plugin_write"};
+    static const char *const writers[] = {"deep_write", "plugin_write"};
     for (size_t i = 0; i < sizeof writers / sizeof *writers; i++) {
         hold(link);
         take_turns_with(link, dlsym(module, writers[i]));
@@ -174,6 +177,27 @@ SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed"
     if (!running_on(ON_MUSL))
         CHECK_THAT(own_sleep(), ==, 42);
     hold(link);
+    finish(link);
+}
+
+SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake,
+         .ways = "constructor dlsym")
+{
+    skip_on(ON_ASAN | ON_TSAN | ON_MUSL, "the sanitizers refuse deep binding, and musl has none");
+    struct link *link = link_holding(0);
+    bool looks_up = either_way("dlsym", "constructor");
+    void *module = load_with(looks_up ? "deep" : "deep_keeping", RTLD_NOW | DEEP_BINDING);
+    void *their_write = dlsym(module, "deep_write");
+    if (looks_up) {
+        void (*look_up)(const char *, void **) = dlsym(module, "deep_look_up");
+        /* It still searches as the module would, and a harmless name costs nothing. */
+        look_up("plugin_write", &their_write);
+        CHECK(their_write);
+        hold(link);
+        look_up("write", &their_write);
+    }
+    take_turns_with(link, their_write);
+    expect_demotion(DEMOTION_DEEPBIND);
     finish(link);
 }
 

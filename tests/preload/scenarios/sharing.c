@@ -162,16 +162,15 @@ static void work(struct link *link)
     if (way("passed") || way("passed_twice") || way("passed_and_kept") || way("passed_on"))
         link->fd = receive_descriptor(channel[1]);
     if (way("passed_on")) {
-        int own[2];
-        MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, own));
+        /* Over the giver's pair again, so that the giver seems to be the sender. */
         pid_t next = MUST(fork());
         if (next) {
-            send_descriptor(own[0], link->fd);
+            send_descriptor(channel[0], link->fd);
             expect_success(next);
             return;
         }
         MUST(close(link->fd));
-        link->fd = receive_descriptor(own[1]);
+        link->fd = receive_descriptor(channel[1]);
     }
     if (way("worker_forks"))
         expect_success(start_child(do_nothing, link));
@@ -207,6 +206,30 @@ SCENARIO(a_worker_is_alone_only_once_the_one_giver_has_closed,
     }
     if (!way("forked_and_kept") && !way("passed_and_kept"))
         MUST(close(link->fd));
+    *giver_is_done = true;
+    expect_success(worker);
+}
+
+static void write_a_reply_alone(struct link *link)
+{
+    AWAIT(*giver_is_done);
+    expect_private(link);
+    take_request(link);
+    put(link, LARGE);
+    hold(link);
+    MUST(poll(NULL, 0, 0));
+    CHECK_THAT(get_option(link->fd, IPPROTO_TCP, TCP_NODELAY), ==, 1);
+}
+
+SCENARIO(a_worker_keeps_the_option_that_the_giver_set_last, .profiles = "patient")
+{
+    skip_on(ON_QEMU, "qemu-user cannot start a thread in a forked child");
+    giver_is_done = shared_memory(sizeof *giver_is_done);
+    struct link *link = link_open(0);
+    set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 0);
+    pid_t worker = start_child(write_a_reply_alone, link);
+    set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    MUST(close(link->fd));
     *giver_is_done = true;
     expect_success(worker);
 }
