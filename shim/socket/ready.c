@@ -45,29 +45,28 @@ void ready_add(struct ready_list *list, struct socket *socket, uint64_t held_sin
     lock_release(&list->lock);
 }
 
-static struct socket *find(struct ready_list *list, uint64_t ticket_limit, bool claim)
+uint32_t ready_claim(struct ready_list *list, uint64_t ticket_limit, struct socket **claimed,
+                     uint32_t most)
 {
+    uint32_t count = 0;
     lock_take(&list->lock);
-    struct socket *socket = list->first;
-    while (claim && socket && socket->claimed)
-        socket = socket->next;
-    if (socket && socket->ticket >= ticket_limit)
-        socket = NULL;
-    if (socket && claim) {
+    for (struct socket *socket = list->first;
+         count < most && socket && socket->ticket < ticket_limit; socket = socket->next) {
+        if (socket->claimed)
+            continue;
         socket->claimed = true;
+        claimed[count++] = socket;
         for (size_t at = 0; socket->next && at < sizeof *socket; at += _Alignof(struct socket))
             __builtin_prefetch((char *)socket->next + at);
     }
     lock_release(&list->lock);
-    return socket;
-}
-
-struct socket *ready_claim(struct ready_list *list, uint64_t ticket_limit)
-{
-    return find(list, ticket_limit, true);
+    return count;
 }
 
 struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit)
 {
-    return find(list, ticket_limit, false);
+    lock_take(&list->lock);
+    struct socket *socket = list->first && list->first->ticket < ticket_limit ? list->first : NULL;
+    lock_release(&list->lock);
+    return socket;
 }

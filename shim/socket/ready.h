@@ -24,7 +24,8 @@ struct ready_list {
 void ready_add(struct ready_list *list, struct socket *socket, uint64_t held_since);
 void ready_remove(struct socket *socket);
 
-/* The claim ends when the socket is removed or moved. NULL if none is below `ticket_limit`. */
-struct socket *ready_claim(struct ready_list *list, uint64_t ticket_limit);
-/* Like that, but without a claim and whether or not another has one. */
+/* Takes the oldest below `ticket_limit`. A claim ends when its socket is removed or moved. */
+uint32_t ready_claim(struct ready_list *list, uint64_t ticket_limit, struct socket **claimed,
+                     uint32_t most);
+/* The oldest, whether or not it is claimed; or NULL. */
 struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit);

@@ -3,18 +3,31 @@
 #include "policy/modes.h"
 #include "socket/flush.h"
 
+/* Few, since nobody else sends them while the thread is preempted. */
+#define CLAIMS_AT_ONCE 8
+
+static void flush_claimed(struct socket *socket, enum trigger trigger)
+{
+    if (this_thread.is_writer) {
+        flush_in_background(socket, trigger);
+    } else {
+        socket_lock(socket);
+        flush_socket(socket, trigger);
+        socket_unlock(socket);
+    }
+}
+
 uint32_t window_flush_list(struct ready_list *list, uint64_t ticket_limit, enum trigger trigger)
 {
+    struct socket *claimed[CLAIMS_AT_ONCE];
+    /* A writer that is stuck in one send must leave the other sockets to the other writers. */
+    uint32_t most = this_thread.is_writer ? 1 : CLAIMS_AT_ONCE;
     uint32_t flushed = 0;
-    for (struct socket *socket;
-         atomic_load(&list->length) && (socket = ready_claim(list, ticket_limit)); flushed++) {
-        if (this_thread.is_writer) {
-            flush_in_background(socket, trigger);
-        } else {
-            socket_lock(socket);
-            flush_socket(socket, trigger);
-            socket_unlock(socket);
-        }
+    for (uint32_t count;
+         atomic_load(&list->length) && (count = ready_claim(list, ticket_limit, claimed, most));
+         flushed += count) {
+        for (uint32_t i = 0; i < count; i++)
+            flush_claimed(claimed[i], trigger);
     }
     return flushed;
 }

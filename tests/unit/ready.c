@@ -22,12 +22,20 @@ static void list_afresh(int count)
         ready_add(&list, &sockets[i], 100 + (uint64_t)i);
 }
 
+static struct socket *claim(struct ready_list *from, uint64_t ticket_limit)
+{
+    struct socket *socket = NULL;
+    ready_claim(from, ticket_limit, &socket, 1);
+    return socket;
+}
+
 TEST(a_claimed_socket_stays_listed_until_it_is_removed)
 {
     list_afresh(2);
-    assert_ptr_equal(ready_claim(&list, FOREVER), &sockets[0]);
-    assert_ptr_equal(ready_claim(&list, FOREVER), &sockets[1]);
-    assert_null(ready_claim(&list, FOREVER));
+    struct socket *claimed[3];
+    assert_int_equal(ready_claim(&list, FOREVER, claimed, 3), 2);
+    assert_true(claimed[0] == &sockets[0] && claimed[1] == &sockets[1]);
+    assert_null(claim(&list, FOREVER));
     assert_ptr_equal(ready_first(&list, FOREVER), &sockets[0]);
     assert_int_equal(list.length, 2);
     ready_remove(&sockets[0]);
@@ -39,10 +47,10 @@ TEST(a_round_leaves_what_was_listed_after_it_began)
 {
     list_afresh(1);
     uint64_t limit = list.tickets;
-    assert_ptr_equal(ready_claim(&list, limit), &sockets[0]);
+    assert_ptr_equal(claim(&list, limit), &sockets[0]);
     ready_add(&list, &sockets[0], 200);
-    assert_null(ready_claim(&list, limit));
-    assert_ptr_equal(ready_claim(&list, list.tickets), &sockets[0]);
+    assert_null(claim(&list, limit));
+    assert_ptr_equal(claim(&list, list.tickets), &sockets[0]);
     assert_int_equal(list.length, 1);
 }
 
@@ -52,14 +60,14 @@ TEST(a_socket_is_on_one_list_at_a_time)
     list_afresh(3);
     ready_add(&other, &sockets[1], 101);
     assert_int_equal(list.length, 2);
-    assert_ptr_equal(ready_claim(&other, FOREVER), &sockets[1]);
-    assert_ptr_equal(ready_claim(&list, FOREVER), &sockets[0]);
-    assert_ptr_equal(ready_claim(&list, FOREVER), &sockets[2]);
+    assert_ptr_equal(claim(&other, FOREVER), &sockets[1]);
+    assert_ptr_equal(claim(&list, FOREVER), &sockets[0]);
+    assert_ptr_equal(claim(&list, FOREVER), &sockets[2]);
 }
 
 static void *compete(void *unused)
 {
-    for (struct socket *socket; (socket = ready_claim(&list, FOREVER)); ready_remove(socket))
+    for (struct socket *socket; (socket = claim(&list, FOREVER)); ready_remove(socket))
         claims[socket - sockets]++;
     return unused;
 }
