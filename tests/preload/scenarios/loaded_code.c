@@ -160,6 +160,7 @@ SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed 
 {
     skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding");
     struct link *link = link_holding(0);
+    (void)dlerror(); /* musl keeps an earlier call's */
     /* Then what the module needs is there already. */
     if (way("second"))
         CHECK(load_with("deep_sealed", RTLD_NOW | DEEP_BINDING));
