@@ -23,9 +23,9 @@ enum {
 static void print_help(void)
 {
     static const char *const placeholders[] = {
-        [KIND_SWITCH] = "0|1", [KIND_WORD] = "WORD",   [KIND_DURATION] = "TIME",
-        [KIND_SIZE] = "SIZE",  [KIND_COUNT] = "COUNT", [KIND_PORTS] = "LIST",
-        [KIND_PATH] = "FILE",
+        [KIND_SWITCH] = "0|1",     [KIND_WORD] = "WORD",   [KIND_DURATION] = "TIME",
+        [KIND_SIZE] = "SIZE",      [KIND_COUNT] = "COUNT", [KIND_PORTS] = "LIST",
+        [KIND_WORD_LIST] = "LIST", [KIND_PATH] = "FILE",
     };
     puts("Usage: writefold run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
          "Run COMMAND with the shim preloaded. Each option sets the variable that it names.\n");

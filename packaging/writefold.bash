@@ -28,7 +28,8 @@ _writefold_value() {
     mode) _writefold_offer < <(printf '%s\n' auto merge delay cork) ;;
     log) _writefold_offer < <(printf '%s\n' off warn info debug) ;;
     raw[-_]syscalls) _writefold_offer < <(printf '%s\n' stop ignore) ;;
-    enabled | writefold | crash[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
+    protocols) _writefold_offer < <(printf '%s\n' all tcp unix udp) ;;
+    enabled | writefold | epoll | crash[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
     -p | pid) _writefold_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
     report | -o | output | svg) _filedir ;;
     esac

@@ -47,6 +47,7 @@ static const uint64_t value_when_absent[SETTING_NUMBERS] = {
     [SETTING_CRASH_FLUSH] = 0,
     [SETTING_RAW_SYSCALLS] = RAW_SYSCALLS_IGNORE,
     [SETTING_EPOLL] = 0,
+    [SETTING_PROTOCOLS] = 1 << PROTOCOL_TCP,
 };
 
 _Static_assert(sizeof layouts / sizeof *layouts == CONTROL_VERSION,

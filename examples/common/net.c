@@ -8,6 +8,7 @@
 #include <linux/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -22,9 +23,23 @@ struct sockaddr_in net_address(const char *host, unsigned port)
     return address;
 }
 
-static int open_socket(int flags)
+union net_peer net_peer(const char *address, unsigned port)
 {
-    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    union net_peer peer = {.local.sun_family = AF_UNIX};
+    if (strchr(address, '/')) {
+        if (!memccpy(peer.local.sun_path, address, '\0', sizeof peer.local.sun_path))
+            errx(EXIT_USAGE, "\"%s\" is too long for the path of a socket", address);
+        return peer;
+    }
+    peer.inet = net_address(address, port);
+    if (port == 0)
+        errx(EXIT_USAGE, "--port is missing; --help lists the options");
+    return peer;
+}
+
+static int open_socket(int family, int type)
+{
+    int fd = socket(family, type | SOCK_CLOEXEC, 0);
     if (fd < 0)
         err(EXIT_FAILURE, "cannot open a socket");
     return fd;
@@ -32,7 +47,7 @@ static int open_socket(int flags)
 
 int net_listen(struct sockaddr_in address)
 {
-    int fd = open_socket(SOCK_NONBLOCK);
+    int fd = open_socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK);
     int on = 1;
     bool picks_port = address.sin_port == 0;
     socklen_t size = sizeof address;
@@ -48,20 +63,36 @@ int net_listen(struct sockaddr_in address)
     return fd;
 }
 
-int net_connect(struct sockaddr_in address, double patience)
+static _Noreturn void fail_to_connect(union net_peer peer)
+{
+    if (peer.any.sa_family == AF_UNIX)
+        err(EXIT_FAILURE, "cannot connect to %s", peer.local.sun_path);
+    err(EXIT_FAILURE, "cannot connect to %s:%u", inet_ntoa(peer.inet.sin_addr),
+        ntohs(peer.inet.sin_port));
+}
+
+int net_connect(union net_peer peer, double patience)
 {
     for (long retries = (long)(patience * 1e6 / RETRY_MICROSECONDS);; retries--) {
-        int fd = open_socket(0);
-        if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
-            net_no_delay(fd);
+        int fd = open_socket(peer.any.sa_family, SOCK_STREAM);
+        if (connect(fd, &peer.any, sizeof peer.local) == 0) {
+            if (peer.any.sa_family == AF_INET)
+                net_no_delay(fd);
             return fd;
         }
-        if (errno != ECONNREFUSED || retries <= 0)
-            err(EXIT_FAILURE, "cannot connect to %s:%u", inet_ntoa(address.sin_addr),
-                ntohs(address.sin_port));
+        if ((errno != ECONNREFUSED && errno != ENOENT) || retries <= 0)
+            fail_to_connect(peer);
         close(fd);
         usleep(RETRY_MICROSECONDS);
     }
+}
+
+int net_connect_datagrams(struct sockaddr_in address)
+{
+    int fd = open_socket(AF_INET, SOCK_DGRAM);
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
+        fail_to_connect((union net_peer){.inet = address});
+    return fd;
 }
 
 void net_no_delay(int fd)
@@ -86,7 +117,7 @@ uint64_t net_packets_received(int fd)
 {
     struct tcp_info info = {0};
     socklen_t size = sizeof info;
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0)
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 && errno != EOPNOTSUPP)
         err(EXIT_FAILURE, "cannot read TCP_INFO");
     return info.tcpi_data_segs_in;
 }

@@ -1,7 +1,6 @@
 #include "load/options.h"
 
 #include "common/arguments.h"
-#include "common/net.h"
 #include "load/messages.h"
 
 #include <err.h>
@@ -18,7 +17,7 @@
 static const char usage[] =
     "Usage: fanout-load --port N [OPTION]...\n"
     "Publishes numbered messages to a fan-out server and checks what each viewer receives.\n\n"
-    "  --address A   the server's IPv4 address (" LOOPBACK ")\n"
+    "  --address A   the server's IPv4 address, or the path of its Unix socket (" LOOPBACK ")\n"
     "  --port N      its port\n"
     "  --protocol P  ws: WebSocket broadcast; relay: the example relay; socket.io; mqtt (ws)\n"
     "  --pid PID     report the CPU of this process and its descendants\n"
@@ -49,10 +48,10 @@ static void take_option(struct options *options, int option, const char *value)
 {
     switch (option) {
     case 'a':
-        options->address = net_address(value, ntohs(options->address.sin_port));
+        options->host = value;
         break;
     case 'p':
-        options->address.sin_port = htons(count_argument("--port", value, 1, UINT16_MAX));
+        options->port = count_argument("--port", value, 1, UINT16_MAX);
         break;
     case 'P':
         options->protocol = protocol_find(value);
@@ -104,7 +103,7 @@ void options_parse(struct options *options, int argc, char **argv)
 {
     *options = (struct options){
         .protocol = protocol_find("ws"),
-        .address = net_address(LOOPBACK, 0),
+        .host = LOOPBACK,
         .viewers = 200,
         .size = 20,
         .burst = 1,
@@ -116,8 +115,7 @@ void options_parse(struct options *options, int argc, char **argv)
         take_option(options, option, optarg);
     if (optind < argc)
         errx(EXIT_USAGE, "unexpected argument \"%s\"", argv[optind]);
-    if (options->address.sin_port == 0)
-        errx(EXIT_USAGE, "--port is missing; --help lists the options");
+    options->address = net_peer(options->host, options->port);
 }
 
 bool options_read_run(struct options *options)

@@ -1,14 +1,16 @@
 #ifndef LOAD_OPTIONS_H
 #define LOAD_OPTIONS_H
 
+#include "common/net.h"
 #include "load/protocol.h"
 
-#include <netinet/in.h>
 #include <sys/types.h>
 
 struct options {
     const struct protocol *protocol;
-    struct sockaddr_in address;
+    const char *host;
+    unsigned port;
+    union net_peer address;
     double rate; /* ticks a second; 0 saturates */
     double seconds;
     double warmup;

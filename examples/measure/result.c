@@ -74,9 +74,10 @@ static void print_totals_as_text(const struct result *result)
            result->deliveries, seconds, (double)result->deliveries / seconds);
     if (result->deliveries == 0)
         return;
-    printf("packets     %" PRIu64 ", %.3f a delivery, %.0f bytes each\n", result->packets,
-           (double)result->packets / (double)result->deliveries,
-           (double)result->bytes / (double)result->packets);
+    if (result->packets)
+        printf("packets     %" PRIu64 ", %.3f a delivery, %.0f bytes each\n", result->packets,
+               (double)result->packets / (double)result->deliveries,
+               (double)result->bytes / (double)result->packets);
     if (result->server)
         print_cpu("server CPU", result->server_cpu, result);
     print_cpu("load CPU", result->load_cpu, result);

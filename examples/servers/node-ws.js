@@ -1,7 +1,9 @@
 // A broadcast server as the `ws` package's users write it: what a client at /publish sends goes
 // to all other clients.  Usage: node node-ws.js ADDRESS PORT [--nagle] [--batch]
+// ADDRESS may be the path of a Unix socket.
 "use strict";
 
+const { createServer } = require("http");
 const { WebSocketServer } = require("ws");
 
 const [host, port, ...flags] = process.argv.slice(2);
@@ -25,7 +27,8 @@ function broadcast(message) {
   for (const viewer of viewers.keys()) viewer.send(message);
 }
 
-new WebSocketServer({ host, port: Number(port) }).on("connection", (client, request) => {
+const server = createServer().listen(host.includes("/") ? host : { host, port: Number(port) });
+new WebSocketServer({ server }).on("connection", (client, request) => {
   if (flags.includes("--nagle")) request.socket.setNoDelay(false);
   client.on("error", () => client.terminate());
   if (request.url === "/publish") {

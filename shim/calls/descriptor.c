@@ -8,13 +8,13 @@
 #include "socket/sole_owner.h"
 #include "socket/table.h"
 #include "socket/tcp.h"
+#include "socket/unix_stream.h"
 #include "sys/clock.h"
 #include "sys/inspect.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <netinet/in.h>
 #include <unistd.h>
 
 #define UNKNOWN_FLAGS (-1)
@@ -60,9 +60,9 @@ static bool is_lent(int fd)
 }
 
 /* `flags` are those of socket(), or UNKNOWN_FLAGS. Returns as table_enter() does. */
-static struct socket *adopt(int fd, int flags, bool is_direct)
+static struct socket *adopt(int fd, enum protocol_id protocol, int flags, bool is_direct)
 {
-    struct socket *socket = table_open(descriptor_opened(fd), &tcp_protocol, is_direct);
+    struct socket *socket = table_open(descriptor_opened(fd), protocol, is_direct);
     if (!socket)
         return NULL;
     if (flags != UNKNOWN_FLAGS) {
@@ -77,10 +77,10 @@ static struct socket *adopt(int fd, int flags, bool is_direct)
 
 int descriptor_made_socket(int fd, int domain, int type, int protocol)
 {
-    if ((domain != AF_INET && domain != AF_INET6) || (protocol && protocol != IPPROTO_TCP) ||
-        (type & ~(SOCK_NONBLOCK | SOCK_CLOEXEC)) != SOCK_STREAM)
+    enum protocol_id id = inspect_protocol_of(domain, type, protocol);
+    if (id == PROTOCOL_NONE)
         return descriptor_opened(fd);
-    struct socket *socket = adopt(fd, type, false);
+    struct socket *socket = adopt(fd, id, type, false);
     if (socket) {
         socket_set_trait(socket, TRAIT_PLAIN_OPTIONS | TRAIT_NAGLE_IS_SURE, true);
         socket_leave(socket);
@@ -93,8 +93,9 @@ static struct socket *enter_listener(int fd)
 {
     if (table_socket(fd) || table_kind(fd) == KIND_OTHER_LISTENER)
         return table_enter(fd);
-    if (tcp_is_socket(fd))
-        return adopt(fd, UNKNOWN_FLAGS, true) ?: table_enter(fd);
+    enum protocol_id protocol = inspect_protocol(fd);
+    if (protocol != PROTOCOL_NONE)
+        return adopt(fd, protocol, UNKNOWN_FLAGS, true) ?: table_enter(fd);
     table_set_kind(fd, KIND_OTHER_LISTENER);
     return NULL;
 }
@@ -109,10 +110,11 @@ int descriptor_accepted(int fd, int listener, int flags)
     /* A connection inherits its listener's options. */
     enum trait inherited = TRAIT_PLAIN_OPTIONS | TRAIT_NAGLE | TRAIT_PROGRAM_CORKS;
     enum trait traits = known->traits & inherited;
-    uint16_t port = identity_port_of_listener(listener);
+    enum protocol_id protocol = socket_protocol_id(known);
+    uint16_t port = protocol == PROTOCOL_TCP ? identity_port_of_listener(listener) : 0;
     socket_leave(known);
 
-    struct socket *socket = adopt(fd, flags, false);
+    struct socket *socket = adopt(fd, protocol, flags, false);
     if (socket) {
         socket_set_trait(socket, inherited, false);
         socket_set_trait(socket, traits | TRAIT_JUST_ACCEPTED, true);
@@ -138,7 +140,7 @@ int descriptor_duplicated(int fd, int original, bool closes_on_exec)
 }
 
 /* Demotes the other names that this process has for the socket; true if there are any. */
-static bool hand_over_aliases(int fd)
+static bool hand_over_aliases(int fd, enum protocol_id protocol)
 {
     uint64_t identity = inspect_identity(fd);
     bool found = false;
@@ -149,7 +151,8 @@ static bool hand_over_aliases(int fd)
         struct socket *socket = table_enter(other);
         if (!socket)
             continue;
-        bool is_alias = identity_of(other) == identity && other != fd;
+        bool is_alias =
+            socket_protocol_id(socket) == protocol && identity_of(other) == identity && other != fd;
         socket_leave(socket);
         if (is_alias)
             descriptor_hand_over(other, DEMOTION_ALIAS);
@@ -158,19 +161,27 @@ static bool hand_over_aliases(int fd)
     return found;
 }
 
+/* Socket pairs wake threads and pass turns, so they never hold. */
+static enum protocol_id protocol_to_adopt(int fd)
+{
+    enum protocol_id protocol = inspect_protocol(fd);
+    return protocol == PROTOCOL_UNIX && !unix_is_named(fd) ? PROTOCOL_NONE : protocol;
+}
+
 void descriptor_received(int fd, int channel)
 {
     descriptor_opened(fd);
-    if (!table_is_started() || !tcp_is_socket(fd))
+    enum protocol_id protocol = table_is_started() ? protocol_to_adopt(fd) : PROTOCOL_NONE;
+    if (protocol == PROTOCOL_NONE)
         return;
     /* Adopted first, so that two threads which receive the same socket find each other. */
-    struct socket *socket = adopt(fd, UNKNOWN_FLAGS, false);
+    struct socket *socket = adopt(fd, protocol, UNKNOWN_FLAGS, false);
     if (socket) {
         socket_mark_shared(socket, channel < 0 ? 0 : inspect_peer_process(channel));
         socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, inspect_closes_on_exec(fd) && !is_lent(fd));
         socket_leave(socket);
     }
-    if (hand_over_aliases(fd))
+    if (hand_over_aliases(fd, protocol))
         descriptor_hand_over(fd, DEMOTION_ALIAS);
 }
 
@@ -179,12 +190,22 @@ static void take_inherited(int fd)
     descriptor_received(fd, -1);
 }
 
+static bool could_hold(int fd)
+{
+    if (tcp_protocol.is_alive(fd))
+        return true;
+    if (!live_protocol_is_on(PROTOCOL_UNIX) && !live_protocol_is_on(PROTOCOL_UDP))
+        return false;
+    enum protocol_id protocol = protocol_to_adopt(fd);
+    return protocol == PROTOCOL_UDP || (protocol == PROTOCOL_UNIX && unix_protocol.is_alive(fd));
+}
+
 void descriptor_start(void)
 {
     /* Most programs inherit none, and a look at the first numbers is quicker than /proc. */
     bool has_connection = false;
     for (int fd = STDERR_FILENO + 1; fd < FIRST_NUMBERS && !has_connection; fd++)
-        has_connection = tcp_is_alive(fd);
+        has_connection = could_hold(fd);
     if (atomic_load(&was_handed_over_early))
         return;
     /* All or none, since any descriptor may be a second name for one of these. */
@@ -247,7 +268,7 @@ void descriptor_hand_over(int fd, enum demotion reason)
         return;
     descriptor_prevent_gap(socket, fd);
     /* A flush would take the error from the kernel, where the socket's other users look. */
-    if (socket_holds(socket) && !socket->protocol->can_send(socket->fd) &&
+    if (socket_holds(socket) && !socket_protocol(socket)->can_send(socket->fd) &&
         !flush_close_if_stale(socket))
         flush_drop_unsendable(socket);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
@@ -312,17 +333,20 @@ static bool move_remainder(struct socket *socket)
 }
 
 /* Closing a pipe tells its reader as much as writing to it. */
-static struct socket *enter_to_end(int fd)
+struct socket *descriptor_enter_to_signal(int fd)
 {
-    if (!table_socket(fd))
+    struct socket *socket = table_socket(fd);
+    if (!socket)
         barrier_before_signalling();
+    else if (!socket_is_tcp(socket))
+        barrier_before_signalling_on(socket);
     return table_enter(fd);
 }
 
 void descriptor_closing(int fd)
 {
     forget_other_uses(fd);
-    struct socket *socket = enter_to_end(fd);
+    struct socket *socket = descriptor_enter_to_signal(fd);
     if (!socket)
         return;
     if (socket->references > 1 && socket->fd == fd) {
@@ -352,7 +376,7 @@ void descriptor_closing_range(unsigned first, unsigned last, unsigned flags)
 
 void descriptor_shutting_down(int fd, int how)
 {
-    struct socket *socket = enter_to_end(fd);
+    struct socket *socket = descriptor_enter_to_signal(fd);
     if (!socket)
         return;
     if (how == SHUT_WR || how == SHUT_RDWR) {
@@ -371,7 +395,11 @@ void descriptor_note_error(struct socket_use use, int error, bool is_owed)
     struct socket *socket = use.socket;
     if (error == EAGAIN || error == EINTR || !socket_enter(socket))
         return;
-    if (socket_use_is_current(use)) {
+    if (socket_use_is_current(use) && socket_is_udp(socket)) {
+        /* It was about one datagram, and the program has heard of it now. */
+        if (PEEK(socket->error) == error)
+            socket_owe_error(socket, 0);
+    } else if (socket_use_is_current(use)) {
         /* The next write asks the kernel whether the socket can still send. */
         if (PEEK(socket->permission) != SOCKET_SHUT_DOWN)
             socket_set_permission(socket, SOCKET_UNCHECKED);
@@ -396,6 +424,6 @@ void descriptor_prevent_gap(struct socket *socket, int fd)
     if (LIKELY(!socket_has(socket, TRAIT_LACKS_BYTES)))
         return;
     socket_set_trait(socket, TRAIT_LACKS_BYTES, false);
-    socket->protocol->reset(fd);
+    socket_protocol(socket)->reset(fd);
     socket_demote(socket, DEMOTION_ERROR);
 }

@@ -31,6 +31,8 @@ void descriptor_duplicating(int original);
 /* Before dup2 or dup3. */
 void descriptor_replacing(int original, int fd);
 
+/* Before a close, shutdown or connect. It returns as table_enter() does. */
+struct socket *descriptor_enter_to_signal(int fd);
 void descriptor_closing(int fd);
 void descriptor_closing_range(unsigned first, unsigned last, unsigned flags);
 void descriptor_shutting_down(int fd, int how);

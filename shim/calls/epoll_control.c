@@ -62,7 +62,7 @@ bool epoll_control_begin(struct epoll_control *call)
 
     struct epoll_set *set = call->is_followed ? epoll_set_lock(call->set) : NULL;
     bool is_own = set && PEEK(set->waiter) == &this_thread && is_switched_on() &&
-                  PEEK(socket->permission) != SOCKET_EXCLUDED;
+                  socket_is_switched_on(socket) && PEEK(socket->permission) != SOCKET_EXCLUDED;
     bool was_deferring = set && PEEK(set->deferred_at);
     bool is_folded = is_own && fold(call, set);
     COUNT(totals[TOTAL_EPOLL_CALLS_MADE], !is_folded);

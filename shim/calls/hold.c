@@ -1,7 +1,9 @@
 #include "calls/hold.h"
 
+#include "calls/datagram.h"
 #include "calls/fast_paths.h"
 #include "calls/wait.h"
+#include "policy/modes.h"
 #include "process/child_exec.h"
 #include "process/lifecycle.h"
 #include "socket/check.h"
@@ -34,18 +36,22 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
         .count = write->count,
         .can_be_held = write->parts,
         .is_file = write->is_file,
+        .is_datagram = socket_is_udp(socket),
         .has_more = write->flags & MSG_MORE,
         .after_read = after_read,
         .barriers = socket_is_shared(socket) ? this_thread.signallings : 0,
         .reply = PEEK(socket->reply_turn) == this_thread.turn,
         .times = shard_times(shard, clock_now()),
-        .mode = live_mode(),
+        .mode = mode_for(live_mode(), socket_is_udp(socket)),
         .small_size = (uint32_t)live_setting(SETTING_SMALL),
         .batch_bytes = (uint32_t)live_setting(SETTING_BATCH_BYTES),
         .batch_writes = (uint32_t)live_setting(SETTING_BATCH_WRITES),
     };
     this_thread.window = window_advance(&this_turn.window, this_thread.window, &shard->budget,
                                         shard_length(shard), &seen->times);
+    this_thread.last_written = socket;
+    if (write->envelope)
+        datagram_show_to_policy(write, seen);
     policy_see_write(&socket->history, seen, socket_batch(socket),
                      (struct policy_thread){&this_turn.window, &shard->budget, writer_has_run()});
     write->is_seen = true;
@@ -59,16 +65,17 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 static bool is_to_be_held(const struct outgoing *write, const struct policy_write *seen)
 {
     return !write->must_go_direct && policy_holds(seen) &&
+           (!write->envelope || datagram_is_sure_to_leave(write)) &&
            (writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) &&
            !atomic_load(&holdings.bans) && scheduling_allows_holding(seen->times.now) &&
-           check_may_hold(write->socket);
+           check_may_hold(write->socket) && (!write->envelope || datagram_is_admitted(write));
 }
 
 /* No hook sees another process shut a socket down, or an io_uring close one. */
 static bool has_changed_unseen(struct socket *socket)
 {
     return (PEEK(holdings.has_ring) && flush_close_if_stale(socket)) ||
-           (socket_is_shared(socket) && !socket->protocol->can_send(socket->fd));
+           (socket_is_shared(socket) && !socket_protocol(socket)->can_send(socket->fd));
 }
 
 static bool has_room(struct outgoing *write)
@@ -81,7 +88,7 @@ static bool has_room(struct outgoing *write)
     if (!socket->room && !socket_has(socket, TRAIT_HAS_SENT) && PEEK(kernel_tells))
         socket_set_room(socket, ROOM_WHEN_EMPTY);
     if (needed > socket->room || is_stale) {
-        int64_t room = socket->protocol->room(socket->fd);
+        int64_t room = socket_protocol(socket)->room(socket->fd);
         write->room_is_untold = room == ROOM_UNTOLD;
         socket_set_room(socket, write->room_is_untold ? 0 : (uint64_t)room);
         if (room > 0 && !PEEK(kernel_tells))
@@ -94,11 +101,15 @@ static bool has_room(struct outgoing *write)
 static void take_bytes(struct outgoing *write, enum hold_place place)
 {
     struct socket *socket = write->socket;
+    uint32_t size = write->envelope ? envelope_span(write->envelope) : (uint32_t)write->size;
     if (place == HOLD_IN_KERNEL) {
         write->taken = flush_corked(socket, write->parts, write->count);
     } else if (place == HOLD_IN_QUEUE && has_room(write) &&
-               queue_reserve(&socket->queue, &own_shard()->arena, (uint32_t)write->size)) {
-        socket_append(socket, write->parts, write->count);
+               queue_reserve(&socket->queue, &own_shard()->arena, size)) {
+        if (write->envelope)
+            socket_append_datagram(socket, write->envelope, write->parts, write->count);
+        else
+            socket_append(socket, write->parts, write->count);
         write->taken = write->size;
     }
 }
@@ -123,7 +134,7 @@ static bool join_batch(struct outgoing *write, const struct policy_write *seen)
     enum trigger trigger = policy_trigger(seen, socket_batch(socket));
     if (trigger != TRIGGER_COUNT)
         write->refusal = flush_socket(socket, trigger);
-    else if (!seen->has_more && !is_corked)
+    else if (!seen->has_more && !is_corked && !seen->is_datagram)
         socket_allow_appends(socket, seen->batch_bytes - 1, policy_most_writes(seen) - 1);
     return true;
 }
@@ -160,7 +171,8 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     /* Before the settings, so that no bypass outlives those that opened it. */
     uint32_t epoch = atomic_load(&live_settings.epoch);
     write->bypass_key = 0;
-    if (socket_is_direct(socket) || !live_setting(SETTING_ENABLED)) {
+    if (socket_is_direct(socket) || !live_setting(SETTING_ENABLED) ||
+        !socket_is_switched_on(socket)) {
         if (write->parts && !(write->flags & MSG_MORE) && !socket_holds(socket))
             write->bypass_key = bypass_key(epoch, false, false);
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);

@@ -1,6 +1,8 @@
 /* Reading the program's message headers: how much they carry, and which descriptors. */
 #pragma once
 
+#include "socket/table.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/socket.h>
@@ -23,6 +25,12 @@ static inline bool message_size(const struct iovec *parts, size_t count, size_t 
 
 /* Whether a read into `parts` asked for any byte; for after the kernel has accepted them. */
 bool message_has_space(const struct iovec *parts, size_t count);
+
+static inline bool message_may_pass_descriptors(int fd)
+{
+    struct socket *socket = table_socket(fd);
+    return !socket || socket_protocol_id(socket) == PROTOCOL_UNIX;
+}
 
 /* Before they are sent: hands over the sockets that they pass. */
 void message_sending(const struct msghdr *message);

@@ -42,11 +42,9 @@ static void flush_one(struct socket *socket, enum trigger trigger)
     socket_leave(socket);
 }
 
-bool read_prepare(struct read_call *call)
+/* False if a signal came meanwhile. */
+static bool flush_if_it_sleeps(struct read_call *call)
 {
-    if (!thread_is_in_program())
-        return true;
-    code_check_note_return();
     struct socket *socket = call->use.socket;
     bool holds = (socket && socket_holds(socket)) || thread_holds() || wait_has_replies() ||
                  epoll_set_has_deferred(this_turn.epoll_set);
@@ -61,7 +59,21 @@ bool read_prepare(struct read_call *call)
     wait_before_sleep();
     /* In every mode: what it waits for is likely the answer to these bytes. */
     flush_one(socket, TRIGGER_IDLE);
-    return !signals_arrived_without_restart() || libc_result(-EINTR) == 0;
+    return !signals_arrived_without_restart();
+}
+
+bool read_prepare(struct read_call *call)
+{
+    if (!thread_is_in_program())
+        return true;
+    code_check_note_return();
+    int error = flush_if_it_sleeps(call) ? 0 : EINTR;
+    if (!error && call->use.socket && read_is_owed_error(call->use.socket)) {
+        int owed = descriptor_take_error(call->use, 0);
+        /* The kernel's queue of errors has it too. */
+        error = call->flags & MSG_ERRQUEUE ? 0 : owed;
+    }
+    return libc_result(-error) == 0;
 }
 
 ssize_t read_conclude(const struct read_call *call, ssize_t result)
@@ -71,7 +83,7 @@ ssize_t read_conclude(const struct read_call *call, ssize_t result)
         flush_one(call->use.socket, TRIGGER_REPLY);
     } else if (result < 0) {
         descriptor_note_error(call->use, errno, false);
-    } else if (call->wants_bytes) {
+    } else if (call->wants_bytes && !socket_is_udp(call->use.socket)) {
         /* The kernel keeps EPIPE from readers, since the peer had ended its side in order. */
         int owed = descriptor_take_error(call->use, EPIPE);
         return libc_result(-owed);
@@ -81,7 +93,9 @@ ssize_t read_conclude(const struct read_call *call, ssize_t result)
 
 void read_before_handshake(int fd)
 {
-    if (!wait_has_business() || !thread_is_in_program() || !table_socket(fd) || !is_blocking(fd))
+    struct socket *socket = table_socket(fd);
+    if (!wait_has_business() || !thread_is_in_program() || !socket || !socket_is_tcp(socket) ||
+        !is_blocking(fd))
         return;
     /* So many sends would take longer than most handshakes. The window bounds their wait. */
     if (thread_holds() && shard_length(own_shard()) > MANY_BATCHES)

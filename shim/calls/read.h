@@ -22,12 +22,20 @@ struct read_call {
 bool read_prepare(struct read_call *call);
 ssize_t read_conclude(const struct read_call *call, ssize_t result);
 
-/* False, with errno set, if a signal came while it flushed. */
+/* Any read reports a datagram's error, but only the end of a stream reports the stream's. */
+static inline bool read_is_owed_error(struct socket *socket)
+{
+    return socket_is_udp(socket) && PEEK(socket->error);
+}
+
+/* False, with errno set, if a signal came while it flushed, or if it is owed an error. */
 ALWAYS_INLINE bool read_begin(struct read_call *call)
 {
     struct socket *socket = table_socket(call->fd);
     call->use = socket_use(socket);
-    if (UNLIKELY(wait_has_business() || (socket && socket_holds(socket))) && !read_prepare(call))
+    if (UNLIKELY(wait_has_business() ||
+                 (socket && (socket_holds(socket) || read_is_owed_error(socket)))) &&
+        !read_prepare(call))
         return false;
     if (call->makes_descriptors)
         identity_await_sends();

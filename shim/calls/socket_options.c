@@ -3,8 +3,8 @@
 #include "calls/descriptor.h"
 #include "calls/read.h"
 #include "socket/barrier.h"
+#include "socket/demoting_options.h"
 #include "socket/identity.h"
-#include "socket/tcp.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -35,7 +35,9 @@ static void exclude_pushes(struct option *option)
 
 void socket_options_before_set(struct option *option, const void *value, socklen_t size)
 {
-    if (table_socket(option->fd) && tcp_option_demotes(option->level, option->name, value, size))
+    struct socket *socket = table_socket(option->fd);
+    if (socket &&
+        option_demotes(socket_protocol_id(socket), option->level, option->name, value, size))
         descriptor_hand_over(option->fd, DEMOTION_OPTION);
     else
         flush_first(option->fd);
@@ -54,6 +56,7 @@ int socket_options_after_set(struct option *option, const void *value, int resul
     struct socket *socket = option->locked ? option->locked : table_socket(option->fd);
     if (!option->locked && !socket_enter(socket))
         return result;
+    socket_forget_paths(socket);
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
         socket_set_room(socket, 0);
     if (!result && is(option, IPPROTO_TCP, TCP_CORK))
@@ -139,18 +142,21 @@ int socket_options_after_fcntl(int fd, int command, long argument, int result)
 /* Connecting again may disconnect, and a later connection is a new one to the shim. */
 void socket_options_before_connect(int fd)
 {
-    if (!table_socket(fd))
-        barrier_before_signalling();
     read_before_handshake(fd);
-    struct socket *socket = table_enter(fd);
+    struct socket *socket = descriptor_enter_to_signal(fd);
     if (!socket)
         return;
-    if (!flush_forcefully(socket, TRIGGER_BARRIER))
+    if (!flush_forcefully(socket, TRIGGER_BARRIER)) {
         socket_demote(socket, DEMOTION_PROCESS);
+        /* They must not reach the next peer. */
+        if (socket_is_udp(socket))
+            flush_drop(socket, DROP_TIMEOUT);
+    }
+    socket_forget_paths(socket);
     socket_set_permission(socket, SOCKET_UNCHECKED);
     socket_set_room(socket, 0);
     /* Its other descriptors would keep the old addresses. */
-    if (socket->references > 1 && socket_has(socket, TRAIT_HAS_SENT))
+    if (socket_is_tcp(socket) && socket->references > 1 && socket_has(socket, TRAIT_HAS_SENT))
         socket_demote(socket, DEMOTION_ALIAS);
     identity_note_port(fd, 0);
     socket_leave(socket);

@@ -1,6 +1,5 @@
 #include "calls/wait.h"
 
-#include "policy/modes.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/clock.h"
@@ -73,7 +72,7 @@ void wait_note_reply(int fd)
 
 static bool flushes_when_idle(void)
 {
-    return modes[live_mode()].flushes_when_idle;
+    return window_ends_when_idle(own_shard());
 }
 
 /* Only between enter and leave. */

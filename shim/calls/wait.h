@@ -98,7 +98,9 @@ struct wait {
  */
 ALWAYS_INLINE bool wait_asks_for_room(const struct pollfd *watched, nfds_t count)
 {
-    return count == 1 && watched && watched->events == POLLOUT && table_socket(watched->fd);
+    struct socket *socket =
+        count == 1 && watched && watched->events == POLLOUT ? table_socket(watched->fd) : NULL;
+    return socket && !socket_is_dormant(socket);
 }
 
 bool wait_knows_of_room(int fd);

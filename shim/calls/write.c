@@ -1,9 +1,8 @@
 #include "calls/write.h"
 
+#include "calls/datagram.h"
 #include "calls/fast_paths.h"
 #include "calls/wait.h"
-#include "socket/barrier.h"
-#include "socket/table.h"
 #include "sys/clock.h"
 #include "sys/inspect.h"
 #include "sys/real.h"
@@ -42,9 +41,29 @@ struct progress {
 
 REAL_SYMBOL(real_sendmsg, "sendmsg");
 
+static void wake_if_switched_on(struct socket *socket)
+{
+    if (UNLIKELY(live_settings_are_stale()) && process_enter()) {
+        process_refresh_settings();
+        thread_leave();
+    }
+    if (UNLIKELY(live_protocol_is_on(socket_protocol_id(socket))) && socket_enter(socket)) {
+        socket_wake(socket);
+        socket_leave(socket);
+    }
+}
+
+struct socket *write_find_other(struct socket *socket)
+{
+    if (socket_is_dormant(socket))
+        wake_if_switched_on(socket);
+    barrier_before_signalling_on(socket);
+    return socket_is_dormant(socket) ? NULL : socket;
+}
+
 static void begin_direct(struct write_call *call)
 {
-    socket_note_sent(call->write.socket, call->write.size - call->write.taken);
+    socket_note_sent(call->write.socket, call->write.size - call->write.taken, 1);
     call->is_direct = true;
     call->outer = this_write.direct;
     socket_begin_direct_write(call->write.socket);
@@ -86,7 +105,7 @@ static enum step next_step(struct write_call *call, struct progress *progress)
     if (progress->remainder_waits &&
         (!socket_use_is_current(call->use) || (has_moved && table_is_started())))
         return fail_with(call, EBADF);
-    if (has_moved)
+    if (has_moved || (write->parts && socket_is_udp(socket) == !write->envelope))
         return STEP_LOOK_UP;
     call->use = socket_use(socket);
     if (socket_batch_state(socket) == BATCH_REFUSED)
@@ -120,8 +139,10 @@ static enum step next_step(struct write_call *call, struct progress *progress)
     if (socket_batch_state(socket) == BATCH_REFUSED && has_bytes)
         return STEP_AWAIT_REMAINDER;
 
-    /* EPIPE is left to the kernel, which says it again and raises SIGPIPE where it is due. */
-    int owed = socket_take_error(socket, 0);
+    /* EPIPE is left to the kernel, which says it again and raises SIGPIPE where it is due. A Unix
+     * socket tells only a read of a reset. */
+    bool is_unix = socket_protocol_id(socket) == PROTOCOL_UNIX;
+    int owed = socket_take_error(socket, is_unix ? ECONNRESET : 0);
     if (owed && owed != EPIPE)
         return fail_with(call, owed);
     begin_direct(call);
@@ -235,6 +256,15 @@ static void finish_taken(struct write_call *call, bool was_held)
     PROBE_CAPTURE(call->write.fd, call->result, was_held);
 }
 
+/* Its socket has been closed meanwhile. Whatever has the number now, the call is passed on. */
+static void look_up_again(struct outgoing *write)
+{
+    write->socket = socket_for_write(write->fd);
+    write->parts = NULL;
+    write->envelope = NULL;
+    write->is_seen = false;
+}
+
 bool write_begin(struct write_call *call)
 {
     struct outgoing *write = &call->write;
@@ -242,6 +272,8 @@ bool write_begin(struct write_call *call)
     progress.direct_waits = progress.remainder_waits = 0;
     progress.seen.small = false;
     call->is_direct = false;
+    if (write->socket && UNLIKELY(socket_is_udp(write->socket)))
+        datagram_prepare(write, &call->envelope);
     while (write->socket) {
         if (write->parts || progress.remainder_waits)
             pthread_testcancel();
@@ -259,7 +291,7 @@ bool write_begin(struct write_call *call)
         if (step == STEP_DIRECT_DEMOTED)
             break;
         if (step == STEP_LOOK_UP)
-            write->socket = table_socket(write->fd);
+            look_up_again(write);
         if (step == STEP_TAKEN)
             finish_taken(call, progress.seen.small);
         int error = step == STEP_AWAIT_REMAINDER ? await_remainder(write, &progress) : 0;
@@ -279,6 +311,8 @@ ssize_t write_end(struct write_call *call, ssize_t result)
     end_direct(call);
     if (call->write.timed_from && result > 0)
         note_send_cost(clock_now() - call->write.timed_from);
+    if (call->write.envelope && call->write.is_seen)
+        datagram_note_result(call->write.envelope, result);
     struct socket *socket = call->write.socket;
     if (result <= 0 && call->write.must_push && socket_enter(socket)) {
         flush_push(socket);

@@ -8,6 +8,8 @@
 #pragma once
 
 #include "calls/hold.h"
+#include "socket/barrier.h"
+#include "socket/table.h"
 
 /* For a call whose size is not known before it returns. */
 #define WRITE_ANY_SIZE SIZE_MAX
@@ -18,7 +20,22 @@ struct write_call {
     bool is_direct;          /* all or the rest of it is counted as a direct write */
     struct socket_use use;   /* as its last step found it */
     struct socket_use outer; /* the direct write that this one's signal handler interrupted */
+    struct envelope envelope;
 };
+
+/* The rest of socket_for_write(). */
+struct socket *write_find_other(struct socket *socket);
+
+/* The first step of every write. NULL if the call is to be passed on as it is. */
+ALWAYS_INLINE struct socket *socket_for_write(int fd)
+{
+    struct socket *socket = table_socket(fd);
+    if (!socket)
+        barrier_before_signalling();
+    else if (UNLIKELY(PEEK(socket->protocol) != PROTOCOL_TCP))
+        return write_find_other(socket);
+    return socket;
+}
 
 /* False if the call is over: `result` and errno are set. */
 bool write_begin(struct write_call *call);

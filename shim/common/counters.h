@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define TOTALS(X)                                                              \
-    X(WRITES, "writes", "Write calls that the program made on TCP sockets")    \
+    X(WRITES, "writes", "Write calls that the program made on sockets")        \
     X(SENDS, "sends", "Send calls that reached the kernel for them")           \
     X(HELD_WRITES, "held_writes", "Writes that were held and have left")       \
     X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")                  \
@@ -45,7 +45,8 @@
     X(DEEPBIND, "deepbind", "The program loaded a library whose calls pass the hooks by")      \
     X(PROCESS, "process", "The program did something else that the shim cannot follow")        \
     X(RAW_SYSCALLS, "raw_syscalls", "The program has code that sends by its own system calls") \
-    X(KERNEL, "kernel", "The kernel does not tell how much room a socket has")
+    X(KERNEL, "kernel", "The kernel does not tell how much room a socket has")                 \
+    X(SEGMENTATION, "segmentation", "The kernel cannot segment UDP")
 
 #define DROPS(X)                                                         \
     X(ERROR, "error", "The connection failed before they left")          \

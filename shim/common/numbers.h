@@ -36,6 +36,13 @@ static inline void raise_to(_Atomic unsigned *number, unsigned least)
         continue;
 }
 
+/* Adds a word to a hash, far quicker than hash_of() adds its bytes. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    unsigned __int128 product = (unsigned __int128)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 /* 64-bit FNV-1a. */
 static inline uint64_t hash_of(const void *bytes, size_t size)
 {

@@ -11,19 +11,13 @@ static bool parse_port(struct span span, uint16_t *port)
     return true;
 }
 
-static const char *find(struct span span, char character)
-{
-    const char *found = memchr(span.start, character, (size_t)(span.end - span.start));
-    return found ? found : span.end;
-}
-
 static bool parse_range(struct span span, struct port_range *range)
 {
     range->excluded = *span.start == '!';
     span.start += range->excluded;
-    const char *dash = find(span, '-');
-    return parse_port((struct span){span.start, dash}, &range->first) &&
-           parse_port(dash == span.end ? span : (struct span){dash + 1, span.end}, &range->last);
+    const char *dash = memchr(span.start, '-', (size_t)(span.end - span.start));
+    return parse_port(dash ? (struct span){span.start, dash} : span, &range->first) &&
+           parse_port(dash ? (struct span){dash + 1, span.end} : span, &range->last);
 }
 
 bool ports_parse(struct span span, struct ports *ports)
@@ -31,13 +25,9 @@ bool ports_parse(struct span span, struct ports *ports)
     memset(ports, 0, sizeof *ports);
     if (span_is_word(span, "all"))
         return true;
-    while (span.start < span.end) {
-        const char *comma = find(span, ',');
-        struct span item = span_trim((struct span){span.start, comma});
-        if (!span_is_empty(item) &&
-            (ports->count == PORT_RANGES_MAX || !parse_range(item, &ports->ranges[ports->count++])))
+    for (struct span item; span_take_item(&span, &item);) {
+        if (ports->count == PORT_RANGES_MAX || !parse_range(item, &ports->ranges[ports->count++]))
             return false;
-        span.start = comma + (comma < span.end);
     }
     return ports->count && ports_valid(ports);
 }

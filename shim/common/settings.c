@@ -7,6 +7,7 @@
 static const char *const mode_words[] = {"auto", "merge", "delay", "cork"};
 static const char *const log_words[] = {"off", "warn", "info", "debug"};
 static const char *const raw_words[] = {"stop", "ignore"};
+static const char *const protocol_words[] = {"tcp", "unix", "udp"};
 
 const struct setting_info setting_table[SETTING_COUNT] = {
     [SETTING_ENABLED] = {"WRITEFOLD", "enabled", "1", "0 starts switched off",
@@ -53,6 +54,11 @@ const struct setting_info setting_table[SETTING_COUNT] = {
                               .most = RAW_SYSCALLS_IGNORE},
     [SETTING_EPOLL] = {"WRITEFOLD_EPOLL", "epoll", "1", "0 passes every epoll_ctl on at once",
                        "1, 0, on, off, true, false, yes or no", .kind = KIND_SWITCH, .most = 1},
+    [SETTING_PROTOCOLS] = {"WRITEFOLD_PROTOCOLS", "protocols", "tcp",
+                           "the kinds of socket to coalesce on",
+                           "all, or a list of tcp, unix and udp, such as tcp,unix",
+                           .kind = KIND_WORD_LIST, .words = protocol_words, .least = 1,
+                           .most = (1 << PROTOCOL_COUNT) - 1},
     [SETTING_PORTS] = {"WRITEFOLD_PORTS", "ports", "all", "local or remote ports to coalesce on",
                        "all, or up to 64 ports and ranges, such as 1883,8000-8099 or !5432",
                        .kind = KIND_PORTS},
@@ -72,6 +78,20 @@ static bool parse_word(const struct setting_info *info, struct span span, uint64
     return strcmp(info->words[0], "off") == 0 && value_parse_switch(span, index) && *index == 0;
 }
 
+static bool parse_word_list(const struct setting_info *info, struct span span, uint64_t *bits)
+{
+    *bits = 0;
+    for (struct span item; span_take_item(&span, &item);) {
+        uint64_t named = span_is_word(item, "all") ? info->most : 0;
+        for (unsigned i = 0; info->most >> i; i++)
+            named |= (uint64_t)span_is_word(item, info->words[i]) << i;
+        if (!named)
+            return false;
+        *bits |= named;
+    }
+    return true;
+}
+
 static bool parse_number(const struct setting_info *info, struct span span, uint64_t *number)
 {
     switch (info->kind) {
@@ -79,6 +99,8 @@ static bool parse_number(const struct setting_info *info, struct span span, uint
         return value_parse_switch(span, number);
     case KIND_WORD:
         return parse_word(info, span, number);
+    case KIND_WORD_LIST:
+        return parse_word_list(info, span, number);
     case KIND_DURATION:
         return value_parse_duration(span, number);
     case KIND_SIZE:
@@ -168,6 +190,16 @@ uint64_t settings_max_delay(const struct settings *settings)
     return max_delay < delay ? delay : max_delay;
 }
 
+static void format_word_list(struct text *text, const struct setting_info *info, uint64_t bits)
+{
+    for (unsigned i = 0; bits >> i; i++) {
+        if (bits >> i & 1) {
+            text_add(text, info->words[i]);
+            text_add(text, bits >> i > 1 ? "," : "");
+        }
+    }
+}
+
 void settings_format(struct text *text, const struct settings *settings, enum setting which)
 {
     const struct setting_info *info = &setting_table[which];
@@ -185,6 +217,8 @@ void settings_format(struct text *text, const struct settings *settings, enum se
         value_format_size(text, settings->number[which]);
     else if (info->kind == KIND_WORD)
         text_add(text, info->words[settings->number[which]]);
+    else if (info->kind == KIND_WORD_LIST)
+        format_word_list(text, info, settings->number[which]);
     else
         text_add_number(text, settings->number[which]);
 }

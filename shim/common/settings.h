@@ -22,6 +22,7 @@ enum setting {
     SETTING_CRASH_FLUSH,
     SETTING_RAW_SYSCALLS,
     SETTING_EPOLL,
+    SETTING_PROTOCOLS,
     SETTING_NUMBERS, /* the settings above are plain numbers */
     SETTING_PORTS = SETTING_NUMBERS,
     SETTING_REPORT,
@@ -47,9 +48,19 @@ enum raw_syscalls {
     RAW_SYSCALLS_IGNORE,
 };
 
+/* WRITEFOLD_PROTOCOLS has a bit for each. */
+enum protocol_id {
+    PROTOCOL_TCP,
+    PROTOCOL_UNIX,
+    PROTOCOL_UDP,
+    PROTOCOL_COUNT,
+    PROTOCOL_NONE = PROTOCOL_COUNT,
+};
+
 enum setting_kind {
     KIND_SWITCH,
     KIND_WORD,
+    KIND_WORD_LIST,
     KIND_DURATION,
     KIND_SIZE,
     KIND_COUNT,
@@ -63,7 +74,7 @@ struct setting_info {
     const char *initial;
     const char *help;
     const char *accepted;
-    const char *const *words; /* for KIND_WORD: `most` + 1 of them */
+    const char *const *words; /* one for each value up to `most`; in a list, for each bit of it */
     uint64_t least;
     uint64_t most;
     enum setting_kind kind;

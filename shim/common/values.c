@@ -70,6 +70,18 @@ bool span_is_word(struct span span, const char *word)
     return span_is_empty(span) && !*word;
 }
 
+bool span_take_item(struct span *list, struct span *item)
+{
+    while (!span_is_empty(*list)) {
+        const char *comma = memchr(list->start, ',', (size_t)(list->end - list->start));
+        *item = span_trim((struct span){list->start, comma ? comma : list->end});
+        list->start = comma ? comma + 1 : list->end;
+        if (!span_is_empty(*item))
+            return true;
+    }
+    return false;
+}
+
 bool value_parse_switch(struct span span, uint64_t *on)
 {
     static const char *const off_then_on[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};

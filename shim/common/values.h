@@ -20,6 +20,8 @@ struct span span_of(const char *string);
 bool span_is_empty(struct span span);
 /* `word` is in lower case; the span may be in any. */
 bool span_is_word(struct span span, const char *word);
+/* Takes the next item that is not empty off a list with commas. False at its end. */
+bool span_take_item(struct span *list, struct span *item);
 
 bool value_parse_switch(struct span span, uint64_t *on);
 bool value_parse_count(struct span span, uint64_t *count);

@@ -10,7 +10,7 @@
 static inline void before_printing(FILE *stream)
 {
     if (UNLIKELY(PEEK(holdings.shared_sockets)) && (__flbf(stream) || __fbufsize(stream) <= 1))
-        barrier_flush_shared();
+        barrier_flush_shared(NULL);
 }
 
 #define PRINTS(stream, ...) HOOK_AFTER(before_printing(stream), __VA_ARGS__)

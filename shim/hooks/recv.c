@@ -53,7 +53,8 @@ GLIBC_ALIAS(preadv2, preadv64v2);
 SYSTEM_HOOK(SYS_recvmsg, ssize_t, recvmsg, (fd, message, flags), int fd, struct msghdr *message,
             int flags)
 {
-    struct read_call call = {.fd = fd, .flags = flags, .makes_descriptors = !table_socket(fd)};
+    struct read_call call = {
+        .fd = fd, .flags = flags, .makes_descriptors = message_may_pass_descriptors(fd)};
     if (!read_begin(&call))
         return -1;
     ssize_t result = PASS(recvmsg, fd, message, flags);
@@ -70,7 +71,7 @@ SYSTEM_HOOK(SYS_recvmmsg, int, recvmmsg, (fd, messages, count, flags, timeout), 
     bool waits_for_all = count > 1 && !(flags & MSG_WAITFORONE);
     struct read_call call = {.fd = fd,
                              .flags = flags | (waits_for_all ? MSG_WAITALL : 0),
-                             .makes_descriptors = !table_socket(fd)};
+                             .makes_descriptors = message_may_pass_descriptors(fd)};
     if (!read_begin(&call))
         return -1;
     int result =

@@ -7,8 +7,8 @@
 #include "process/fork.h"
 #include "process/lifecycle.h"
 #include "process/report.h"
+#include "socket/send_buffer.h"
 #include "socket/table.h"
-#include "socket/tcp.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
 #include "sys/real.h"
@@ -49,7 +49,7 @@ __attribute__((constructor)) static void start(void)
     crash_start();
     code_check_start();
     pool_start();
-    tcp_start();
+    send_buffer_start();
     report_start();
     fork_start();
     thread_start((struct thread_events){fork_reset_in_child, thread_ends});

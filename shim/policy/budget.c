@@ -21,11 +21,11 @@ void budget_begin_batch(struct budget *budget, bool is_only)
         POKE(budget->sent, PEEK(budget->taken));
 }
 
-void budget_end_batch(struct budget *budget, uint32_t writes, bool takes_along)
+void budget_end_batch(struct budget *budget, uint32_t writes, uint32_t sends)
 {
     atomic_fetch_add_explicit(&budget->sent, writes, memory_order_relaxed);
-    if (takes_along)
-        POKE(budget->counted, PEEK(budget->counted) - 1);
+    if (sends != 1)
+        POKE(budget->counted, PEEK(budget->counted) + sends - 1);
 }
 
 static uint32_t ahead_by(uint32_t count, uint32_t other)

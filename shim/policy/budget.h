@@ -36,8 +36,8 @@ static inline void budget_note_held(struct budget *budget)
 
 /* Before that, for a write that begins a batch. `is_only` if the thread has no other. */
 void budget_begin_batch(struct budget *budget, bool is_only);
-/* `takes_along` if a write that was not held left in the same send. */
-void budget_end_batch(struct budget *budget, uint32_t writes, bool takes_along);
+/* `sends` is how many the batch took: none, if it left with a write that was not held. */
+void budget_end_batch(struct budget *budget, uint32_t writes, uint32_t sends);
 uint32_t budget_held_writes(struct budget *budget);
 
 /* How long a thread with so many held writes may keep the oldest. */

@@ -1,5 +1,6 @@
 #include "policy/decide.h"
 
+#include "policy/datagrams.h"
 #include "policy/modes.h"
 
 /* Not sooner: the first hold after the bypass has to ask the kernel for its room again. */
@@ -10,11 +11,23 @@ static bool is_judged(enum mode mode, bool is_reply)
     return !modes[mode].sends_at_once && (is_reply || !modes[mode].waits_out_window);
 }
 
+static bool promises_gain(const struct history *history, const struct policy_write *write,
+                          struct policy_thread thread)
+{
+    /* Datagrams never wait for a window that others have stretched. */
+    return write->is_datagram ? !history_is_lone(history)
+                              : history_promises_gain(history, thread.window, thread.budget);
+}
+
 void policy_see_write(struct history *history, struct policy_write *write,
                       struct policy_batch batch, struct policy_thread thread)
 {
     POKE(thread.budget->wrote_at, write->times.now);
     write->small = write->can_be_held && write->size <= write->small_size;
+    if (write->is_datagram) {
+        write->batch_bytes = (uint32_t)smaller(write->batch_bytes, BURST_BYTES);
+        write->batch_writes = (uint32_t)smaller(policy_most_writes(write), BURST_DATAGRAMS);
+    }
     /* Once a process has had a second thread, glibc takes its slower ways for good. */
     if (!history->has_written && write->after_read && write->small && !thread.writer_has_run &&
         modes[write->mode].weighs_writer)
@@ -28,7 +41,7 @@ void policy_see_write(struct history *history, struct policy_write *write,
     write->continues_run =
         history_note_write(history, write, can_merge, thread.window->id + write->barriers);
     write->gains = batch.is_open || !is_judged(write->mode, write->reply) ||
-                   (history_promises_gain(history, thread.window, thread.budget) &&
+                   (promises_gain(history, write, thread) &&
                     !budget_is_paused(thread.budget, write->times.now));
 
     write->settled_before = batch.is_open ? 0 : history->settled_writes;
@@ -89,8 +102,8 @@ enum direct_way policy_direct_way(const struct policy_write *write, struct polic
 {
     if (write->is_file && write->size && !batch.ends_with_more && !batch.program_corks)
         return DIRECT_AS_A_FILE;
-    bool can_be_appended =
-        write->can_be_held && write->count <= POLICY_MOST_PARTS && policy_suits_batch(write, batch);
+    bool can_be_appended = write->can_be_held && !write->is_datagram &&
+                           write->count <= POLICY_MOST_PARTS && policy_suits_batch(write, batch);
     return can_be_appended && (batch.is_in_kernel || !write->small) ? DIRECT_APPENDED
                                                                     : DIRECT_AFTER_FLUSH;
 }
@@ -114,10 +127,11 @@ bool policy_opens_bypass(struct history *history, const struct policy_write *wri
 bool policy_note_flush(struct history *history, struct budget *budget,
                        const struct policy_flush *flush)
 {
-    history_extend_run(history, flush->batch.writes + flush->takes_along);
-    if (flush->times.now > flush->held_since + flush->times.delay)
+    uint32_t sends = (uint32_t)larger(flush->messages, 1);
+    history_extend_run(history, (flush->batch.writes + sends / 2) / sends + flush->takes_along);
+    if (!flush->messages && flush->times.now > flush->held_since + flush->times.delay)
         budget_note_long_wait(budget, flush->batches);
-    budget_end_batch(budget, flush->batch.writes, flush->takes_along);
+    budget_end_batch(budget, flush->batch.writes, sends - flush->takes_along);
     if (is_judged(flush->mode, flush->batch.has_reply))
         budget_settle(budget, &flush->times, flush->held_since);
     return answer_note_send(&history->answer, flush->times.now) && !flush->batch.ends_with_more;

@@ -71,8 +71,9 @@ struct policy_flush {
     struct policy_times times;
     enum mode mode;
     uint64_t held_since;
-    bool takes_along; /* a write that was not held */
-    uint32_t batches; /* of its thread, with this one */
+    bool takes_along;  /* a write that was not held */
+    uint32_t batches;  /* of its thread, with this one */
+    uint32_t messages; /* into which its datagrams were merged; 0 for a stream */
 };
 
 /* Returns as policy_note_direct() does. `budget` is that of the thread which began the batch. */

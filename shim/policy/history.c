@@ -29,8 +29,10 @@ uint32_t window_advance(struct window *window, uint32_t id, struct budget *budge
 bool history_note_write(struct history *history, const struct policy_write *write, bool can_merge,
                         uint32_t window)
 {
-    bool continues = can_merge && history->follows_small && !write->after_read &&
-                     history->follows_reply == write->reply && history->window == window;
+    bool follows = write->is_datagram ? write->could_join
+                                      : history->follows_small && history->window == window &&
+                                            history->follows_reply == write->reply;
+    bool continues = can_merge && follows && !write->after_read;
     if (continues) {
         history->lone_runs = 0;
     } else if (write->small && history->run) {

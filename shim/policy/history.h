@@ -40,6 +40,8 @@ struct policy_write {
     size_t count; /* of its parts */
     bool can_be_held;
     bool is_file;
+    bool is_datagram;
+    bool could_join;   /* that datagram could share a message with the last one on its path */
     bool has_more;     /* MSG_MORE */
     bool after_read;   /* the first write since the socket was read */
     uint32_t barriers; /* changes with each call that would flush this socket */

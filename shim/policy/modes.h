@@ -19,3 +19,9 @@ static const struct mode_rules modes[] = {
     [MODE_DELAY] = {.waits_out_window = true},
     [MODE_CORK] = {.flushes_when_idle = true, .weighs_writer = true, .holds_in_kernel = true},
 };
+
+/* Datagrams must not be kept while their thread sleeps, nor where they do not merge. */
+static inline enum mode mode_for(enum mode mode, bool is_datagram)
+{
+    return is_datagram ? MODE_AUTO : mode;
+}

@@ -28,14 +28,15 @@ void barrier_flush_all(enum trigger trigger)
     }
 }
 
-static void settle_remainders(bool only_shared)
+static void settle_remainders(bool only_shared, const struct socket *except)
 {
     if (!atomic_load(&holdings.refused_sockets))
         return;
     uint64_t deadline = clock_now() + PATIENCE;
     unsigned at = 0;
     for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket)) {
-        if (socket->batch.was_awaited || (only_shared && !socket->batch.is_shared) ||
+        if (socket == except || socket->batch.was_awaited ||
+            (only_shared && !socket->batch.is_shared) ||
             flush_patiently(socket, TRIGGER_BARRIER, deadline))
             continue;
         /* So that one peer cannot keep the program waiting again. */
@@ -47,7 +48,7 @@ static void settle_remainders(bool only_shared)
 void barrier_settle_all(void)
 {
     barrier_flush_all(TRIGGER_BARRIER);
-    settle_remainders(false);
+    settle_remainders(false, NULL);
 }
 
 void barrier_finish_all(enum trigger trigger)
@@ -75,14 +76,14 @@ void barrier_finish_all(enum trigger trigger)
 }
 
 /* Enough for the writes that have returned, and far quicker than going through the table. */
-static void flush_listed(int which)
+static void flush_listed(int which, const struct socket *except)
 {
     for (unsigned i = 0; i < atomic_load(&shard_end); i++) {
         struct ready_list *list = &shards[i].lists[which];
         uint64_t limit = atomic_load(&list->tickets);
         /* A socket that another thread has claimed must be waited for, not skipped. */
         for (struct socket *socket;
-             atomic_load(&list->length) && (socket = ready_first(list, limit));) {
+             atomic_load(&list->length) && (socket = ready_first(list, limit, except));) {
             socket_lock(socket);
             flush_socket(socket, TRIGGER_BARRIER);
             socket_unlock(socket);
@@ -90,12 +91,13 @@ static void flush_listed(int which)
     }
 }
 
-void barrier_flush_shared(void)
+void barrier_flush_shared(const struct socket *except)
 {
     if (!thread_enter())
         return;
-    flush_listed(LIST_SHARED);
-    settle_remainders(true);
+    flush_listed(LIST_SHARED, except);
+    flush_listed(LIST_DATAGRAMS, except);
+    settle_remainders(true, except);
     thread_leave();
 }
 
@@ -120,10 +122,11 @@ void barrier_flush_held(void)
     if (!barrier_has_work() || !thread_enter())
         return;
     epoll_sets_apply_all();
-    flush_listed(LIST_SHARED);
+    flush_listed(LIST_SHARED, NULL);
+    flush_listed(LIST_DATAGRAMS, NULL);
     /* Twice, since bytes that were appended during a background send are listed anew. */
-    flush_listed(LIST_PRIVATE);
-    flush_listed(LIST_PRIVATE);
-    settle_remainders(false);
+    flush_listed(LIST_PRIVATE, NULL);
+    flush_listed(LIST_PRIVATE, NULL);
+    settle_remainders(false, NULL);
     thread_leave();
 }

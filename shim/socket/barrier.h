@@ -25,7 +25,7 @@ void barrier_finish_all(enum trigger trigger);
 bool barrier_has_work(void);
 
 /* These enter by themselves. */
-void barrier_flush_shared(void);
+void barrier_flush_shared(const struct socket *except);
 void barrier_flush_held(void);
 /* What an io_uring is given may write to any socket, or close it. */
 void barrier_before_ring(void);
@@ -34,7 +34,7 @@ void barrier_before_ring(void);
 static inline void barrier_before_sleeping(void)
 {
     if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
-        barrier_flush_shared();
+        barrier_flush_shared(NULL);
 }
 
 /* Before anything that could tell another process that it is its turn to write. */
@@ -42,4 +42,13 @@ static inline void barrier_before_signalling(void)
 {
     this_thread.signallings++;
     barrier_before_sleeping();
+}
+
+/* Likewise, for a call on a socket that is not TCP. The socket's own bytes may stay. */
+static inline void barrier_before_signalling_on(const struct socket *socket)
+{
+    this_thread.signallings += this_thread.last_written != socket;
+    this_thread.last_written = socket;
+    if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
+        barrier_flush_shared(socket);
 }

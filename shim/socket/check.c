@@ -1,8 +1,30 @@
 #include "socket/check.h"
 
+#include "policy/modes.h"
+#include "socket/demoting_options.h"
 #include "socket/identity.h"
 #include "socket/tcp.h"
-#include "sys/live_settings.h"
+#include "socket/udp.h"
+#include "sys/inspect.h"
+
+static uint16_t local_port(int fd)
+{
+    return ntohs(inspect_local_address(fd).sin6_port);
+}
+
+static uint16_t peer_port(int fd)
+{
+    return ntohs(inspect_peer_address(fd).sin6_port);
+}
+
+/* A Unix socket has no ports, and those of UDP are judged for each datagram. */
+static bool settings_admit(const struct socket *socket)
+{
+    if (!socket_is_tcp(socket))
+        return !modes[live_mode()].holds_in_kernel;
+    return !PEEK(live_settings.filters_ports) ||
+           live_settings_admit(local_port(socket->fd), peer_port(socket->fd));
+}
 
 bool check_may_hold(struct socket *socket)
 {
@@ -15,29 +37,34 @@ bool check_may_hold(struct socket *socket)
     if (permission != SOCKET_UNCHECKED && socket->checked_epoch == epoch && identity_is_noted(fd))
         return permission == SOCKET_ALLOWED;
     bool is_known = socket_has(socket, TRAIT_PLAIN_OPTIONS) && !socket_is_shared(socket);
-    if (!(is_known && socket_has(socket, TRAIT_JUST_ACCEPTED)) && !socket->protocol->can_send(fd))
+    if (!(is_known && socket_has(socket, TRAIT_JUST_ACCEPTED)) &&
+        !socket_protocol(socket)->can_send(fd))
         return false;
     identity_of(fd);
-    if (!socket_holds(socket))
+    if (socket_is_tcp(socket) && !socket_holds(socket))
         identity_note_endpoints(fd);
-    socket_note_check(socket, epoch, live_settings_admit(fd, tcp_ports));
+    socket_note_check(socket, epoch, socket_is_switched_on(socket) && settings_admit(socket));
     if (PEEK(socket->permission) == SOCKET_EXCLUDED)
         return false;
-    if (!socket_has(socket, TRAIT_PLAIN_OPTIONS) && tcp_has_demoting_option(fd)) {
+    if (!socket_has(socket, TRAIT_PLAIN_OPTIONS) &&
+        demoting_option_is_set(socket_protocol_id(socket), fd)) {
         socket_demote(socket, DEMOTION_OPTION);
-        return false;
-    }
-    if (!is_known) {
+    } else if (socket_is_udp(socket)) {
+        socket_note_ports(socket, local_port(fd), peer_port(fd));
+        if (!udp_can_segment(fd))
+            socket_demote(socket, DEMOTION_SEGMENTATION);
+    } else if (socket_is_tcp(socket) && !is_known) {
         check_nagle(socket);
         socket_set_trait(socket, TRAIT_PROGRAM_CORKS, tcp_is_corked(fd));
     }
-    return true;
+    return !socket_is_direct(socket);
 }
 
 void check_nagle(struct socket *socket)
 {
     /* Another process may have changed it. */
-    if (socket_has(socket, TRAIT_NAGLE_IS_SURE) && !socket_is_shared(socket))
+    if (!socket_is_tcp(socket) ||
+        (socket_has(socket, TRAIT_NAGLE_IS_SURE) && !socket_is_shared(socket)))
         return;
     socket_set_trait(socket, TRAIT_NAGLE, tcp_has_nagle(socket->fd));
     socket_set_trait(socket, TRAIT_NAGLE_IS_SURE, true);

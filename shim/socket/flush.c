@@ -1,11 +1,12 @@
 #include "socket/flush.h"
 
+#include "policy/modes.h"
 #include "socket/check.h"
 #include "socket/identity.h"
+#include "socket/send_buffer.h"
 #include "socket/table.h"
 #include "socket/tcp.h"
 #include "sys/clock.h"
-#include "sys/inspect.h"
 #include "sys/log.h"
 #include "sys/probes.h"
 
@@ -14,18 +15,6 @@
 #define RETRY_PAUSE (250 * MICROSECOND)
 /* Even past the deadline, which one preemption can use up. */
 #define FEWEST_TRIES 16
-/* Sends in which to finish a write that the kernel has cut. */
-#define MOST_PIECES 64
-
-/* What one flush set out to send, and how it went. */
-struct attempt {
-    uint32_t bytes;
-    uint32_t writes;
-    uint32_t sends;
-    size_t sent;
-    bool precedes_file;
-    int error;
-};
 
 void flush_list_batch(struct socket *socket, enum batch_state state, uint64_t now)
 {
@@ -34,7 +23,8 @@ void flush_list_batch(struct socket *socket, enum batch_state state, uint64_t no
     socket_begin_batch(socket, state);
     if (socket->batch.is_shared)
         atomic_fetch_add(&holdings.shared_sockets, 1);
-    ready_add(&shard->lists[socket->batch.is_shared ? LIST_SHARED : LIST_PRIVATE], socket, now);
+    int list = socket->batch.is_shared ? LIST_SHARED : LIST_PRIVATE;
+    ready_add(&shard->lists[socket_is_udp(socket) ? LIST_DATAGRAMS : list], socket, now);
 }
 
 static void end_batch(struct socket *socket)
@@ -51,7 +41,7 @@ void flush_drop(struct socket *socket, enum drop reason)
 {
     if (!socket_holds(socket))
         return;
-    COUNT(dropped_bytes[reason], queue_length(&socket->queue));
+    COUNT(dropped_bytes[reason], socket_protocol(socket)->payload(queue_bytes(&socket->queue)));
     log_socket(socket->fd, "dropped held bytes: ", drop_table[reason].help);
     /* The connection goes on under its other descriptors. */
     if (reason == DROP_UNSEEN_CLOSE && queue_length(&socket->queue))
@@ -62,7 +52,7 @@ void flush_drop(struct socket *socket, enum drop reason)
 
 void flush_abandon(struct socket *socket)
 {
-    socket->protocol->reset(socket->fd);
+    socket_protocol(socket)->reset(socket->fd);
     flush_drop(socket, DROP_TIMEOUT);
     socket_demote(socket, DEMOTION_ERROR);
 }
@@ -70,15 +60,15 @@ void flush_abandon(struct socket *socket)
 void flush_drop_unsendable(struct socket *socket)
 {
     /* Later bytes must not arrive after the gap, and nobody must wait for an answer to these. */
-    if (queue_length(&socket->queue) && tcp_is_alive(socket->fd))
-        socket->protocol->reset(socket->fd);
+    if (queue_length(&socket->queue) && socket_protocol(socket)->is_alive(socket->fd))
+        socket_protocol(socket)->reset(socket->fd);
     flush_drop(socket, DROP_ERROR);
 }
 
 /* A send of the shim's own met `error`; the program is owed it. */
 static void fail(struct socket *socket, int error)
 {
-    if (error == ENOTSOCK || error == EBADF) {
+    if (error_means_stale(error)) {
         flush_drop(socket, DROP_UNSEEN_CLOSE);
         table_close(socket->fd, socket);
         return;
@@ -90,10 +80,10 @@ static void fail(struct socket *socket, int error)
 
 void flush_push(struct socket *socket)
 {
-    if (socket->fd < 0)
+    if (socket->fd < 0 || !socket_is_tcp(socket))
         return;
     check_nagle(socket);
-    socket->protocol->push(socket->fd, socket_has(socket, TRAIT_NAGLE));
+    tcp_push(socket->fd, socket_has(socket, TRAIT_NAGLE));
     socket_owe_push(socket, false);
     answer_note_push(&socket->history.answer);
 }
@@ -105,47 +95,9 @@ void flush_owed_push(struct socket *socket)
     socket_owe_push(socket, false);
 }
 
-static bool is_transient(int error)
-{
-    return error == EAGAIN || error == ENOBUFS || error == ENOMEM;
-}
-
 static bool is_callers_fault(int error)
 {
     return error == EFAULT || error == EINVAL;
-}
-
-/*
- * Goes on after a short send, so that a refusal is always the kernel's own last word. An appended
- * write that is cut is finished too, while the socket is writable: once the lock is free,
- * another thread's write could land in the cut.
- */
-static void send_parts(const struct socket *socket, struct iovec *parts, size_t count, int flags,
-                       struct attempt *attempt)
-{
-    for (int pieces = 0; count;) {
-        bool is_in_cut = attempt->sent > attempt->bytes;
-        if (is_in_cut && (++pieces > MOST_PIECES || !inspect_await_writable(socket->fd, 0)))
-            return;
-        struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
-        long result =
-            socket->protocol->send(socket->fd, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL);
-        if (result == -EINTR)
-            continue;
-        attempt->sends++;
-        if (is_in_cut && is_transient((int)-result))
-            continue;
-        if (result <= 0) {
-            attempt->error = result ? (int)-result : EAGAIN;
-            return;
-        }
-        attempt->sent += (size_t)result;
-        size_t left = (size_t)result;
-        for (; count && left >= parts->iov_len; count--)
-            left -= parts++->iov_len;
-        if (count)
-            *parts = (struct iovec){(char *)parts->iov_base + left, parts->iov_len - left};
-    }
 }
 
 static void send_checked(const struct socket *socket, struct iovec *parts, size_t count, int flags,
@@ -153,7 +105,7 @@ static void send_checked(const struct socket *socket, struct iovec *parts, size_
 {
     _Atomic int *mark = identity_begin_send(socket);
     if (identity_holds(socket))
-        send_parts(socket, parts, count, flags, attempt);
+        socket_protocol(socket)->send(socket->fd, parts, count, flags, attempt);
     else
         attempt->error = EBADF;
     identity_end_send(mark);
@@ -167,13 +119,21 @@ bool flush_close_if_stale(struct socket *socket)
     return true;
 }
 
-static void record_flush(struct socket *socket, enum trigger trigger, uint32_t bytes,
-                         uint32_t writes, bool with_appended)
+static void record_flush(struct socket *socket, enum trigger trigger, const struct attempt *attempt)
 {
     struct shard *shard = &shards[socket->batch.shard];
-    struct policy_flush flush = {socket_batch(socket), shard_times(shard, clock_now()),
-                                 live_mode(),          socket->held_since,
-                                 with_appended,        shard_length(shard)};
+    uint32_t bytes = attempt->payload + socket->batch.corked_bytes;
+    uint32_t writes = attempt->writes;
+    bool with_appended = attempt->done > attempt->bytes || attempt->precedes_file;
+    struct policy_flush flush = {
+        .batch = socket_batch(socket),
+        .times = shard_times(shard, clock_now()),
+        .mode = mode_for(live_mode(), socket_is_udp(socket)),
+        .held_since = socket->held_since,
+        .takes_along = with_appended,
+        .batches = shard_length(shard),
+        .messages = attempt->messages,
+    };
     flush.batch.writes = writes;
     uint64_t held_for = excess(flush.times.now, socket->held_since);
     PROBE_FLUSH(socket->fd, bytes, writes + with_appended, trigger, held_for);
@@ -205,9 +165,8 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
         return 0;
     }
     if (socket_batch_state(socket) != BATCH_REFUSED)
-        record_flush(socket, trigger, attempt->bytes + socket->batch.corked_bytes, attempt->writes,
-                     attempt->sent > attempt->bytes || attempt->precedes_file);
-    else if (attempt->sent >= attempt->bytes)
+        record_flush(socket, trigger, attempt);
+    else if (attempt->done >= attempt->bytes)
         COUNT(flushes[TRIGGER_RETRY], 1);
     /* After these two the thread is still writing, and pushes when its turn ends. */
     if (PEEK(socket->owes_push) && !socket_has(socket, TRAIT_PROGRAM_CORKS) &&
@@ -215,10 +174,16 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
         flush_push(socket);
 
     COUNT(totals[TOTAL_SENT_BYTES], attempt->sent);
-    socket_note_sent(socket, attempt->sent);
-    queue_consume(&socket->queue, (uint32_t)smaller(attempt->sent, attempt->bytes));
+    socket_note_sent(socket, attempt->sent, larger(attempt->messages, 1));
+    queue_consume(&socket->queue, (uint32_t)smaller(attempt->done, attempt->bytes));
+    if (UNLIKELY(attempt->dropped)) {
+        COUNT(dropped_bytes[DROP_ERROR], attempt->dropped);
+        log_socket(socket->fd, "dropped held datagrams: ", "The kernel refused them");
+    }
+    if (UNLIKELY(attempt->consumed_error))
+        socket_owe_error(socket, attempt->consumed_error);
 
-    if (attempt->error && !is_transient(attempt->error)) {
+    if (attempt->error && !error_is_transient(attempt->error)) {
         fail(socket, attempt->error);
     } else if (!queue_length(&socket->queue)) {
         end_batch(socket);
@@ -236,7 +201,9 @@ static struct attempt attempt_for(const struct socket *socket)
 {
     const struct queue *queue = &socket->queue;
     memory_prefetch_next(queue->block, queue->capacity, queue->end);
-    return (struct attempt){.bytes = queue_length(queue), .writes = queue->writes};
+    return (struct attempt){.bytes = queue_length(queue),
+                            .payload = socket_protocol(socket)->payload(queue_bytes(queue)),
+                            .writes = queue->writes};
 }
 
 static int more_flag(const struct socket *socket)
@@ -259,7 +226,7 @@ int flush_socket(struct socket *socket, enum trigger trigger)
     if (socket_batch_state(socket) != BATCH_CORKED)
         return socket_holds(socket) ? send_queue(socket, trigger, false) : 0;
     if (!flush_close_if_stale(socket)) {
-        record_flush(socket, trigger, socket->batch.corked_bytes, socket->queue.writes, false);
+        record_flush(socket, trigger, &(struct attempt){.writes = socket->queue.writes});
         flush_push(socket);
         end_batch(socket);
     }
@@ -325,23 +292,30 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     struct attempt attempt = {0};
     struct iovec copy[POLICY_MOST_PARTS];
     memcpy(copy, parts, count * sizeof *parts);
-    send_parts(socket, copy, count, MSG_MORE, &attempt);
+    socket_protocol(socket)->send(socket->fd, copy, count, MSG_MORE, &attempt);
     COUNT(totals[TOTAL_SENDS], attempt.sends);
     COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
-    socket_note_sent(socket, UINT32_MAX);
-    if (attempt.error && !is_transient(attempt.error) && !is_callers_fault(attempt.error))
+    socket_note_sent(socket, UINT32_MAX, 1);
+    if (attempt.error && !error_is_transient(attempt.error) && !is_callers_fault(attempt.error))
         fail(socket, attempt.error);
     return attempt.sent;
+}
+
+/* Returns the value for tcp_restore_mark(). */
+static int lift_limits(const struct socket *socket)
+{
+    send_buffer_grow(socket->fd, queue_length(&socket->queue));
+    return socket_is_tcp(socket) ? tcp_lift_mark(socket->fd) : 0;
 }
 
 bool flush_forcefully(struct socket *socket, enum trigger trigger)
 {
     if (!flush_socket(socket, trigger))
         return true;
-    int limit = tcp_lift_limits(socket->fd, queue_length(&socket->queue));
+    int mark = lift_limits(socket);
     flush_socket(socket, trigger);
-    if (socket_is_open(socket))
-        tcp_restore_limits(socket->fd, limit);
+    if (socket_is_open(socket) && socket_is_tcp(socket))
+        tcp_restore_mark(socket->fd, mark);
     return !socket_holds(socket);
 }
 
@@ -368,16 +342,17 @@ bool flush_at_death(struct socket *socket, bool gives_up)
         return true;
     for (int tries = 0; tries < 2 && queue_length(queue); tries++) {
         if (tries)
-            tcp_lift_limits(fd, queue_length(queue));
-        struct attempt attempt = {.bytes = queue_length(queue)};
+            lift_limits(socket);
+        struct attempt attempt = {.bytes = queue_length(queue), .has_little_stack = true};
         struct iovec held = queue_bytes(queue);
-        send_parts(socket, &held, 1, 0, &attempt);
-        queue_skip(queue, (uint32_t)attempt.sent);
-        if (attempt.error && !is_transient(attempt.error))
+        socket_protocol(socket)->send(socket->fd, &held, 1, 0, &attempt);
+        queue_skip(queue, (uint32_t)attempt.done);
+        if (attempt.error && !error_is_transient(attempt.error))
             return true;
     }
-    socket->protocol->push(fd, socket_has(socket, TRAIT_NAGLE));
+    if (socket_is_tcp(socket))
+        tcp_push(fd, socket_has(socket, TRAIT_NAGLE));
     if (queue_length(queue) && gives_up)
-        socket->protocol->reset(fd);
+        socket_protocol(socket)->reset(fd);
     return !queue_length(queue);
 }

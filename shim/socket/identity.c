@@ -49,7 +49,8 @@ bool identity_holds(const struct socket *socket)
     if (LIKELY(identity == PEEK(TABLE_ENTRY(identities, fd))))
         return true;
     uint64_t endpoints = PEEK(TABLE_ENTRY(endpoints, fd));
-    if (!endpoints || tcp_endpoints(fd, tcp_local_port(fd)) != endpoints || !tcp_is_socket(fd))
+    if (!endpoints || tcp_endpoints(fd, tcp_local_port(fd)) != endpoints ||
+        inspect_protocol(fd) != PROTOCOL_TCP)
         return false;
     POKE(TABLE_ENTRY(identities, fd), identity);
     return true;

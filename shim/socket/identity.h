@@ -9,7 +9,7 @@
 /* These need the socket's lock. The first asks the kernel, once for each descriptor. */
 uint64_t identity_of(int fd);
 bool identity_is_noted(int fd);
-/* The peer's address and both ports. A connection has the local port of its listener. */
+/* For TCP: the peer's address and both ports. A connection has the local port of its listener. */
 void identity_note_endpoints(int fd);
 uint16_t identity_port_of_listener(int fd);
 void identity_note_port(int fd, uint16_t port);

@@ -33,18 +33,33 @@ static inline struct iovec queue_bytes(const struct queue *queue)
 /* Makes room for `size` more bytes, which may move those held. False changes nothing. */
 bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size);
 
+/* Returns the offset after the copy. */
+static inline uint32_t queue_copy_to(struct queue *queue, uint32_t at, const struct iovec *parts,
+                                     size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = parts[i].iov_len;
+        if (size)
+            memcpy(queue->block.data + at, parts[i].iov_base, size);
+        at += (uint32_t)size;
+    }
+    return at;
+}
+
 /* Needs reserved room, and never moves or touches the bytes already held. */
 static inline void queue_append(struct queue *queue, const struct iovec *parts, size_t count)
 {
     /* The end moves last, so that a fault on a bad pointer leaves no part of the write. */
-    uint32_t end = queue->end;
-    for (size_t i = 0; i < count; i++) {
-        size_t size = parts[i].iov_len;
-        if (size)
-            memcpy(queue->block.data + end, parts[i].iov_base, size);
-        end += (uint32_t)size;
-    }
-    queue->end = end;
+    queue->end = queue_copy_to(queue, queue->end, parts, count);
+    queue->writes++;
+}
+
+/* Likewise, with `header` before the write, and padding after it up to `span` bytes in all. */
+static inline void queue_append_record(struct queue *queue, struct iovec header,
+                                       const struct iovec *parts, size_t count, uint32_t span)
+{
+    queue_copy_to(queue, queue_copy_to(queue, queue->end, &header, 1), parts, count);
+    queue->end += span;
     queue->writes++;
 }
 

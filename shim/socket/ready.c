@@ -63,10 +63,13 @@ uint32_t ready_claim(struct ready_list *list, uint64_t ticket_limit, struct sock
     return count;
 }
 
-struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit)
+struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit,
+                           const struct socket *except)
 {
     lock_take(&list->lock);
-    struct socket *socket = list->first && list->first->ticket < ticket_limit ? list->first : NULL;
+    struct socket *socket = except && list->first == except ? except->next : list->first;
+    if (socket && socket->ticket >= ticket_limit)
+        socket = NULL;
     lock_release(&list->lock);
     return socket;
 }

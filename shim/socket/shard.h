@@ -6,7 +6,8 @@
 
 enum {
     LIST_PRIVATE,
-    LIST_SHARED, /* apart, because every write to a pipe flushes these */
+    LIST_SHARED,    /* apart, because every write to a pipe flushes these */
+    LIST_DATAGRAMS, /* apart, because a sleep flushes these in every mode */
     SHARD_LISTS,
 };
 
@@ -51,10 +52,15 @@ static inline struct shard *own_shard(void)
     return &shards[this_thread.shard];
 }
 
+static inline uint32_t shard_datagram_batches(struct shard *shard)
+{
+    return atomic_load(&shard->lists[LIST_DATAGRAMS].length);
+}
+
 static inline uint32_t shard_length(struct shard *shard)
 {
     return atomic_load(&shard->lists[LIST_PRIVATE].length) +
-           atomic_load(&shard->lists[LIST_SHARED].length);
+           atomic_load(&shard->lists[LIST_SHARED].length) + shard_datagram_batches(shard);
 }
 
 /* When its oldest socket began to hold; FOREVER if none does. */

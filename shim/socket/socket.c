@@ -1,5 +1,6 @@
 #include "socket/socket.h"
 
+#include "sys/kernel.h"
 #include "sys/log.h"
 
 _Thread_local struct write_in_progress this_write;
@@ -7,7 +8,7 @@ _Thread_local struct write_in_progress this_write;
 /* A socket from an earlier epoch has been through a fork or a spawn. */
 static _Atomic uint32_t share_epoch;
 static _Atomic unsigned fork_epoch; /* the one that the last fork began */
-static _Atomic uint8_t inherited_lone_runs;
+static _Atomic uint8_t inherited_lone_runs[PROTOCOL_COUNT];
 /* Counters start from zero in a child, and this spares it rewriting every inherited socket. */
 static uint8_t fork_generation;
 /* In a forked child. */
@@ -32,22 +33,34 @@ void socket_show_in(struct socket *socket, enum gauge gauge)
     COUNT(gauges[gauge], 1);
 }
 
-void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct)
+void socket_open(struct socket *socket, int fd, enum protocol_id protocol, bool is_direct)
 {
-    memset(&socket->traits, 0, sizeof *socket - offsetof(struct socket, traits));
+    memset(&socket->shared_writes, 0, sizeof *socket - offsetof(struct socket, shared_writes));
     socket->queue = (struct queue){0};
     socket->fd = fd;
-    socket->protocol = protocol;
-    socket->traits = TRAIT_NAGLE;
-    socket->history.lone_runs = PEEK(inherited_lone_runs);
+    socket->traits = protocol == PROTOCOL_TCP ? TRAIT_NAGLE : 0;
+    socket->history.lone_runs = PEEK(inherited_lone_runs[protocol]);
     socket->share_epoch = atomic_load(&share_epoch);
     /* One by one, since other threads may be peeking. */
+    POKE(socket->protocol, protocol | (live_protocol_is_on(protocol) ? 0 : PROTOCOL_IS_DORMANT));
+    POKE(socket->error, 0);
     POKE(socket->was_read, false);
     POKE(socket->owes_push, false);
     POKE(socket->reply_turn, 0);
     POKE(socket->blocking, BLOCKING_UNKNOWN);
     POKE(socket->direct_writes, 0);
     POKE(socket->permission, is_direct ? SOCKET_DIRECT : SOCKET_UNCHECKED);
+    socket_forget_paths(socket);
+}
+
+void socket_wake(struct socket *socket)
+{
+    if (!socket_is_dormant(socket))
+        return;
+    /* Its writes so far were not seen. */
+    socket_set_trait(socket, TRAIT_JUST_ACCEPTED, false);
+    socket_set_trait(socket, TRAIT_HAS_SENT, true);
+    POKE(socket->protocol, socket_protocol_id(socket));
 }
 
 void socket_add_reference(struct socket *socket)
@@ -70,8 +83,9 @@ bool socket_drop_reference(struct socket *socket, int fd, bool is_closed)
         return false;
     POKE(socket->generation, PEEK(socket->generation) + is_closed);
     uint8_t lone_runs = history_lone_runs_at_end(&socket->history);
-    if (socket->history.has_written && lone_runs != PEEK(inherited_lone_runs))
-        POKE(inherited_lone_runs, lone_runs);
+    _Atomic uint8_t *inherited = &inherited_lone_runs[socket_protocol_id(socket)];
+    if (socket->history.has_written && lone_runs != PEEK(*inherited))
+        POKE(*inherited, lone_runs);
     leave_gauge(socket);
     POKE(socket->permission, SOCKET_FREE);
     return true;
@@ -95,7 +109,8 @@ void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed)
 
 void socket_demote(struct socket *socket, enum demotion reason)
 {
-    if (!socket_set_permission(socket, reason == DEMOTION_ERROR ? SOCKET_FAILED : SOCKET_DIRECT))
+    if (!socket_set_permission(socket, reason == DEMOTION_ERROR ? SOCKET_FAILED : SOCKET_DIRECT) ||
+        socket_is_dormant(socket))
         return;
     if (socket->gauge)
         socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
@@ -165,6 +180,33 @@ void socket_shut_bypass(struct socket *socket)
     }
 }
 
+void socket_forget_paths(struct socket *socket)
+{
+    static _Atomic uint32_t salts;
+    if (socket_is_udp(socket))
+        socket->path_salt = atomic_fetch_add(&salts, 1);
+}
+
+void socket_note_ports(struct socket *socket, uint16_t local_port, uint16_t peer_port)
+{
+    socket->local_port = local_port;
+    socket->peer_port = peer_port;
+}
+
+uint16_t socket_count_datagram(struct socket *socket)
+{
+    return ++socket->datagrams;
+}
+
+void socket_append_datagram(struct socket *socket, struct envelope *envelope,
+                            const struct iovec *parts, size_t count)
+{
+    socket_note_copying(socket);
+    queue_append_record(&socket->queue, (struct iovec){envelope, envelope_length(envelope)}, parts,
+                        count, envelope_span(envelope));
+    socket_note_copying(NULL);
+}
+
 void socket_set_trait(struct socket *socket, enum trait trait, bool is_so)
 {
     socket->traits = (uint16_t)(is_so ? socket->traits | trait : socket->traits & ~trait);
@@ -172,14 +214,18 @@ void socket_set_trait(struct socket *socket, enum trait trait, bool is_so)
 
 void socket_owe_error(struct socket *socket, int error)
 {
-    socket->error = (int16_t)error;
+    POKE(socket->error, (int16_t)error);
 }
 
 int socket_take_error(struct socket *socket, int except)
 {
-    int error = socket->error == except ? 0 : socket->error;
-    if (error)
-        socket->error = 0;
+    int error = PEEK(socket->error);
+    if (!error || error == except)
+        return 0;
+    POKE(socket->error, 0);
+    /* The flush that used it up has probably caused the same again. */
+    if (socket_is_udp(socket) && socket->fd >= 0)
+        kernel_int_option(socket->fd, SOL_SOCKET, SO_ERROR, 0);
     return error;
 }
 

@@ -16,20 +16,28 @@
 #pragma once
 
 #include "policy/decide.h"
+#include "socket/envelope.h"
 #include "socket/protocol.h"
 #include "socket/queue.h"
+#include "sys/live_settings.h"
 #include "sys/thread.h"
 
 /* What a send takes from the send buffer beyond its bytes. */
 #define SEND_OVERHEAD 1024
 #define BYPASS_USED 1U
+/*
+ * A socket whose protocol is not in WRITEFOLD_PROTOCOLS when it is made is dormant. The shim
+ * follows its descriptors, but lets its writes pass uncounted. It wakes, for good, at its first
+ * write after the protocol was switched on.
+ */
+#define PROTOCOL_IS_DORMANT 0x80U
 
 /* Whether it may hold. It never comes back from the last two. */
 enum permission {
     SOCKET_FREE,
     SOCKET_UNCHECKED, /* the kernel has not been asked about it, or must be asked again */
     SOCKET_ALLOWED,
-    SOCKET_EXCLUDED, /* by WRITEFOLD_PORTS */
+    SOCKET_EXCLUDED, /* by the settings */
     SOCKET_SHUT_DOWN,
     SOCKET_DIRECT, /* for good: it has been demoted */
     SOCKET_FAILED,
@@ -88,8 +96,8 @@ struct socket {
     _Atomic uint16_t generation;    /* changes when its last descriptor is closed */
     _Atomic uint8_t permission;
     _Atomic uint8_t batch_state;
-    _Atomic bool was_read; /* since its last write */
-    _Atomic uint8_t blocking;
+    _Atomic bool was_read;    /* since its last write */
+    _Atomic uint8_t protocol; /* its id, and PROTOCOL_IS_DORMANT */
     struct batch batch;
     _Atomic uint32_t reply_turn;    /* the turn in which its last reply began */
     _Atomic uint32_t bypass_window; /* the history's `window`, while the bypass is open */
@@ -101,22 +109,28 @@ struct socket {
     uint64_t ticket;
     uint64_t held_since;
     struct lock send_lock;
-    const struct protocol *protocol;
     bool claimed;
     _Atomic bool owes_push; /* Nagle may be keeping its last send back */
+    _Atomic int16_t error;  /* that a flush consumed, and the program is still owed */
+    _Atomic uint8_t blocking;
 
     /* From here on, all starts at zero for each connection. */
+    uint8_t shared_writes;
     uint16_t traits;
-    int16_t error;          /* that a flush consumed, and the program is still owed */
     uint32_t references;    /* descriptors that point to it */
     uint32_t room;          /* bytes that the kernel is sure to take, the held ones included */
     uint32_t checked_epoch; /* the settings under which it was allowed or excluded */
     uint32_t share_epoch;
     struct history history;
+    int32_t sender;          /* the process from which it was received, or 0 */
     uint8_t gauge;           /* 1 + the gauge that counts it, or 0 */
     uint8_t fork_generation; /* the process in which it was counted */
-    uint8_t shared_writes;
-    int32_t sender; /* the process from which it was received, or 0 */
+
+    /* For UDP alone. */
+    uint16_t datagrams; /* wraps */
+    uint16_t local_port;
+    uint16_t peer_port; /* or 0 */
+    uint32_t path_salt; /* in the hash of each of its paths; see paths.h */
 };
 
 _Static_assert(sizeof(struct socket) <= 192, "an idle socket may cost 256 bytes in all");
@@ -155,6 +169,37 @@ static inline bool socket_is_open(struct socket *socket)
 static inline bool socket_is_direct(struct socket *socket)
 {
     return !socket_is_open(socket) || PEEK(socket->permission) >= SOCKET_DIRECT;
+}
+
+static inline enum protocol_id socket_protocol_id(const struct socket *socket)
+{
+    return PEEK(socket->protocol) & ~PROTOCOL_IS_DORMANT;
+}
+
+static inline const struct protocol *socket_protocol(const struct socket *socket)
+{
+    return protocols[socket_protocol_id(socket)];
+}
+
+static inline bool socket_is_tcp(const struct socket *socket)
+{
+    return socket_protocol_id(socket) == PROTOCOL_TCP;
+}
+
+static inline bool socket_is_udp(const struct socket *socket)
+{
+    return socket_protocol_id(socket) == PROTOCOL_UDP;
+}
+
+static inline bool socket_is_dormant(const struct socket *socket)
+{
+    return PEEK(socket->protocol) & PROTOCOL_IS_DORMANT;
+}
+
+/* Awake, and its protocol is still in WRITEFOLD_PROTOCOLS. */
+static inline bool socket_is_switched_on(const struct socket *socket)
+{
+    return !socket_is_dormant(socket) && live_protocol_is_on(socket_protocol_id(socket));
 }
 
 static inline struct socket_use socket_use(struct socket *socket)
@@ -258,7 +303,8 @@ void socket_begin_fork_generation(int32_t parent);
 void socket_reset_in_child(struct socket *socket);
 
 /* The rest need the lock. A socket that is opened has no reference yet. */
-void socket_open(struct socket *socket, int fd, const struct protocol *protocol, bool is_direct);
+void socket_open(struct socket *socket, int fd, enum protocol_id protocol, bool is_direct);
+void socket_wake(struct socket *socket);
 void socket_add_reference(struct socket *socket);
 /* A flush checks only this one, so it must hold nothing unless both are known to be the same. */
 void socket_use_descriptor(struct socket *socket, int fd);
@@ -287,6 +333,14 @@ void socket_set_room(struct socket *socket, uint64_t room);
 /* It must hold nothing, and be owed no error. */
 void socket_open_bypass(struct socket *socket, uint32_t key);
 
+/* These four are for UDP. The first makes each path prove itself again. */
+void socket_forget_paths(struct socket *socket);
+void socket_note_ports(struct socket *socket, uint16_t local_port, uint16_t peer_port);
+uint16_t socket_count_datagram(struct socket *socket);
+/* Needs reserved room in the queue. */
+void socket_append_datagram(struct socket *socket, struct envelope *envelope,
+                            const struct iovec *parts, size_t count);
+
 void socket_set_trait(struct socket *socket, enum trait trait, bool is_so);
 void socket_owe_error(struct socket *socket, int error);
 /* The error that the program is owed, once; 0 if there is none or it is `except`. */
@@ -313,10 +367,11 @@ static inline void socket_owe_push(struct socket *socket, bool is_so)
     POKE(socket->owes_push, is_so && socket_has(socket, TRAIT_NAGLE) && socket->fd >= 0);
 }
 
-static inline void socket_note_sent(struct socket *socket, uint64_t bytes)
+static inline void socket_note_sent(struct socket *socket, uint64_t bytes, uint64_t messages)
 {
     socket_set_trait(socket, TRAIT_HAS_SENT, true);
-    socket_set_room(socket, excess(socket->room, smaller(bytes, UINT32_MAX) + SEND_OVERHEAD));
+    socket_set_room(socket,
+                    excess(socket->room, smaller(bytes, UINT32_MAX) + messages * SEND_OVERHEAD));
 }
 
 static inline struct policy_batch socket_batch(struct socket *socket)
@@ -332,12 +387,17 @@ static inline struct policy_batch socket_batch(struct socket *socket)
     };
 }
 
+ALWAYS_INLINE void socket_note_copying(struct socket *socket)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    this_write.copying = socket;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
 /* Needs reserved room in the queue. */
 ALWAYS_INLINE void socket_append(struct socket *socket, const struct iovec *parts, size_t count)
 {
-    this_write.copying = socket;
-    atomic_signal_fence(memory_order_seq_cst);
+    socket_note_copying(socket);
     queue_append(&socket->queue, parts, count);
-    atomic_signal_fence(memory_order_seq_cst);
-    this_write.copying = NULL;
+    socket_note_copying(NULL);
 }

@@ -15,7 +15,7 @@ void sole_owner_announce(struct socket *socket, int fd)
 {
     /* Under a ban, another thread may be forking. */
     if (atomic_load(&holdings.bans) || !socket_was_given_to_one(socket) ||
-        !live_setting(SETTING_ENABLED))
+        !live_setting(SETTING_ENABLED) || !socket_is_switched_on(socket))
         return;
     /* Such a lock belongs to the open socket, so it outlasts this process's close. */
     struct flock word = byte_of(writefold_control.counted_pid, F_RDLCK);

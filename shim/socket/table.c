@@ -136,7 +136,7 @@ bool table_point(int fd, struct socket *socket)
     return true;
 }
 
-struct socket *table_open(int fd, const struct protocol *protocol, bool is_direct)
+struct socket *table_open(int fd, enum protocol_id protocol, bool is_direct)
 {
     if (!PEEK(is_started) || !thread_enter())
         return NULL;
@@ -181,7 +181,7 @@ void table_stop(enum demotion reason)
             continue;
         socket_lock(socket);
         socket_demote(socket, reason);
-        if (!socket->error)
+        if (!PEEK(socket->error))
             forget(fd, socket, false);
         socket_unlock(socket);
     }

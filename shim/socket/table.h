@@ -80,7 +80,7 @@ unsigned table_size(void);
 void table_reset_in_child(int32_t parent);
 
 /* Gives `fd` a new socket, and returns as table_enter() does. */
-struct socket *table_open(int fd, const struct protocol *protocol, bool is_direct);
+struct socket *table_open(int fd, enum protocol_id protocol, bool is_direct);
 /* These two need the socket's lock, and a socket that holds nothing. */
 bool table_point(int fd, struct socket *socket);
 void table_close(int fd, struct socket *socket);

@@ -24,6 +24,46 @@ uint64_t inspect_identity(int fd)
     return S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
+enum protocol_id inspect_protocol_of(int domain, int type, int protocol)
+{
+    type &= ~(SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (domain == AF_UNIX)
+        return type == SOCK_STREAM ? PROTOCOL_UNIX : PROTOCOL_NONE;
+    if (domain != AF_INET && domain != AF_INET6)
+        return PROTOCOL_NONE;
+    if (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
+        return PROTOCOL_TCP;
+    return type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP) ? PROTOCOL_UDP
+                                                                        : PROTOCOL_NONE;
+}
+
+enum protocol_id inspect_protocol(int fd)
+{
+    int type = kernel_int_option(fd, SOL_SOCKET, SO_TYPE, 0);
+    if (!type)
+        return PROTOCOL_NONE;
+    int domain = kernel_int_option(fd, SOL_SOCKET, SO_DOMAIN, 0);
+    return inspect_protocol_of(
+        domain, type, domain == AF_UNIX ? 0 : kernel_int_option(fd, SOL_SOCKET, SO_PROTOCOL, -1));
+}
+
+static struct sockaddr_in6 address_by(long call, int fd)
+{
+    struct sockaddr_in6 address = {0};
+    KERNEL(call, fd, &address, &(socklen_t){sizeof address});
+    return address;
+}
+
+struct sockaddr_in6 inspect_local_address(int fd)
+{
+    return address_by(SYS_getsockname, fd);
+}
+
+struct sockaddr_in6 inspect_peer_address(int fd)
+{
+    return address_by(SYS_getpeername, fd);
+}
+
 bool inspect_is_nonblocking(int fd)
 {
     long flags = KERNEL(SYS_fcntl, fd, F_GETFL);

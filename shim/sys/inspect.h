@@ -1,11 +1,20 @@
 /* Questions to the kernel about a descriptor of any kind. None of them keeps state. */
 #pragma once
 
+#include "common/settings.h"
+
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Differs between any two sockets; 0 for what is no socket. */
 uint64_t inspect_identity(int fd);
+/* For the arguments of socket(). */
+enum protocol_id inspect_protocol_of(int domain, int type, int protocol);
+enum protocol_id inspect_protocol(int fd);
+/* An address of either family fits, with the port in one place. All zero if there is none. */
+struct sockaddr_in6 inspect_local_address(int fd);
+struct sockaddr_in6 inspect_peer_address(int fd);
 bool inspect_is_nonblocking(int fd);
 bool inspect_closes_on_exec(int fd);
 /* A regular file or a disk, which is always readable. */

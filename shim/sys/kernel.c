@@ -102,6 +102,11 @@ long kernel_sendmsg(int fd, const struct msghdr *message, int flags)
     return KERNEL(SYS_sendmsg, fd, message, flags);
 }
 
+long kernel_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags)
+{
+    return KERNEL(SYS_sendmmsg, fd, messages, count, flags);
+}
+
 void *kernel_map(size_t size)
 {
     long address =

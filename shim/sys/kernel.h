@@ -37,8 +37,9 @@ bool kernel_begin_calls(void);
 void kernel_end_calls(void);
 void kernel_reset_in_child(void);
 
-/* Every flush and all memory pass through these two, so a test build can make them fail. */
+/* Every flush and all memory pass through these three, so a test build can make them fail. */
 long kernel_sendmsg(int fd, const struct msghdr *message, int flags);
+long kernel_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags);
 void *kernel_map(size_t size);
 
 long kernel_get_option(int fd, int level, int name, void *value, socklen_t size);

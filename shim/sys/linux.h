@@ -23,10 +23,14 @@ enum {
     FUTEX_CALL_WAIT_BITSET = 9,
     FUTEX_IS_PRIVATE = 128,
     IOCTL_UNSENT_BYTES = 0x894B, /* SIOCOUTQNSD */
+    MEMINFO_ALLOCATED = 2,       /* what a Unix or UDP socket has used of its send buffer */
     MEMINFO_SEND_BUFFER = 3,
-    MEMINFO_QUEUED = 5,
+    MEMINFO_QUEUED = 5, /* and a TCP socket */
     OPTION_TIMESTAMPING = 37,
     OPTION_TIMESTAMPING_NEW = 65,
+    OPTION_TXTIME = 61,
+    OPTION_UDP_CORK = 1,
+    OPTION_UDP_SEGMENT = 103,
     RANGE_IN_OWN_TABLE = 2, /* CLOSE_RANGE_UNSHARE */
     RING_FLAGS_WORD = 2,    /* their place in struct io_uring_params */
     RING_IS_POLLED = 2,     /* IORING_SETUP_SQPOLL */

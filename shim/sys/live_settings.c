@@ -44,6 +44,7 @@ static void put_in_force(const struct settings *settings)
              which == SETTING_MAX_DELAY ? settings_max_delay(settings) : settings->number[which]);
     }
     ports = settings->ports;
+    POKE(live_settings.filters_ports, ports.count > 0);
     memory_set_limit(settings->number[SETTING_MEMORY]);
     log_set_level((enum log_level)settings->number[SETTING_LOG]);
     start_epoch();
@@ -108,14 +109,12 @@ bool live_settings_adopt_request(void)
     return adopted;
 }
 
-bool live_settings_admit(int fd, void (*ports_of)(int, uint16_t *, uint16_t *))
+bool live_settings_admit(uint16_t local_port, uint16_t remote_port)
 {
-    uint16_t local = 0;
-    uint16_t remote = 0;
+    if (!PEEK(live_settings.filters_ports))
+        return true;
     lock_take(&lock);
-    if (ports.count)
-        ports_of(fd, &local, &remote);
-    bool admitted = ports_admit(&ports, local, remote);
+    bool admitted = ports_admit(&ports, local_port, remote_port);
     lock_release(&lock);
     return admitted;
 }

@@ -13,6 +13,7 @@ struct live_settings {
     _Atomic uint32_t generation; /* of the last request that was looked at */
     _Atomic uint32_t epoch;      /* changes with the settings, and is never 0 */
     _Atomic uint64_t number[SETTING_NUMBERS];
+    _Atomic bool filters_ports;
 };
 
 extern struct control_block writefold_control;
@@ -28,6 +29,11 @@ static inline enum mode live_mode(void)
     return (enum mode)live_setting(SETTING_MODE);
 }
 
+static inline bool live_protocol_is_on(enum protocol_id protocol)
+{
+    return live_setting(SETTING_PROTOCOLS) >> protocol & 1;
+}
+
 static inline bool live_settings_are_stale(void)
 {
     return __atomic_load_n(&writefold_control.generation, __ATOMIC_RELAXED) !=
@@ -37,6 +43,6 @@ static inline bool live_settings_are_stale(void)
 void live_settings_start(char *const *environment);
 /* Looks at the command's request; true if this call put it in force. */
 bool live_settings_adopt_request(void);
-/* Applies WRITEFOLD_PORTS, and asks `ports_of` only if that filters any. */
-bool live_settings_admit(int fd, void (*ports_of)(int fd, uint16_t *local, uint16_t *remote));
+/* Applies WRITEFOLD_PORTS. */
+bool live_settings_admit(uint16_t local_port, uint16_t remote_port);
 void live_settings_reset_in_child(void);

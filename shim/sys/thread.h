@@ -31,6 +31,7 @@ struct thread {
     uint32_t signallings;         /* calls that could have passed a turn to another process */
     uint32_t turn;                /* changes at each wait */
     uint32_t window;              /* changes at each sleep, and when the window's time is up */
+    const void *last_written;     /* a socket, whose own writes are not signallings to it */
 };
 
 extern _Thread_local struct thread this_thread;

@@ -32,6 +32,11 @@ uint32_t window_flush_list(struct ready_list *list, uint64_t ticket_limit, enum 
     return flushed;
 }
 
+bool window_ends_when_idle(struct shard *shard)
+{
+    return modes[live_mode()].flushes_when_idle || shard_datagram_batches(shard);
+}
+
 void window_go_idle(struct shard *shard, uint32_t most)
 {
     if (shard_length(shard) > most) {
@@ -39,7 +44,8 @@ void window_go_idle(struct shard *shard, uint32_t most)
         holdings_wake_writer();
         return;
     }
-    for (struct ready_list *list = shard->lists; list < shard->lists + SHARD_LISTS; list++)
+    int first = modes[live_mode()].flushes_when_idle ? 0 : LIST_DATAGRAMS;
+    for (struct ready_list *list = shard->lists + first; list < shard->lists + SHARD_LISTS; list++)
         window_flush_list(list, atomic_load(&list->tickets), TRIGGER_IDLE);
 }
 
@@ -70,6 +76,7 @@ uint64_t window_due_at(struct shard *shard)
     if (oldest == FOREVER || modes[live_mode()].sends_at_once)
         return oldest;
     struct policy_times times = shard_times(shard, oldest);
-    bool earns = !modes[live_mode()].waits_out_window;
+    /* A longer wait would turn paced datagrams into a burst. */
+    bool earns = !modes[live_mode()].waits_out_window && !shard_datagram_batches(shard);
     return oldest + budget_window(&times, earns ? budget_held_writes(&shard->budget) : 0);
 }

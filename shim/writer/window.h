@@ -8,8 +8,9 @@
 
 /* Flushes the unclaimed sockets with a ticket below `ticket_limit`; returns how many. */
 uint32_t window_flush_list(struct ready_list *list, uint64_t ticket_limit, enum trigger trigger);
-/* Flushes all that the shard holds, because its thread has no input; with more than `most`
- * batches, it has the writer do so. */
+/* Whether its thread flushes before it sleeps. In some modes, it does so for datagrams alone. */
+bool window_ends_when_idle(struct shard *shard);
+/* That flush. With more than `most` batches, it has the writer make it. */
 void window_go_idle(struct shard *shard, uint32_t most);
 
 /* Declares the window ended for all that the shard holds now, so that any thread may flush it. */

@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from tests.bench.rig import BUILD, Rig
 from tests.bench.samples import Sample
 from tests.bench.servers import Launch
 from tests.bench.variants import Variant
-from tests.servers.harness import Server, free_port, plain_environment, server_folder
+from tests.servers.harness import Server, free_port, plain_environment, server_folder, socket_path
 
 TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups")
 GROUPS = ("flushes", "demotions", "dropped_bytes")
@@ -101,12 +101,18 @@ def wrapper(variant: Variant, folder: Path) -> list[str]:
 @contextmanager
 def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]:
     with server_folder() as folder:
-        launch = Launch(variant, wrapper(variant, folder), folder, rig.address, free_port())
+        port = free_port()
+        address = str(socket_path(folder, port)) if workload.protocol == "unix" else rig.address
+        if workload.protocol != "tcp":
+            variant = replace(variant,
+                              settings={"WRITEFOLD_PROTOCOLS": workload.protocol}
+                              | variant.settings)
+        launch = Launch(variant, wrapper(variant, folder), folder, address, port)
         load = workload.load.command(folder)
         server = Server(rig.server.command(*workload.program.command(launch)), launch.port, folder)
         try:
             workload.program.prepare(launch)
-            command = rig.load.command(*load, "--address", rig.address, "--port", launch.port,
+            command = rig.load.command(*load, "--address", address, "--port", launch.port,
                                        "--pid", server.pid)
             client = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                       stderr=subprocess.PIPE, text=True, env=plain_environment())

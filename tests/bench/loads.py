@@ -1,12 +1,14 @@
 """The kinds of load client. All stay connected, and run once for each line of input."""
 
 import random
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench.rig import BUILD
-from tests.bench.servers import FLUSHED_PIECES, GREETING
+from tests.bench.servers import FLUSHED_PIECES, GREETING, PROGRAMS
 from tests.servers.harness import Command
+from tests.servers.udp_servers import dns_answer, dns_query
 
 # A server that is starting may have to wait for the core, or compile its source.
 TIMEOUT_SECONDS = 60
@@ -52,7 +54,8 @@ class Requests:
         reply = folder / "file"
         reply.write_bytes(self.reply)
         reply.chmod(0o644)
-        return [BUILD / "bench/request-load", "--request", self.request.decode(), "--reply", reply,
+        (folder / "request").write_bytes(self.request)
+        return [BUILD / "bench/request-load", "--request", folder / "request", "--reply", reply,
                 "--connections", self.connections, "--pipeline", self.pipeline, *self.flags]
 
     def order(self, seconds: float, rate: float | None) -> str:
@@ -61,9 +64,9 @@ class Requests:
 
 @dataclass(frozen=True)
 class Probe:
-    """A client of the no-harm group, which times a server without trying to saturate it."""
+    """A client that times a server without trying to saturate it."""
 
-    program: str
+    program: str  # in the build folder, or a whole path
     arguments: tuple[str, ...] = ()
     saturates = False
 
@@ -110,3 +113,15 @@ def redis(connections: int) -> Requests:
 
 def echo(connections: int) -> Requests:
     return Requests(GREETING, GREETING, connections)
+
+
+def dns(clients: int) -> Requests:
+    return Requests(dns_query(1), dns_answer(1), clients, flags=("--udp",))
+
+
+def calls(clients: int, frames_a_second: int, datagrams_a_frame: int) -> Probe:
+    return Probe("turn-load", (str(clients), str(frames_a_second), str(datagrams_a_frame)))
+
+
+def iperf3(megabits_a_second: int) -> Probe:
+    return Probe(sys.executable, (str(PROGRAMS / "iperf_load.py"), str(megabits_a_second)))

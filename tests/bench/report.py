@@ -150,7 +150,8 @@ def _variant_row(record: Record, variant: str) -> list[str]:
         with_ratio(samples.cpu_us, "{:.2f}"),
         f"{median_of(samples.packets, own):.3f}",
         f"{statistics.median(folds):.1f}" if folds else "",
-        f"{median_of(samples.p50_ms, own):.3f} / {median_of(samples.p99_ms, own):.3f}",
+        f"{median_of(samples.p50_ms, own):.3f} / {median_of(samples.p99_ms, own):.3f}"
+        if own[0].latency_us else "",
         _busy(own),
     ]
 
@@ -258,10 +259,11 @@ def counters_line(counters: dict[str, int]) -> str:
 
 def sample_line(sample: Sample) -> str:
     step = f" at {sample.step:.0%}" if sample.step else ""
+    latency = (f"p50={samples.p50_ms(sample):.3f}ms p99={samples.p99_ms(sample):.3f}ms "
+               if sample.latency_us else "")
     return (f"round {sample.round}{step} {sample.variant}: {samples.throughput(sample):,.0f}/s "
             f"cpu={samples.cpu_us(sample):.2f}us packets={samples.packets(sample):.3f} "
-            f"p50={samples.p50_ms(sample):.3f}ms p99={samples.p99_ms(sample):.3f}ms "
-            f"{counters_line(sample.counters)}")
+            f"{latency}{counters_line(sample.counters)}")
 
 
 def counter_totals(record: Record) -> Iterator[str]:

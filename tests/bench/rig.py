@@ -3,16 +3,16 @@
 import os
 import platform
 import re
-import shlex
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
 from tests.bench.errors import BenchError
-from tests.servers.harness import HOST, find_program, plain_environment
+from tests.servers.harness import HOST, plain_environment
+from tests.servers.network import Namespace, namespace
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
@@ -29,10 +29,10 @@ class Unavailable(BenchError):
 @dataclass(frozen=True)
 class Side:
     core: int
-    namespace: str | None = None
+    namespace: Namespace | None = None
 
     def command(self, *words: object) -> list[str]:
-        enter = [_ip(), "netns", "exec", self.namespace] if self.namespace else []
+        enter = self.namespace.command() if self.namespace else []
         return [*enter, "taskset", "-c", str(self.core), *map(str, words)]
 
 
@@ -82,41 +82,20 @@ def on_loopback() -> Rig:
 @contextmanager
 def across_veth(rig: Rig) -> Iterator[Rig]:
     """Gives each side a network namespace, and joins the two by a veth pair."""
-    server = replace(rig.server, namespace=f"writefold-bench-{os.getpid()}-server")
-    load = replace(rig.load, namespace=f"writefold-bench-{os.getpid()}-load")
-    with ExitStack() as cleanup:
-        for side in (server, load):
-            _configure(_ip(), "netns", "add", side.namespace)
-            cleanup.callback(_configure, _ip(), "netns", "delete", side.namespace)
-        _configure(_ip(), "link", "add", "veth", "netns", server.namespace, "type", "veth",
-                   "peer", "veth", "netns", load.namespace)
-        for side, address in ((server, VETH_SERVER), (load, VETH_LOAD)):
-            _configure(_ip(), "-n", side.namespace, "address", "add", f"{address}/30",
-                       "dev", "veth")
-            _configure(_ip(), "-n", side.namespace, "link", "set", "veth", "up")
+    with namespace("server") as server, namespace("load") as load:
+        server.join(load, "veth")
+        for own, side, address in ((server, rig.server, VETH_SERVER), (load, rig.load, VETH_LOAD)):
+            own.add_address("veth", f"{address}/30")
             # As with a real NIC, the receiver's kernel work is then done on the receiver's core.
             steer = f"echo {core_mask(side.core)} >/sys/class/net/veth/queues/rx-0/rps_cpus"
-            _configure(*side.command("sh", "-c", steer))
-        yield Rig(server, load, VETH_SERVER)
+            own.run("sh", "-c", steer)
+        yield Rig(replace(rig.server, namespace=server), replace(rig.load, namespace=load),
+                  VETH_SERVER)
 
 
 def core_mask(core: int) -> str:
     """As sysfs takes it: hexadecimal, in groups of 32 bits."""
     return f"{1 << core % 32:x}" + ",00000000" * (core // 32)
-
-
-def _ip() -> str:
-    if program := find_program("ip"):
-        return program
-    raise Unavailable("`ip` of iproute2 is missing")
-
-
-def _configure(*words: object) -> None:
-    command = [str(word) for word in words]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise Unavailable("network namespaces need root: "
-                          f"`{shlex.join(command)}` said: {done.stderr.strip()}")
 
 
 def describe_machine() -> str:

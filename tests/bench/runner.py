@@ -17,6 +17,7 @@ from tests.bench.samples import Record, Sample, median_of, throughput
 from tests.bench.targets import SMALL_PACKETS
 from tests.bench.variants import PLAIN, Variant, contended, is_form_of
 from tests.bench.workloads import MICRO
+from tests.servers.network import NoNamespaces
 
 TRACE_SECONDS = 1.0
 LIMIT_RUNS = 3
@@ -71,7 +72,7 @@ def measure(plan: Plan, rig: Rig, on_sample: Callable[[Sample], None]) -> Record
         with across_veth(rig) if plan.workload.veth else nullcontext(rig) as placed:
             for turns in plan.turns():
                 _measure_start(plan, placed, turns, record, on_sample)
-    except Unavailable as reason:
+    except NoNamespaces as reason:
         record.notes.append(f"not run: {reason}")
     except (BenchError, TimeoutError) as failure:
         record.failure = str(failure)

@@ -19,6 +19,7 @@ class Sample:
     server_cpu_seconds: float
     load_cpu_seconds: float
     latency_us: dict[str, float]
+    published: int = 0
     all_cpu_seconds: float = 0  # of both cores, in coarse ticks; all but the competitor
     handshake_us: dict[str, float] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)  # the shim's, for this run alone
@@ -72,6 +73,11 @@ def cpu_us(sample: Sample) -> float:
 
 def packets(sample: Sample) -> float:
     return sample.packets / sample.deliveries
+
+
+def lost(sample: Sample) -> int:
+    """For a load of datagrams."""
+    return sample.published - sample.deliveries
 
 
 def p50_ms(sample: Sample) -> float:

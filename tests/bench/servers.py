@@ -5,7 +5,6 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,11 @@ from tests.bench.command import install
 from tests.bench.errors import BenchError
 from tests.bench.rig import BUILD, ROOT
 from tests.bench.variants import HAND, NAGLE, Variant
-from tests.servers.harness import PATIENCE, Command, find_program, unprivileged_user, wait_until
+from tests.servers import udp_servers
+from tests.servers.harness import (
+    PATIENCE, Command, find_program, is_listening, unprivileged_user, wait_until,
+)
+from tests.servers.wire import connect
 
 GREETING = b"Hello, world. Hello!"
 PROGRAMS = ROOT / "tests/bench/programs"
@@ -54,8 +57,12 @@ class Launch:
     variant: Variant
     wrapper: list[str]
     folder: Path
-    address: str
+    address: str  # or the path of a Unix socket
     port: int
+
+    @property
+    def is_unix(self) -> bool:
+        return "/" in self.address
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class Program:
     packages: tuple[str, ...] = ()
     own_variants: tuple[str, ...] = ()  # those of NAGLE and HAND that it has
     store: bytes = b""  # a request to make before the load begins
+    needs_wait: bool = False  # its load does not wait until it listens
     has_tally: bool = False  # it measures itself, and answers on the Unix socket `tally`
     has_worker: bool = False  # its only child does the writing, and so has the counters
 
@@ -71,15 +79,12 @@ class Program:
         return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
 
     def prepare(self, launch: Launch) -> None:
-        def stored() -> bytes:
-            with suppress(ConnectionRefusedError):
-                with socket.create_connection((launch.address, launch.port), PATIENCE) as client:
-                    client.sendall(self.store)
-                    return client.recv(64)
-            return b""
-
+        if self.store or self.needs_wait:
+            wait_until(lambda: is_listening(launch.port), "the server to listen")
         if self.store:
-            wait_until(stored, "the server to store a value")
+            with connect(Path(launch.address) if launch.is_unix else launch.port) as client:
+                client.sendall(self.store)
+                client.recv(64)
 
     def tally(self, folder: Path) -> dict[str, Any]:
         """Fields of a sample, for the time since the last call."""
@@ -126,8 +131,8 @@ def _nginx(launch: Launch) -> Command:
 
 
 def _memcached(launch: Launch) -> Command:
-    return [*launch.wrapper, "memcached", "-l", launch.address, "-p", launch.port, "-t", 1,
-            "-u", unprivileged_user().pw_name]
+    place = ["-s", launch.address] if launch.is_unix else ["-l", launch.address, "-p", launch.port]
+    return [*launch.wrapper, "memcached", *place, "-t", 1, "-u", unprivileged_user().pw_name]
 
 
 def _redis(launch: Launch) -> Command:
@@ -200,3 +205,9 @@ NODE_SPAWN = Program(_logging_ws("spawn"), ("nodejs", "node-ws"))
 NODE_CLUSTER = Program(_logging_ws("cluster"), ("nodejs", "node-ws"), has_worker=True)
 C_SPAWN = Program(_c_spawn)
 SOCKET_IO = Program(_socket_io, ("nodejs",))
+COTURN = Program(lambda launch: [*launch.wrapper, *udp_servers.coturn(launch.folder, launch.port)],
+                 ("coturn",), needs_wait=True)
+IPERF3 = Program(lambda launch: [*launch.wrapper, *udp_servers.iperf3(launch.port)], ("iperf3",),
+                 needs_wait=True)
+DNSMASQ = Program(lambda launch: [*launch.wrapper, *udp_servers.dnsmasq(launch.port)],
+                  ("dnsmasq-base",), needs_wait=True)

@@ -153,3 +153,7 @@ LITTLE_MORE_CPU = replace(_times("CPU per connection", samples.cpu_us, 1.15, Fal
                           absolute=(samples.cpu_us, "{:.0f} µs"))
 NO_EXTRA_THREAD = _never("extra threads", lambda own: own.extra_threads)
 NO_FAILED_FORK = _never("failed forks", lambda own: own.failed_forks)
+NOTHING_LOST = _never("datagrams lost", samples.lost)
+NO_MORE_LOSS = Target("further datagrams lost",
+                      lambda own, base: samples.lost(own) - samples.lost(base),
+                      "{:+.0f}", 0, False)

@@ -46,6 +46,14 @@ def test_a_workload_runs_with_the_shim_in_its_server(name):
     assert sample.packets > 0 and sample.server_cpu_seconds > 0
 
 
+@pytest.mark.parametrize("name", ["unix-memcached", "unix-node", "udp-coturn", "udp-iperf3",
+                                  "udp-dns-1"])
+def test_a_workload_switches_its_protocol_on(name):
+    record = measure_briefly(BY_NAME[name], "auto")
+    assert not record.failure
+    assert record.samples[0].counters["writes"] >= record.samples[0].deliveries > 0
+
+
 def test_counters_are_those_of_one_run_and_absent_without_the_shim():
     record = measure_briefly(replace(BY_NAME["relay"], targets=()), "plain", "delay")
     [(shimmed, plain)] = record.pairs("delay", "plain")
@@ -82,7 +90,7 @@ def test_a_run_across_veth_has_packets_of_ethernet_size_and_leaves_no_namespace(
         pytest.skip(record.notes[0])
     [sample] = record.samples
     assert sample.bytes / sample.packets <= 1500
-    assert not list(Path("/run/netns").glob(f"writefold-bench-{os.getpid()}-*"))
+    assert not list(Path("/run/netns").glob(f"writefold-{os.getpid()}-*"))
 
 
 def test_server_and_load_are_pinned():

@@ -21,6 +21,7 @@ GAIN = Schedule(rounds=21, seconds=0.75, warmup=1, starts=3, sparse=7)
 PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
 CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
+DATAGRAMS = Schedule(rounds=21, seconds=0.5, warmup=0.5, starts=3)
 CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
 # A rate that is too high by the share S adds only S times a turn's length to the latency.
 CAPACITY = Schedule(rounds=36, seconds=0.5, warmup=2, starts=3)
@@ -63,6 +64,10 @@ def _handshakes(name: str, title: str, program: Program, protocol: str) -> Workl
 def _split_reply(name: str, title: str, program: Program) -> Workload:
     return Workload(name, f"{title}, keep-alive, 1 connection", program, loads.http("/file", 1),
                     Schedule(5, 0.3, warmup=1), (targets.NO_STALL,))
+
+
+def _on(protocol: str, workload: Workload) -> Workload:
+    return replace(workload, protocol=protocol, variants=(PLAIN, AUTO))
 
 
 WORKLOADS = (
@@ -129,6 +134,26 @@ WORKLOADS = (
     _handshakes("mosquitto-handshakes", "mosquitto", servers.MOSQUITTO, "mqtt"),
     _split_reply("python-http", "Python `http.server`", servers.PYTHON_HTTP),
     _split_reply("jdk-http", "JDK `HttpServer`", servers.JDK_HTTP),
+    _on("unix", Workload("unix-memcached", "memcached on a Unix socket, 16 requests pipelined",
+                         servers.MEMCACHED, loads.memcached(20, 16), PIPELINED,
+                         (cpu_divided(4, "request"),))),
+    _on("unix", Workload("unix-node", "Node `ws` on a Unix socket, 200 viewers, saturated",
+                         servers.NODE_WS, Fanout("ws", 200), GAIN, (cpu_divided(1.5, "message"),))),
+    _on("unix", _no_loss("unix-1", "memcached on a Unix socket, 1 connection", servers.MEMCACHED,
+                         loads.memcached(1, 1))),
+    _on("unix", _no_loss("unix-50", "memcached on a Unix socket, 50 connections", servers.MEMCACHED,
+                         loads.memcached(50, 1))),
+    _on("udp", Workload("udp-coturn", "coturn, 100 clients, 30 frames a second of 8 datagrams",
+                        servers.COTURN, loads.calls(100, 30, 8), DATAGRAMS,
+                        (cpu_divided(1.5, "datagram"), targets.NOTHING_LOST))),
+    _on("udp", Workload("udp-iperf3", "`iperf3 -u`, 1,200 bytes at 500 Mbit/s", servers.IPERF3,
+                        loads.iperf3(500), DATAGRAMS,
+                        (cpu_divided(2.5, "datagram"), targets.NO_MORE_LOSS))),
+    _on("udp", Workload("udp-coturn-lone", "coturn, 100 clients, 50 lone datagrams a second",
+                        servers.COTURN, loads.calls(100, 50, 1), Schedule(60, 0.2, 0.2, starts=6),
+                        (targets.BOUNDED_MEDIAN, targets.SAME_CAPACITY))),
+    _on("udp", _no_loss("udp-dns-1", "dnsmasq, 1 client", servers.DNSMASQ, loads.dns(1))),
+    _on("udp", _no_loss("udp-dns-50", "dnsmasq, 50 clients", servers.DNSMASQ, loads.dns(50))),
     *no_harm.WORKLOADS,
 )
 

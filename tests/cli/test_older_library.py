@@ -14,7 +14,8 @@ from tests.packaging.tools import run
 from tests.servers.harness import server_folder, wait_until
 
 RELEASE = "716152f"
-FIXED = {"WRITEFOLD_CRASH_FLUSH": "0", "WRITEFOLD_RAW_SYSCALLS": "ignore", "WRITEFOLD_EPOLL": "0"}
+FIXED = {"WRITEFOLD_CRASH_FLUSH": "0", "WRITEFOLD_RAW_SYSCALLS": "ignore", "WRITEFOLD_EPOLL": "0",
+         "WRITEFOLD_PROTOCOLS": "tcp"}
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +112,7 @@ def test_set_changes_numbers_and_ports(cli, old):
 
 @pytest.mark.parametrize("variable, value", [
     ("WRITEFOLD_CRASH_FLUSH", "1"), ("WRITEFOLD_CRASH_FLUSH", ""),
-    ("WRITEFOLD_RAW_SYSCALLS", "stop"), ("WRITEFOLD_EPOLL", "1"),
+    ("WRITEFOLD_RAW_SYSCALLS", "stop"), ("WRITEFOLD_EPOLL", "1"), ("WRITEFOLD_PROTOCOLS", "all"),
 ])
 def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, variable, value):
     before = cli.stat(old.pid)["settings"]

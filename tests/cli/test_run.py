@@ -26,6 +26,7 @@ VALUES = {
     "crash-flush": ("off", "0"),
     "raw-syscalls": ("Ignore", "ignore"),
     "epoll": ("no", "0"),
+    "protocols": ("UDP, tcp", "tcp,udp"),
     "ports": ("1883, 8000-8099,!8080", "1883,8000-8099,!8080"),
     "report": ("/dev/null", "/dev/null"),
 }

@@ -157,7 +157,7 @@ int main(int argc, char **argv)
     snprintf(board->target, NAME_SIZE, "%s", target);
     need_descriptors(board->sockets);
 
-    int listener = tcp_socket(AF_INET);
+    int listener = stream_socket(AF_INET);
     board->port = loopback_listen(listener, AF_INET);
     pid_t subject = start_subject(preload, board_fd, pinned);
     receive_all(listener);

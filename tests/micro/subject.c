@@ -85,7 +85,7 @@ int main(int argc, char **argv)
     board = board_join(argc, argv, NULL);
     sockets = allocate_zeroed(board->sockets, sizeof *sockets);
     for (size_t i = 0; i < board->sockets; i++) {
-        sockets[i] = tcp_socket(AF_INET);
+        sockets[i] = stream_socket(AF_INET);
         loopback_connect(sockets[i], AF_INET, board->port);
         set_option(sockets[i], IPPROTO_TCP, TCP_NODELAY, 1);
     }

@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
@@ -28,6 +28,12 @@ PROFILES = {
     "patient": {"WRITEFOLD_MODE": "auto", **LONG},
 }
 CONTRACT_PROFILES = ["plain", "defaults", "delay", "merge", "cork", "writers"]
+# These scenarios run once more with Unix sockets for links. In cork mode those hold nothing.
+UNIX_TOPICS = {"aliases", "backpressure", "bypass", "deaths", "epoll", "errors", "exit", "fork",
+               "identity", "order", "races", "remainders", "sharing", "signals", "threads",
+               "triggers", "writes"}
+UNIX_PROFILES = {"plain", "defaults", "delay", "patient"}
+OVER_UNIX = {"WRITEFOLD_PROTOCOLS": "unix", "SCENARIO_UNIX": "1"}
 # The profile of scenarios that only give a Python test something to watch.
 WORKLOAD = "workload"
 
@@ -40,9 +46,10 @@ class Case:
     profile: str
     settings: dict
     faults: bool
+    links: str = ""
 
     def __str__(self):
-        return "-".join(filter(None, [self.topic, self.name, self.way, self.profile]))
+        return "-".join(filter(None, [self.topic, self.name, self.way, self.profile, self.links]))
 
 
 @functools.cache
@@ -50,13 +57,18 @@ def all_cases(program="preload/scenarios"):
     listing = subprocess.check_output([BUILD / program, "--list"], text=True)
     cases = []
     for line in listing.splitlines():
-        file, name, ways, profiles, settings, faults = line.split("\t")
+        file, name, ways, profiles, settings, faults, tcp_only = line.split("\t")
         own_settings = dict(word.split("=", 1) for word in settings.split())
-        cases += [
+        own = [
             Case(Path(file).stem, name, way, profile, own_settings, bool(faults))
             for way in ways.split() or [""]
             for profile in profiles.split() or CONTRACT_PROFILES
             if profile != WORKLOAD
+        ]
+        cases += own + [
+            replace(case, settings=OVER_UNIX | own_settings, links="unix")
+            for case in own
+            if case.topic in UNIX_TOPICS and case.profile in UNIX_PROFILES and not tcp_only
         ]
     return cases
 

@@ -2,15 +2,16 @@
 
 import pytest
 
-from tests.preload.driver import NATIVE
+from tests.preload.driver import NATIVE, OVER_UNIX
 from tests.preload.summary import run_reporting
 
 REQUESTS = 2000
 
 
-def count_calls(way, preload, folder, name="requests"):
+def count_calls(way, preload, folder, name="requests", settings=None):
     log = folder / "calls"
-    NATIVE.run(name, way, preload=preload, under=["strace", "--follow-forks", "-o", log])
+    NATIVE.run(name, way, settings=settings, preload=preload,
+               under=["strace", "--follow-forks", "-o", log])
     return sum("resumed>" not in line for line in log.read_text().splitlines())
 
 
@@ -19,6 +20,18 @@ def test_a_request_that_goes_direct_costs_no_further_call(way, library, tmp_path
     added = count_calls(way, [library], tmp_path) - count_calls(way, [], tmp_path)
     # Starting up and learning take some, which shows that the shim was at work.
     assert 0 < added < REQUESTS / 4
+
+
+@pytest.mark.parametrize("name, way, settings", [
+    ("requests", "event_loop", OVER_UNIX),
+    ("requests", "pool_worker", OVER_UNIX),
+    ("lone_datagrams", "replies", {"WRITEFOLD_PROTOCOLS": "udp"}),
+    ("lone_datagrams", "paced", {"WRITEFOLD_PROTOCOLS": "udp"}),
+], ids=["unix-event_loop", "unix-pool_worker", "udp-replies", "udp-paced"])
+def test_nor_does_it_on_another_protocol(name, way, settings, library, tmp_path):
+    with_shim, without = (count_calls(way, preload, tmp_path, name, settings)
+                          for preload in ([library], []))
+    assert 0 < with_shim - without < REQUESTS / 4
 
 
 def test_where_the_kernel_does_not_tell_the_room_writes_go_direct_for_free(library, tmp_path):

@@ -3,6 +3,7 @@
 import os
 import pwd
 import random
+import re
 import shutil
 import signal
 import socket
@@ -54,13 +55,19 @@ def free_port() -> int:
     raise RuntimeError("found no free port")
 
 
-def is_listening(port: int) -> bool:
+def socket_path(folder: Path, port: int) -> Path:
+    """The Unix socket that stands for a port."""
+    return folder / f"{port}.socket"
+
+
+def is_listening(port: int, pid: int | str = "self") -> bool:
     """Asks the kernel, because a trial connection would show in the server's counts."""
-    for table in Path("/proc/net").glob("tcp*"):
-        for line in table.read_text().splitlines()[1:]:
-            _, local, _, state = line.split()[:4]
-            if state == "0A" and local.endswith(f":{port:04X}"):
-                return True
+    signs = {"tcp": rf":{port:04X} 0+:0000 0A", "udp": rf":{port:04X} 0+:0000 07",
+             "unix": rf" 00010000 0001 .*/{port}\.socket\n"}
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return any(re.search(sign, table.read_text(errors="replace"))
+                   for name, sign in signs.items()
+                   for table in Path(f"/proc/{pid}/net").glob(f"{name}*"))
     return False
 
 
@@ -170,7 +177,7 @@ class Server:
             if not written.endswith("\n"):
                 return False
             self.pid = int(written)
-        return is_listening(self.port)
+        return is_listening(self.port, self.pid)
 
     def output(self) -> str:
         return self._log.read_text(errors="replace")

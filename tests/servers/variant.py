@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from tests.servers.harness import Command, Server, wait_until
 from tests.servers.wire import Client
@@ -23,6 +24,9 @@ SETTINGS: dict[str, dict[str, str]] = {
     "delay": {"WRITEFOLD_MODE": "delay", "WRITEFOLD_DELAY": "10ms"},
     "cork": {"WRITEFOLD_MODE": "cork"},
 }
+
+# In cork mode only TCP holds.
+BEYOND_TCP = [name for name in SETTINGS if name != "cork"]
 
 # The writes of a run, and the segments that it may take when coalesced. Without the shim it takes
 # at least ten: the kernel merges nothing before its initial congestion window is full.
@@ -55,6 +59,10 @@ class Variant:
                 "WRITEFOLD_REPORT": str(self._summaries / "%p"),
             }
 
+    def coalesce_on(self, protocols: str) -> None:
+        if self.name != PLAIN:
+            self.environment["WRITEFOLD_PROTOCOLS"] = protocols
+
     def hold_even_rare_writes(self) -> None:
         """By default a server that merges little gets no writer. A long delay asks for one."""
         if self.name in ("default", "cork"):
@@ -69,6 +77,7 @@ class Variant:
         *,
         pid_file: Path | None = None,
         stop_signal: int = signal.SIGTERM,
+        is_killed_by_it: bool = False,
     ) -> Iterator[Server]:
         """Also checks that the shim was loaded, warned of nothing, held writes and lost none."""
         added = {**self.environment, **(environment or {})}
@@ -78,8 +87,17 @@ class Variant:
             self._server = server
             yield server
             self._assert_loaded(server)
+            # Such a server writes no summary.
+            if is_killed_by_it and self.name != PLAIN:
+                counters = self._stat()
+                assert counters["held_writes"] > 0 and not any(counters["dropped_bytes"].values())
         assert not re.search(r"^writefold\b.*", server.output(), re.MULTILINE)
-        self.assert_held_and_delivered()
+        if not is_killed_by_it:
+            self.assert_held_and_delivered()
+
+    def _stat(self) -> dict[str, Any]:
+        stat = [str(self._command), "stat", "--json", str(self._server.pid)]
+        return dict(json.loads(subprocess.check_output(stat)))
 
     def _assert_loaded(self, server: Server) -> None:
         pids = server.pids()
@@ -94,8 +112,7 @@ class Variant:
         """The first writes go direct. With a `trigger`, until that has flushed some."""
         def has_held() -> bool:
             exchange()
-            stat = [str(self._command), "stat", "--json", str(self._server.pid)]
-            counters = json.loads(subprocess.check_output(stat))
+            counters = self._stat()
             return bool(counters["flushes"][trigger] if trigger else counters["held_writes"])
 
         if self.name == PLAIN:

@@ -7,6 +7,7 @@ import statistics
 import struct
 from collections.abc import Callable
 from http.client import parse_headers
+from pathlib import Path
 
 from tests.servers.harness import HOST, PATIENCE
 
@@ -24,10 +25,21 @@ def content(name: object, size: int) -> bytes:
     return random.Random(str(name)).randbytes(size)
 
 
+def connect(place: int | Path) -> socket.socket:
+    """To a port on loopback, or to a Unix socket."""
+    if isinstance(place, int):
+        connection = socket.create_connection((HOST, place), PATIENCE)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(PATIENCE)
+    connection.connect(str(place))
+    return connection
+
+
 class Client:
-    def __init__(self, port: int, tls: ssl.SSLContext | None = None) -> None:
-        self.socket = socket.create_connection((HOST, port), PATIENCE)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def __init__(self, place: int | Path, tls: ssl.SSLContext | None = None) -> None:
+        self.socket = connect(place)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_hostname="localhost")
         self.input = self.socket.makefile("rb")

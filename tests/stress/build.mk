@@ -9,7 +9,7 @@ stress-programs: $(STRESS_PROGRAMS) $(STRESS)/saboteur.so
 
 $(STRESS)/differential: $(call objects,$(addprefix tests/stress/differential/,driver.c peer.c))
 $(STRESS)/differential-subject: $(call objects,$(addprefix tests/stress/differential/, \
-	subject.c writing.c reading.c descriptors.c endings.c together.c upsets.c))
+	subject.c writing.c reading.c descriptors.c endings.c together.c upsets.c datagrams.c))
 $(STRESS)/connections: $(call objects,examples/measure/latency.c \
 	$(addprefix tests/stress/connections/,driver.c clients.c watch.c))
 $(STRESS)/connections-server: $(call objects,tests/stress/connections/server.c)

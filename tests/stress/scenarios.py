@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from tests.stress.programs import MODES, run, variables
 
 SEND_FAULTS = "short=15,eagain=5,eintr=5,enobufs=3"
+# With the default delay, a few preemptions make a thread stop holding for much of a run.
+UDP = {"protocols": "udp", "delay": "5ms"}
 SUBJECT = "tests/stress/differential-subject"
 SANITIZER_OPTIONS = {
     "asan": {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"},
@@ -19,6 +21,8 @@ class Scenario:
     faults: str = ""
     threads: int = 4
     switches: int = 0
+    unix_links: int = 0  # percent of the connections
+    datagrams: int = 0  # percent of the operations
 
     def run(self, build, seed, operations, sanitizer="", **flags):
         """With a sanitizer, the shim and the subject come from that variant of the build."""
@@ -29,6 +33,7 @@ class Scenario:
         return run(build / "tests/stress/differential", environment,
                    preload=library, subject=build / sanitizer / SUBJECT, seed=seed,
                    operations=operations, threads=self.threads, switches=self.switches,
+                   unix_links=self.unix_links, datagrams=self.datagrams,
                    # ThreadSanitizer cannot follow a new thread in the child of a threaded process.
                    forks=int(sanitizer != "tsan"),
                    # The kernel owes no edge after a refusal that was injected.
@@ -51,4 +56,11 @@ SCENARIOS = {
     "send-faults-delay": Scenario({"mode": "delay"}, faults=SEND_FAULTS),
     "send-faults-cork": Scenario({"mode": "cork"}, faults=SEND_FAULTS),
     "allocation-faults": Scenario({"memory": "32k"}, faults="map=50"),
+    "unix": Scenario({"protocols": "unix"}, unix_links=100),
+    "unix-delay": Scenario({"protocols": "all", "mode": "delay"}, unix_links=50),
+    "unix-send-faults": Scenario({"protocols": "unix"}, faults=SEND_FAULTS, unix_links=100),
+    "udp": Scenario(UDP, datagrams=50),
+    "udp-send-faults": Scenario(UDP, faults=SEND_FAULTS + ",eio=1", datagrams=50),
+    "all-protocols": Scenario({"protocols": "all", "writers": 3}, unix_links=50, datagrams=10),
+    "switching-protocols": Scenario(switches=1, unix_links=50, datagrams=10),
 }

@@ -18,7 +18,7 @@ def test_the_shim_agrees_with_the_kernel(build, name):
     assert figures["operations"] == OPERATIONS
     assert figures["held_writes"] > OPERATIONS / 10
     # In cork mode the kernel has the bytes, so it cannot refuse a flush.
-    if scenario.faults == SEND_FAULTS and scenario.settings.get("mode") != "cork":
+    if SEND_FAULTS in scenario.faults and scenario.settings.get("mode") != "cork":
         assert figures["tails"] > 0
 
 
@@ -32,7 +32,8 @@ def sanitizer(request, root, build):
     return name
 
 
-@pytest.mark.parametrize("name", ["auto", "merge-4-writers", "delay", "cork", "send-faults"])
+@pytest.mark.parametrize("name", ["auto", "merge-4-writers", "delay", "cork", "send-faults",
+                                  "all-protocols", "udp-send-faults"])
 def test_sanitizers_find_nothing(build, sanitizer, name):
     figures = SCENARIOS[name].run(build, seed=100, operations=4000, sanitizer=sanitizer)
     assert figures["held_writes"] > 0

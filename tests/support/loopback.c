@@ -4,9 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -15,14 +16,13 @@
 
 #define ETHERNET_SEGMENT 1400
 
-union address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static socklen_t loopback_address(union address *address, int family, uint16_t port)
+socklen_t loopback_address(union address *address, int family, uint16_t port)
 {
+    if (family == AF_UNIX) {
+        address->local = (struct sockaddr_un){.sun_family = AF_UNIX};
+        return offsetof(struct sockaddr_un, sun_path) + 1 +
+               (socklen_t)sprintf(address->local.sun_path + 1, "writefold-test-%u", port);
+    }
     if (family == AF_INET6) {
         address->v6 = (struct sockaddr_in6){
             .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
@@ -50,18 +50,38 @@ bool loopback_has_ipv6(void)
     return bound;
 }
 
-int tcp_socket(int family)
+int stream_socket(int family)
 {
     return MUST(socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0));
 }
 
-uint16_t loopback_listen(int fd, int family)
+/* Other tests take names too, so it tries one after the other. */
+static uint16_t bind_to_free_name(int fd)
 {
+    static atomic_uint tries;
+    for (;;) {
+        uint16_t name = (uint16_t)((unsigned)getpid() * 251 + tries++);
+        if (loopback_bind(fd, AF_UNIX, name) == 0)
+            return name;
+        CHECK_THAT(errno, ==, EADDRINUSE);
+    }
+}
+
+uint16_t loopback_take_port(int fd, int family)
+{
+    if (family == AF_UNIX)
+        return bind_to_free_name(fd);
     MUST(loopback_bind(fd, family, 0));
-    MUST(listen(fd, SOMAXCONN));
     union address address = {0};
     MUST(getsockname(fd, &address.any, &(socklen_t){sizeof address}));
     return ntohs(family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
+}
+
+uint16_t loopback_listen(int fd, int family)
+{
+    uint16_t port = loopback_take_port(fd, family);
+    MUST(listen(fd, SOMAXCONN));
+    return port;
 }
 
 void loopback_connect(int fd, int family, uint16_t port)

@@ -1,16 +1,31 @@
-/* TCP sockets on the loopback interface. Unless noted, a call succeeds or ends the process. */
+/*
+ * Sockets on the loopback interface. For AF_UNIX, a port stands for an abstract name. Unless noted,
+ * a call succeeds or ends the process.
+ */
 #ifndef LOOPBACK_H
 #define LOOPBACK_H
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/un.h>
 
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+    struct sockaddr_un local;
+};
+
+/* Returns its size. */
+socklen_t loopback_address(union address *address, int family, uint16_t port);
 bool loopback_has_ipv6(void);
-int tcp_socket(int family);
+int stream_socket(int family);
 /* Returns what bind() does. */
 int loopback_bind(int fd, int family, uint16_t port);
-/* Listens on a free port and returns it. */
+/* These two bind to a free port and return it. */
+uint16_t loopback_take_port(int fd, int family);
 uint16_t loopback_listen(int fd, int family);
 void loopback_connect(int fd, int family, uint16_t port);
 

@@ -16,8 +16,9 @@ static struct settings defaults(void)
 TEST(the_defaults_are_the_documented_ones)
 {
     const uint64_t expected[SETTING_NUMBERS] = {
-        1, MODE_AUTO,      1000000, 100000000,         4096, 65536, 256, 64 << 20,
-        1, LOG_LEVEL_WARN, 1,       RAW_SYSCALLS_STOP, 1};
+        1,   MODE_AUTO,        1000000, 100000000,      4096, 65536,
+        256, 64 << 20,         1,       LOG_LEVEL_WARN, 1,    RAW_SYSCALLS_STOP,
+        1,   1 << PROTOCOL_TCP};
     struct settings settings = defaults();
     assert_memory_equal(settings.number, expected, sizeof expected);
     assert_true(ports_admit(&settings.ports, 1, 65535));
@@ -50,6 +51,10 @@ TEST(values_are_read_as_people_type_them)
         {SETTING_BATCH_WRITES, "0", 0},
         {SETTING_LOG, "0", LOG_LEVEL_OFF},
         {SETTING_LOG, "DEBUG", LOG_LEVEL_DEBUG},
+        {SETTING_PROTOCOLS, "UDP", 1 << PROTOCOL_UDP},
+        {SETTING_PROTOCOLS, "\"unix, tcp,\"\r", 1 << PROTOCOL_TCP | 1 << PROTOCOL_UNIX},
+        {SETTING_PROTOCOLS, "udp,udp", 1 << PROTOCOL_UDP},
+        {SETTING_PROTOCOLS, "All", (1 << PROTOCOL_COUNT) - 1},
     };
     for (size_t i = 0; i < LENGTH(cases); i++) {
         struct settings settings = defaults();
@@ -65,15 +70,17 @@ TEST(a_bad_value_is_refused_and_changes_nothing)
         enum setting which;
         const char *typed;
     } cases[] = {
-        {SETTING_ENABLED, "2"},     {SETTING_MODE, "autos"},
-        {SETTING_DELAY, "5"},       {SETTING_DELAY, "-1ms"},
-        {SETTING_DELAY, "ms"},      {SETTING_DELAY, "1,5ms"},
-        {SETTING_DELAY, "3601s"},   {SETTING_DELAY, "18446744073709551617ns"},
-        {SETTING_SMALL, "4.096"},   {SETTING_SMALL, "4x"},
-        {SETTING_BATCH_BYTES, "0"}, {SETTING_MEMORY, "17179869184g"},
-        {SETTING_WRITERS, "0"},     {SETTING_WRITERS, "17"},
-        {SETTING_PORTS, "65536"},   {SETTING_PORTS, "90-80"},
-        {SETTING_PORTS, "http"},    {SETTING_PORTS, "80,!"},
+        {SETTING_ENABLED, "2"},         {SETTING_MODE, "autos"},
+        {SETTING_DELAY, "5"},           {SETTING_DELAY, "-1ms"},
+        {SETTING_DELAY, "ms"},          {SETTING_DELAY, "1,5ms"},
+        {SETTING_DELAY, "3601s"},       {SETTING_DELAY, "18446744073709551617ns"},
+        {SETTING_SMALL, "4.096"},       {SETTING_SMALL, "4x"},
+        {SETTING_BATCH_BYTES, "0"},     {SETTING_MEMORY, "17179869184g"},
+        {SETTING_WRITERS, "0"},         {SETTING_WRITERS, "17"},
+        {SETTING_PORTS, "65536"},       {SETTING_PORTS, "90-80"},
+        {SETTING_PORTS, "http"},        {SETTING_PORTS, "80,!"},
+        {SETTING_PROTOCOLS, ","},       {SETTING_PROTOCOLS, "tcp,sctp"},
+        {SETTING_PROTOCOLS, "tcp udp"},
     };
     const struct settings before = defaults();
     for (size_t i = 0; i < LENGTH(cases); i++) {
@@ -110,9 +117,9 @@ TEST(a_port_filter_matches_either_end_and_exclusions_win)
 
 TEST(a_formatted_value_reads_back_the_same)
 {
-    const char *typed[SETTING_COUNT] = {"off",  "delay",  "1.5ms", "2s",        "1000",
-                                        "1.5m", "7",      "1g",    "3",         "debug",
-                                        "no",   "ignore", "false", "1-9,!5,80", "/a/%p"};
+    const char *typed[SETTING_COUNT] = {"off",   "delay",    "1.5ms",     "2s",    "1000", "1.5m",
+                                        "7",     "1g",       "3",         "debug", "no",   "ignore",
+                                        "false", "udp,unix", "1-9,!5,80", "/a/%p"};
     struct settings settings = defaults();
     struct settings again = defaults();
     for (enum setting which = 0; which < SETTING_COUNT; which++) {

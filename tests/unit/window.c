@@ -60,7 +60,7 @@ TEST(a_poll_flushes_all_once_the_oldest_has_used_up_its_earned_time)
 
 TEST(writes_that_have_left_earn_nothing)
 {
-    budget_end_batch(&shard.budget, 900, false);
+    budget_end_batch(&shard.budget, 900, 1);
     assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND + 100 * send_cost);
 }
 
@@ -70,6 +70,12 @@ TEST(the_window_of_delay_is_fixed_and_merge_has_none)
     assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND);
     live_settings.number[SETTING_MODE] = MODE_MERGE;
     assert_int_equal(window_due_at(&shard), SECOND);
+}
+
+TEST(a_window_does_not_stretch_while_it_holds_datagrams)
+{
+    ready_add(&shard.lists[LIST_DATAGRAMS], &sockets[0], SECOND);
+    assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND);
 }
 
 TEST(an_idle_thread_with_too_many_batches_leaves_them_to_the_writer)
@@ -88,6 +94,7 @@ int main(int count, char **words)
         HOLDING(a_poll_flushes_all_once_the_oldest_has_used_up_its_earned_time),
         HOLDING(writes_that_have_left_earn_nothing),
         HOLDING(the_window_of_delay_is_fixed_and_merge_has_none),
+        HOLDING(a_window_does_not_stretch_while_it_holds_datagrams),
         HOLDING(an_idle_thread_with_too_many_batches_leaves_them_to_the_writer),
     };
     return RUN_TESTS(tests, count, words);

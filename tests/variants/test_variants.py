@@ -34,6 +34,8 @@ PROFILES = {
     "musl": {"defaults", "delay", "cork"},
     "aarch64": {"delay"},
 }
+# Only these repeat the scenarios over Unix sockets.
+SANITIZERS = {"asan", "tsan"}
 # These sleep through the shim's 2 s of patience, so only one variant repeats them.
 SLOW = {
     "a_child_that_would_overtake_a_remainder_resets_instead",
@@ -44,8 +46,9 @@ SLOW = {
 def cases_for(variant):
     by_scenario = {}
     for case in all_cases():
-        if case.profile != "plain" and (variant == "asan" or case.name not in SLOW):
-            by_scenario.setdefault((case.name, case.way), []).append(case)
+        is_slow = case.name in SLOW and (variant != "asan" or case.links)
+        if case.profile != "plain" and not is_slow and (variant in SANITIZERS or not case.links):
+            by_scenario.setdefault((case.name, case.way, case.links), []).append(case)
     for cases in by_scenario.values():
         yield from [case for case in cases if case.profile in PROFILES[variant]] or cases[:1]
 

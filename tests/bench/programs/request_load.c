@@ -25,11 +25,12 @@
 #define BLANK_LINE "\r\n\r\n"
 
 static const char usage[] =
-    "Usage: request-load --port N --request TEXT --reply FILE [OPTION]...\n"
+    "Usage: request-load --port N --request FILE --reply FILE [OPTION]...\n"
     "Runs once for each line \"SECONDS\" of input, and prints a line of JSON.\n\n"
-    "  --address A      the server's IPv4 address (" LOOPBACK ")\n"
+    "  --address A      the server's IPv4 address, or its Unix socket (" LOOPBACK ")\n"
     "  --pid PID        report the CPU of this process and its descendants\n"
     "  --http           a reply is an HTTP head with status 200, and then FILE\n"
+    "  --udp            a request and a reply are a datagram each\n"
     "  --connections N  (1)\n"
     "  --pipeline N     requests sent together (1)\n"
     "  --reconnect      a new connection for each request; the server closes it\n";
@@ -45,7 +46,7 @@ struct connection {
 
 struct session {
     struct result result;
-    struct sockaddr_in address;
+    union net_peer address;
     struct buffer requests;
     struct buffer body;
     struct connection *connections;
@@ -54,12 +55,14 @@ struct session {
     pid_t server;
     int epoll;
     bool http;
+    bool udp;
     bool reconnect;
 };
 
 static void open_connection(struct session *session, struct connection *connection)
 {
-    connection->fd = net_connect(session->address, PATIENCE_SECONDS);
+    connection->fd = session->udp ? net_connect_datagrams(session->address.inet)
+                                  : net_connect(session->address, PATIENCE_SECONDS);
     net_watch(session->epoll, EPOLL_CTL_ADD, connection->fd, EPOLLIN, connection);
 }
 
@@ -197,13 +200,20 @@ static void read_file(const char *path, struct buffer *content)
 static void parse_options(struct session *session, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"address", required_argument, NULL, 'a'},  {"port", required_argument, NULL, 'p'},
-        {"pid", required_argument, NULL, 'i'},      {"request", required_argument, NULL, 'q'},
-        {"reply", required_argument, NULL, 'r'},    {"connections", required_argument, NULL, 'c'},
-        {"pipeline", required_argument, NULL, 'P'}, {"http", no_argument, NULL, 'H'},
-        {"reconnect", no_argument, NULL, 'R'},      {0},
+        {"address", required_argument, NULL, 'a'},
+        {"port", required_argument, NULL, 'p'},
+        {"pid", required_argument, NULL, 'i'},
+        {"request", required_argument, NULL, 'q'},
+        {"reply", required_argument, NULL, 'r'},
+        {"connections", required_argument, NULL, 'c'},
+        {"pipeline", required_argument, NULL, 'P'},
+        {"http", no_argument, NULL, 'H'},
+        {"reconnect", no_argument, NULL, 'R'},
+        {"udp", no_argument, NULL, 'u'},
+        {0},
     };
-    const char *host = LOOPBACK, *request = NULL;
+    const char *host = LOOPBACK;
+    struct buffer request = {0};
     unsigned port = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
@@ -217,7 +227,7 @@ static void parse_options(struct session *session, int argc, char **argv)
             session->server = (pid_t)count_argument("--pid", optarg, 1, INT_MAX);
             break;
         case 'q':
-            request = optarg;
+            read_file(optarg, &request);
             break;
         case 'r':
             read_file(optarg, &session->body);
@@ -231,6 +241,9 @@ static void parse_options(struct session *session, int argc, char **argv)
         case 'H':
             session->http = true;
             break;
+        case 'u':
+            session->udp = true;
+            break;
         case 'R':
             session->reconnect = true;
             break;
@@ -238,11 +251,12 @@ static void parse_options(struct session *session, int argc, char **argv)
             errx(EXIT_USAGE, "%s", usage);
         }
     }
-    if (optind < argc || port == 0 || !request || session->body.length == 0)
+    if (optind < argc || request.length == 0 || session->body.length == 0)
         errx(EXIT_USAGE, "%s", usage);
-    session->address = net_address(host, port);
+    session->address = net_peer(host, port);
     for (unsigned i = 0; i < session->pipeline; i++)
-        buffer_append(&session->requests, request, strlen(request));
+        buffer_append(&session->requests, request.data, request.length);
+    free(request.data);
 }
 
 int main(int argc, char **argv)

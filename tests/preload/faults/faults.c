@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -29,15 +30,18 @@ enum knob {
     KNOB_ALARM,
     KNOB_MAP,
     KNOB_THREAD,
+    KNOB_EIO,
     KNOB_RATES, /* the knobs above are percentages */
     KNOB_FD = KNOB_RATES,
+    KNOB_UNREACHABLE,
     KNOB_LIMIT,
     KNOB_SEED,
     KNOB_COUNT,
 };
 
 static const char *const knob_names[KNOB_COUNT] = {
-    "short", "eagain", "eintr", "enobufs", "stall", "alarm", "map", "thread", "fd", "limit", "seed",
+    "short",  "eagain", "eintr", "enobufs",     "stall", "alarm", "map",
+    "thread", "eio",    "fd",    "unreachable", "limit", "seed",
 };
 
 static atomic_long knobs[KNOB_COUNT];
@@ -123,11 +127,13 @@ __attribute__((constructor)) static void read_plan_from_environment(void)
 }
 
 typedef long sendmsg_function(int fd, const struct msghdr *message, int flags);
+typedef long sendmmsg_function(int fd, struct mmsghdr *messages, unsigned count, int flags);
 typedef void *map_function(size_t size);
 typedef int create_function(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*start)(void *), void *argument);
 
 sendmsg_function __real_kernel_sendmsg, __wrap_kernel_sendmsg;
+sendmmsg_function __real_kernel_sendmmsg, __wrap_kernel_sendmmsg;
 map_function __real_kernel_map, __wrap_kernel_map;
 create_function __real_pthread_create, __wrap_pthread_create;
 
@@ -154,10 +160,14 @@ static long send_only(size_t length, int fd, const struct msghdr *message, int f
     return __real_kernel_sendmsg(fd, &shorter, flags);
 }
 
-long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
+static bool is_spared(int fd)
 {
-    if (knob(KNOB_FD) >= 0 && knob(KNOB_FD) != fd)
-        return __real_kernel_sendmsg(fd, message, flags);
+    return knob(KNOB_FD) >= 0 && knob(KNOB_FD) != fd;
+}
+
+/* What can befall any send. Returns its error, or 0. */
+static long fault_of_send(void)
+{
     if (strikes(KNOB_STALL))
         raw_sleep_ms(FAULT_STALL_MS);
     if (strikes(KNOB_ALARM))
@@ -166,12 +176,39 @@ long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
         return -EAGAIN;
     if (strikes(KNOB_EINTR))
         return -EINTR;
-    if (strikes(KNOB_ENOBUFS))
-        return -ENOBUFS;
+    return strikes(KNOB_ENOBUFS) ? -ENOBUFS : 0;
+}
+
+long __wrap_kernel_sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    long error = is_spared(fd) ? 0 : fault_of_send();
     size_t length = length_of(message);
-    if (length > 1 && strikes(KNOB_SHORT))
+    if (!error && !is_spared(fd) && length > 1 && strikes(KNOB_SHORT))
         return send_only(1 + draw() % (length - 1), fd, message, flags);
-    return __real_kernel_sendmsg(fd, message, flags);
+    return error ?: __real_kernel_sendmsg(fd, message, flags);
+}
+
+static long fault_of_message(const struct msghdr *message)
+{
+    const struct sockaddr_in *address = message->msg_name;
+    if (address && ntohs(address->sin_port) == knob(KNOB_UNREACHABLE))
+        return -ENETUNREACH;
+    /* The shim gives each datagram a part of its own. */
+    return message->msg_iovlen > 1 && strikes(KNOB_EIO) ? -EIO : 0;
+}
+
+/* As in the kernel, the error of a later message only ends the call. */
+long __wrap_kernel_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags)
+{
+    if (is_spared(fd))
+        return __real_kernel_sendmmsg(fd, messages, count, flags);
+    long error = fault_of_send();
+    if (count > 1 && strikes(KNOB_SHORT))
+        count = 1 + draw() % (count - 1);
+    unsigned sound = 0;
+    while (!error && sound < count && !(error = fault_of_message(&messages[sound].msg_hdr)))
+        sound++;
+    return sound ? __real_kernel_sendmmsg(fd, messages, sound, flags) : error;
 }
 
 void *__wrap_kernel_map(size_t size)

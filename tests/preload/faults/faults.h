@@ -8,6 +8,8 @@
  *   stall                           percent of its sends that first sleep for FAULT_STALL_MS
  *   alarm                           percent of its sends that first raise SIGALRM
  *   map, thread                     percent of its allocations and thread creations that fail
+ *   eio                             percent of its UDP messages that cannot be segmented
+ *   unreachable                     its datagrams to this port have no route
  *   fd                              sends fail on this descriptor only
  *   limit                           no more faults after this many
  *   seed                            of the random choices

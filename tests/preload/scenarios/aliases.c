@@ -87,7 +87,7 @@ SCENARIO(two_names_keep_one_order,
 SCENARIO(two_names_given_before_connect_keep_one_order)
 {
     struct link *link = link_new(0);
-    link->fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    link->fd = link_socket(link, 0);
     int alias = MUST(dup(link->fd));
     link_dial(link, listen_on(0, 0));
     write_under_both_names(link, alias);

@@ -56,7 +56,7 @@ SCENARIO(a_reader_that_never_reads_stops_the_program_with_nothing_left_in_the_sh
 }
 
 /* Its packets are so small that their bookkeeping takes most of the send buffer. */
-SCENARIO(a_peer_with_a_tiny_window_leaves_no_remainder)
+SCENARIO(a_peer_with_a_tiny_window_leaves_no_remainder, .tcp_only = true)
 {
     struct link *link = link_new(0);
     MUST(raw_set_option(link->peer, SOL_SOCKET, SO_RCVBUF, 1));

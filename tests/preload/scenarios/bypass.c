@@ -85,7 +85,8 @@ SCENARIO(new_settings_reach_a_socket_that_goes_direct, .ways = "merge on", .prof
     finish(link);
 }
 
-SCENARIO(a_reset_is_reported_to_a_repeated_write_as_by_the_kernel, .profiles = "plain patient cork")
+SCENARIO(a_reset_is_reported_to_a_repeated_write_as_by_the_kernel, .profiles = "plain patient cork",
+         .tcp_only = true)
 {
     struct link *link = link_holding(0);
     for (int i = 0; i < REPEATS; i++)

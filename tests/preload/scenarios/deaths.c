@@ -255,7 +255,7 @@ SCENARIO(a_thread_that_writes_on_during_the_death_loses_nothing)
 {
     struct link *link = link_new(0);
     pid_t child = start_waiting_owner(write_from_two_threads, link);
-    AWAIT(link->writes > 100 * BURST);
+    AWAIT((undelivered(link), link->writes > 100 * BURST));
     MUST(kill(child, SIGTERM));
     expect_death_by(child, SIGTERM);
     AWAIT((undelivered(link), raw_poll(link->peer, POLLRDHUP)));

@@ -46,10 +46,24 @@ static void expect_error_is_spent(struct link *link)
     MUST(close(link->fd));
 }
 
-SCENARIO(the_next_write_reports_a_reset_once, .ways = WRITE_CALLS " sendfile sendmmsg SYS_write")
+SCENARIO(the_next_write_reports_a_reset_once, .ways = WRITE_CALLS " sendfile sendmmsg SYS_write",
+         .tcp_only = true)
 {
     struct link *link = link_reset_while_holding();
     CHECK_FAILS(write_somehow(link->fd, upcoming(link), SMALL), ECONNRESET);
+    expect_error_is_spent(link);
+}
+
+SCENARIO(a_unix_socket_tells_only_a_read_that_bytes_were_lost, .ways = "small large",
+         .profiles = "plain delay", .settings = "WRITEFOLD_PROTOCOLS=unix", .tcp_only = true)
+{
+    on_signal(SIGPIPE, note_broken_pipe, 0);
+    struct link *link = link_holding(LINK_UNIX);
+    peer_reset(link);
+    if (either_way("small", "large"))
+        flush(link);
+    CHECK_FAILS(send(link->fd, upcoming(link), way("small") ? SMALL : LARGE, MSG_NOSIGNAL), EPIPE);
+    CHECK_FAILS(read(link->fd, &(char){0}, 1), ECONNRESET);
     expect_error_is_spent(link);
 }
 
@@ -69,7 +83,8 @@ SCENARIO(so_error_reports_a_reset_once)
 }
 
 /* Here the call that must report the error is itself the one that flushes. */
-SCENARIO(a_call_whose_own_flush_meets_a_reset_reports_it, .ways = "large_write read")
+SCENARIO(a_call_whose_own_flush_meets_a_reset_reports_it, .ways = "large_write read",
+         .tcp_only = true)
 {
     on_signal(SIGPIPE, note_broken_pipe, 0);
     struct link *link = link_holding(0);
@@ -163,7 +178,8 @@ static void close_with_unread_input(struct link *link)
 }
 
 /* With unread input, close resets, and throws away what the kernel has not sent. */
-SCENARIO(the_last_flush_is_pushed_past_nagle, .ways = "close exit _exit", .profiles = "delay cork")
+SCENARIO(the_last_flush_is_pushed_past_nagle, .ways = "close exit _exit", .profiles = "delay cork",
+         .tcp_only = true)
 {
     struct link *link = link_new(LINK_NAGLE);
     expect_success(start_owner(close_with_unread_input, link));
@@ -228,8 +244,8 @@ SCENARIO(a_socket_that_cannot_send_gets_the_kernels_result,
 {
     struct link *link = link_holding(0);
     int fd = link->fd;
-    if (way("unconnected"))
-        fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+    if (way("unconnected") || (link_is_unix(link) && way("connecting")))
+        fd = link_socket(link, 0);
     else if (way("connecting"))
         fd = socket_still_connecting();
     else if (way("listening"))
@@ -282,7 +298,7 @@ SCENARIO(errno_is_untouched_on_success)
 static void hold_and_write_to_a_failed_socket(struct link *link)
 {
     struct link *failed = link_reset_while_holding();
-    CHECK_FAILS(write(failed->fd, "x", 1), ECONNRESET);
+    CHECK_FAILS(write(failed->fd, "x", 1), link_is_unix(link) ? EPIPE : ECONNRESET);
     on_signal(SIGPIPE, SIG_DFL, 0);
     hold(link);
     (void)!write(failed->fd, "x", 1);
@@ -305,7 +321,9 @@ SCENARIO(syscall_gives_the_kernels_own_result, .ways = "bad_timeout bad_list lon
         CHECK_FAILS(syscall(SYS_pselect6, 0, NULL, NULL, NULL, 8, NULL), EFAULT);
     } else if (way("bad_list")) {
         CHECK_FAILS(syscall(SYS_writev, link->fd, 8, 1), EFAULT);
-        CHECK_FAILS(syscall(SYS_sendmsg, link->fd, 8, 0), EFAULT);
+        /* On a Unix socket the shim must read the header, which may pass descriptors. */
+        if (!link_is_unix(link))
+            CHECK_FAILS(syscall(SYS_sendmsg, link->fd, 8, 0), EFAULT);
     } else if (way("long_result")) {
         MUST(prctl(PR_SET_TIMERSLACK, 5000000000L));
         CHECK_THAT(syscall(SYS_prctl, PR_GET_TIMERSLACK), ==, 5000000000L);

@@ -167,7 +167,7 @@ SCENARIO(after_an_unseen_close_a_hook_that_reuses_the_number_starts_afresh,
     if (way("accept")) {
         link_accept(next, listener);
     } else if (way("socket")) {
-        next->fd = MUST(socket(AF_INET, SOCK_STREAM, 0));
+        next->fd = link_socket(next, 0);
         link_dial(next, listener);
     } else {
         int original = next->fd;

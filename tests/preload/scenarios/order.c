@@ -70,7 +70,8 @@ static ssize_t send_unusually(int fd, char *bytes, size_t size)
 
 /* A queue of bytes cannot remember these, so the call itself must reach the kernel. */
 SCENARIO(an_unusual_send_flushes_and_is_passed_on,
-         .ways = "MSG_EOR MSG_DONTROUTE sendto_address sendmsg_address control_data")
+         .ways = "MSG_EOR MSG_DONTROUTE sendto_address sendmsg_address control_data",
+         .tcp_only = true)
 {
     struct link *link = link_holding(0);
     CHECK_THAT(send_unusually(link->fd, next_bytes(link, SMALL), SMALL), ==, SMALL);

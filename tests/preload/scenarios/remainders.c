@@ -177,7 +177,7 @@ static void leave_real_remainder(struct link *link)
     }
 }
 
-SCENARIO(a_real_remainder_leaves_when_the_peer_reads, .profiles = "delay")
+SCENARIO(a_real_remainder_leaves_when_the_peer_reads, .profiles = "delay", .tcp_only = true)
 {
     struct link *link = link_open(LINK_NARROW | LINK_NONBLOCKING);
     leave_real_remainder(link);
@@ -193,7 +193,7 @@ static void change_user(int number)
 }
 
 /* The change stops the writer, and a handler cannot start another. */
-SCENARIO(a_remainder_is_not_left_without_a_writer, .profiles = "delay")
+SCENARIO(a_remainder_is_not_left_without_a_writer, .profiles = "delay", .tcp_only = true)
 {
     struct link *link = link_open(LINK_NARROW | LINK_NONBLOCKING);
     leave_real_remainder(link);
@@ -204,7 +204,7 @@ SCENARIO(a_remainder_is_not_left_without_a_writer, .profiles = "delay")
 }
 
 /* The retry must not use up the one edge that the program is waiting for. */
-SCENARIO(an_edge_follows_a_write_refused_behind_a_remainder, .profiles = "delay")
+SCENARIO(an_edge_follows_a_write_refused_behind_a_remainder, .profiles = "delay", .tcp_only = true)
 {
     struct link *link = link_open(LINK_NARROW | LINK_NONBLOCKING);
     int poller = MUST(epoll_create1(0));
@@ -242,7 +242,7 @@ static void end_with_real_remainder(struct link *link)
 
 /* The peer reads only after the process has gone, so waiting alone would not do. */
 SCENARIO(a_real_remainder_is_forced_into_the_kernel_at_the_end, .ways = ENDINGS,
-         .profiles = "delay")
+         .profiles = "delay", .tcp_only = true)
 {
     struct link *link = link_new(LINK_NARROW | LINK_NONBLOCKING);
     expect_success(start_owner(end_with_real_remainder, link));

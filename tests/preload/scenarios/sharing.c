@@ -78,7 +78,8 @@ static struct link *link_closed_on_exec(void)
     link->fd = MUST(accept4(listener, NULL, NULL, way("F_SETFD") ? 0 : SOCK_CLOEXEC));
     if (way("F_SETFD"))
         MUST(fcntl(link->fd, F_SETFD, FD_CLOEXEC));
-    set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!link_is_unix(link))
+        set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1);
     return link;
 }
 
@@ -221,7 +222,7 @@ static void write_a_reply_alone(struct link *link)
     CHECK_THAT(get_option(link->fd, IPPROTO_TCP, TCP_NODELAY), ==, 1);
 }
 
-SCENARIO(a_worker_keeps_the_option_that_the_giver_set_last, .profiles = "patient")
+SCENARIO(a_worker_keeps_the_option_that_the_giver_set_last, .profiles = "patient", .tcp_only = true)
 {
     skip_on(ON_QEMU, "qemu-user cannot start a thread in a forked child");
     giver_is_done = shared_memory(sizeof *giver_is_done);

@@ -63,7 +63,7 @@ static void install_somehow(void (*handler)(int))
 
 SCENARIO(a_handler_may_write_at_any_moment, .ways = "sigaction signal SYS_rt_sigaction")
 {
-    link_of_handler = link_open(0);
+    link_of_handler = link_for_records();
     install_somehow(write_a_record);
     put_record(link_of_handler, MAIN, SMALL);
     set_alarm(running_on(ON_QEMU | ON_TSAN) ? 500 : 100);
@@ -85,7 +85,7 @@ SCENARIO(a_handler_may_write_to_the_socket_whose_flush_it_interrupted,
                  "behind_libc",
          .profiles = "delay", .faults = true)
 {
-    link_of_handler = link_open(0);
+    link_of_handler = link_for_records();
     install_somehow(write_a_record);
     put_record(link_of_handler, MAIN, SMALL);
     put_record(link_of_handler, MAIN, SMALL);

@@ -19,7 +19,7 @@ static void write_records(struct link *link)
 
 SCENARIO(writes_of_several_threads_stay_whole_and_in_order)
 {
-    struct link *link = link_open(0);
+    struct link *link = link_for_records();
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         threads[i] = start_thread(write_records, link);
@@ -35,6 +35,7 @@ SCENARIO(threads_that_follow_each_other_keep_their_order)
     for (int i = 0; i < SHARDS + 2; i++) {
         join(start_thread(put_burst, link));
         put(link, SMALL);
+        undelivered(link);
     }
     finish(link);
 }

@@ -83,6 +83,25 @@ SCENARIO(requests, .ways = "event_loop pool_worker split_replies large_replies",
     finish(link);
 }
 
+/* Datagrams that come singly: each after a request, or after a sleep. */
+SCENARIO(lone_datagrams, .ways = "replies paced", .profiles = "workload")
+{
+    struct flow *flow = flow_open(0);
+    union address own;
+    socklen_t size = sizeof own;
+    MUST(RAW(getsockname, flow->fd, &own, &size));
+    for (int i = 0; i < 2000; i++) {
+        if (either_way("replies", "paced")) {
+            MUST(RAW(sendto, flow->receiver, "?", 1, 0, &own, size));
+            MUST(read(flow->fd, &(char){0}, 1));
+        } else {
+            usleep(1);
+        }
+        put_datagram(flow, SMALL);
+        expect_received(flow);
+    }
+}
+
 static atomic_bool early_task_is_done;
 
 static void hold_until_the_window_ends(void)

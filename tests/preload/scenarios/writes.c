@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The measure that all other scenarios rely on. */
-SCENARIO(without_the_shim_each_write_is_a_packet, .profiles = "plain")
+SCENARIO(without_the_shim_each_write_is_a_packet, .profiles = "plain", .tcp_only = true)
 {
     skip_on(ON_QEMU, "qemu-user cuts TCP_INFO short");
     struct link *link = link_holding(0);
@@ -128,7 +128,7 @@ static void open_accepted_unix_pair(int *ends)
 }
 
 SCENARIO(anything_but_tcp_passes_through, .ways = "pipe socketpair accepted_unix udp",
-         .profiles = "plain delay")
+         .profiles = "plain delay", .tcp_only = true)
 {
     struct link *link = link_holding(0);
     int ends[2] = {-1, -1};
@@ -186,7 +186,7 @@ SCENARIO(switched_off_nothing_is_held_until_it_is_switched_on, .profiles = WITH_
 }
 
 /* Bytes in the shim's queue and bytes corked in the kernel must not change places. */
-SCENARIO(the_mode_may_change_while_bytes_are_held, .profiles = "delay")
+SCENARIO(the_mode_may_change_while_bytes_are_held, .profiles = "delay", .tcp_only = true)
 {
     static const char *const modes[] = {"cork", "auto", "cork", "merge", "cork", "delay"};
     struct link *link = link_holding(0);

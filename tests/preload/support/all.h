@@ -3,6 +3,7 @@
 #define ALL_H
 
 #include "calls.h"
+#include "flow.h"
 #include "glibc.h"
 #include "injection.h"
 #include "link.h"

@@ -21,13 +21,27 @@ enum {
 
 static int family_of(unsigned options)
 {
+    if ((options & LINK_UNIX) || running_on(ON_UNIX))
+        return AF_UNIX;
     return options & LINK_IPV6 ? AF_INET6 : AF_INET;
+}
+
+bool link_is_unix(const struct link *link)
+{
+    return family_of(link->options) == AF_UNIX;
+}
+
+int link_socket(const struct link *link, int flags)
+{
+    return MUST(socket(family_of(link->options), SOCK_STREAM | flags, 0));
 }
 
 int listen_on(unsigned options, in_port_t port)
 {
     int fd = socket(family_of(options), SOCK_STREAM, 0);
-    if (options & LINK_IPV6) {
+    if (family_of(options) == AF_UNIX) {
+        loopback_take_port(fd, AF_UNIX);
+    } else if (options & LINK_IPV6) {
         if (loopback_bind(fd, AF_INET6, port) != 0)
             skip("this machine has no IPv6 loopback");
     } else {
@@ -55,7 +69,7 @@ struct link *link_new(unsigned options)
 
 static void apply_options(const struct link *link)
 {
-    if (!(link->options & LINK_NAGLE))
+    if (!(link->options & LINK_NAGLE) && !link_is_unix(link))
         set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (link->options & LINK_NARROW)
         set_option(link->fd, SOL_SOCKET, SO_SNDBUF, NARROW_BUFFER);
@@ -66,7 +80,7 @@ static int socket_flags(const struct link *link)
     return link->options & LINK_NONBLOCKING ? SOCK_NONBLOCK : 0;
 }
 
-static socklen_t address_of(int fd, struct sockaddr_in6 *address)
+static socklen_t address_of(int fd, struct sockaddr_storage *address)
 {
     socklen_t size = sizeof *address;
     MUST(RAW(getsockname, fd, address, &size));
@@ -75,7 +89,7 @@ static socklen_t address_of(int fd, struct sockaddr_in6 *address)
 
 void peer_dial(struct link *link, int listener)
 {
-    struct sockaddr_in6 address;
+    struct sockaddr_storage address;
     socklen_t size = address_of(listener, &address);
     MUST(RAW(connect, link->peer, &address, size));
 }
@@ -97,7 +111,7 @@ struct link *link_from(int listener)
 
 void link_dial(struct link *link, int listener)
 {
-    struct sockaddr_in6 address;
+    struct sockaddr_storage address;
     socklen_t size = address_of(listener, &address);
     CHECK(connect(link->fd, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS);
     RAW(close, link->peer);
@@ -110,7 +124,7 @@ void link_connect(struct link *link)
 {
     int listener = listen_on(link->options, 0);
     if (link->options & LINK_CONNECTED) {
-        link->fd = MUST(socket(family_of(link->options), SOCK_STREAM | socket_flags(link), 0));
+        link->fd = link_socket(link, socket_flags(link));
         link_dial(link, listener);
     } else {
         link_accept(link, listener);

@@ -29,6 +29,7 @@ enum link_option {
     LINK_NONBLOCKING = 4,
     LINK_NAGLE = 8,
     LINK_NARROW = 16, /* small kernel buffers, which soon fill */
+    LINK_UNIX = 32,
 };
 
 struct link {
@@ -46,6 +47,9 @@ struct link *link_open(unsigned options);
 /* link_open() in steps: the peer alone, then a listener, then the connection. */
 struct link *link_new(unsigned options);
 int listen_on(unsigned options, in_port_t port);
+bool link_is_unix(const struct link *link);
+/* An unconnected one, of the link's kind. */
+int link_socket(const struct link *link, int flags);
 void link_connect(struct link *link);
 void peer_dial(struct link *link, int listener);
 void link_accept(struct link *link, int listener);

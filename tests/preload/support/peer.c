@@ -44,6 +44,8 @@ size_t undelivered(struct link *link)
 
 long segments(const struct link *link)
 {
+    if (link_is_unix(link))
+        return -1;
     uint32_t info[DATA_SEGMENTS_IN + 1] = {0};
     socklen_t size = sizeof info;
     MUST(RAW(getsockopt, link->peer, IPPROTO_TCP, TCP_INFO, info, &size));
@@ -82,7 +84,7 @@ void expect_end(struct link *link)
 
 void expect_reset(struct link *link)
 {
-    CHECK_THAT(receive_to_the_end(link), ==, -ECONNRESET);
+    CHECK_THAT(receive_to_the_end(link), ==, link_is_unix(link) ? 0 : -ECONNRESET);
 }
 
 void expect_direct(struct link *link)

@@ -6,14 +6,14 @@
 
 /* Reads and checks what has arrived; returns how many written bytes have not. */
 size_t undelivered(struct link *link);
-/* Packets with data that the peer has received, from TCP_INFO; -1 under an emulator. */
+/* Packets with data that the peer has received, from TCP_INFO; -1 if that is not told. */
 long segments(const struct link *link);
 
 /* All arrives with no more help from the program, and what was held in fewer packets. */
 void expect_delivered(struct link *link);
 /* That, and then the end of the stream. */
 void expect_end(struct link *link);
-/* A part of the text, and then a reset. */
+/* A part of the text, and then a reset; or the end, since a Unix socket has no reset. */
 void expect_reset(struct link *link);
 
 /* Sends one byte, and waits until the program could read it. */

@@ -8,6 +8,8 @@ enum {
     MOST_SOURCES = 8,
 };
 
+/* For very many. A Unix socket takes only a few hundred writes, so there a thread reads along. */
+struct link *link_for_records(void);
 /* Safe in a signal handler. A source must not be used by two threads, or interrupt itself. */
 void put_record(struct link *link, int source, size_t size);
 long records_of(int source);

@@ -45,6 +45,7 @@ bool either_way(const char *one, const char *other)
 bool running_on(unsigned platforms)
 {
     unsigned present = getenv("SCENARIO_EMULATED") ? ON_QEMU : 0;
+    present |= getenv("SCENARIO_UNIX") ? ON_UNIX : 0;
 #ifdef __SANITIZE_ADDRESS__
     present |= ON_ASAN;
 #endif
@@ -98,8 +99,9 @@ static const char *or_empty(const char *text)
 static int list(void)
 {
     for (const struct scenario *each = first; each; each = each->next) {
-        printf("%s\t%s\t%s\t%s\t%s\t%s\n", each->file, each->name, or_empty(each->ways),
-               or_empty(each->profiles), or_empty(each->settings), each->faults ? "faults" : "");
+        printf("%s\t%s\t%s\t%s\t%s\t%s\t%s\n", each->file, each->name, or_empty(each->ways),
+               or_empty(each->profiles), or_empty(each->settings), each->faults ? "faults" : "",
+               each->tcp_only ? "tcp_only" : "");
     }
     return EXIT_SUCCESS;
 }

@@ -18,6 +18,7 @@ struct scenario {
     const char *profiles; /* words, from driver.py; by default all that the contract runs under */
     const char *settings; /* NAME=VALUE words, on top of the profile's */
     bool faults;          /* it needs the library that injects faults */
+    bool tcp_only;        /* or else its links are also made of Unix sockets; see driver.py */
     struct scenario *next;
 };
 
@@ -48,6 +49,7 @@ enum platform {
     ON_TSAN = 2,
     ON_MUSL = 4,
     ON_QEMU = 8,
+    ON_UNIX = 16, /* links are Unix sockets */
 };
 
 bool running_on(unsigned platforms);

@@ -50,7 +50,7 @@ static void take_seat(struct client *client)
     struct stream *stream = &board->streams[index];
     stream->seat = (uint32_t)(client - clients);
     stream->flooded = stream->seat % FLOODED_ONE_IN == 0;
-    *client = (struct client){.stream = stream, .fd = tcp_socket(AF_INET)};
+    *client = (struct client){.stream = stream, .fd = stream_socket(AF_INET)};
     if (stream->flooded)
         narrow_window(client->fd, NARROW_BUFFER);
     loopback_connect(client->fd, AF_INET, board->port);

@@ -159,7 +159,7 @@ int main(int argc, char **argv)
     board->has_shim = shim_is_loaded();
     board->memory_limit = shim_is_loaded() ? shim_setting(SETTING_MEMORY) : 0;
 
-    int listener = tcp_socket(AF_INET);
+    int listener = stream_socket(AF_INET);
     set_nonblocking(listener, true);
     board->port = loopback_listen(listener, AF_INET);
     epoll = MUST(epoll_create1(0));

@@ -70,6 +70,9 @@ operation end_by_close, end_by_shutdown, end_after_half_close, end_by_reset;
 void together_open(struct actor *actor);
 operation write_in_turns, write_racing;
 
+/* datagrams.c */
+operation send_datagrams;
+
 /* upsets.c */
 operation stop_writers, close_in_vfork_child, switch_settings;
 

@@ -13,6 +13,7 @@
 
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/socket.h>
 
 #define ACTORS_MAX 8
 #define LINKS_PER_ACTOR 3
@@ -85,6 +86,8 @@ struct board {
     uint64_t forks;
     uint64_t switches;
     uint64_t edge_triggered;
+    uint64_t unix_links;
+    uint64_t datagrams;
     bool has_ipv6;
     bool recording;
 
@@ -97,6 +100,11 @@ struct board {
 static inline uint64_t transcript_stretch(uint64_t operations_per_actor)
 {
     return operations_per_actor * RESULTS_PER_OPERATION;
+}
+
+static inline bool is_tcp(const struct link *link)
+{
+    return link->family != AF_UNIX;
 }
 
 static inline size_t pattern_index(const struct link *link, uint64_t offset)

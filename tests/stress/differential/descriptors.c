@@ -21,7 +21,7 @@ enum {
 static int connect_or_accept(struct actor *actor, struct connection *connection)
 {
     struct link *link = connection->link;
-    int fd = tcp_socket(link->family);
+    int fd = stream_socket(link->family);
     if (link->peer_listens) {
         sem_post(&link->opening);
         semaphore_take(&link->acted);
@@ -45,6 +45,9 @@ void connection_open(struct actor *actor, struct connection *connection)
     /* The kernel keeps racing writes whole only while none of them has to wait for room. */
     bool roomy = link == &board->links[RACING_LINK];
     link->family = one_in(dice, 3) && board->has_ipv6 ? AF_INET6 : AF_INET;
+    /* A Unix socket's buffer is soon full, whatever its size. */
+    if (board->unix_links && roll_below(dice, 100) < board->unix_links && !roomy)
+        link->family = AF_UNIX;
     link->peer_listens = one_in(dice, 2);
     link->narrow = one_in(dice, 3) && !roomy;
     link->slow = one_in(dice, 6) && !roomy;
@@ -58,7 +61,7 @@ void connection_open(struct actor *actor, struct connection *connection)
     int fd = connect_or_accept(actor, connection);
     if (link->narrow)
         set_option(fd, SOL_SOCKET, SO_SNDBUF, NARROW_BUFFER);
-    if (!one_in(dice, 3))
+    if (!one_in(dice, 3) && is_tcp(link))
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     connection->names[0] = fd;
     connection->name_count = 1;
@@ -104,9 +107,9 @@ static int duplicate_somehow(struct actor *actor, int fd)
     case 0:
         return dup(fd);
     case 1:
-        return dup2(fd, tcp_socket(AF_INET));
+        return dup2(fd, stream_socket(AF_INET));
     case 2:
-        return dup3(fd, tcp_socket(AF_INET), O_CLOEXEC);
+        return dup3(fd, stream_socket(AF_INET), O_CLOEXEC);
     case 3:
         return fcntl(fd, F_DUPFD, 3);
     case 4:
@@ -138,22 +141,26 @@ void drop_name(struct actor *actor, struct connection *connection)
 void change_option(struct actor *actor, struct connection *connection)
 {
     int fd = any_name(actor, connection);
-    int unsent;
+    int value = 0;
     switch (roll_below(&actor->dice, 5)) {
     case 0:
         connection_set_nonblocking(connection, !connection->nonblocking);
         break;
     case 1:
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, one_in(&actor->dice, 2));
+        value = one_in(&actor->dice, 2);
+        observe_call(actor, "setting TCP_NODELAY",
+                     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &value, sizeof value));
         break;
     case 2:
-        observe(actor, "TCP_NODELAY", get_option(fd, IPPROTO_TCP, TCP_NODELAY));
+        observe_call(actor, "getting TCP_NODELAY",
+                     getsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &value, &(socklen_t){sizeof value}));
+        observe(actor, "TCP_NODELAY", value);
         break;
     case 3:
         observe(actor, "SO_ERROR", get_option(fd, SOL_SOCKET, SO_ERROR));
         break;
     default:
-        observe_call(actor, "SIOCOUTQ", ioctl(fd, SIOCOUTQ, &unsent));
+        observe_call(actor, "SIOCOUTQ", ioctl(fd, SIOCOUTQ, &value));
     }
 }
 

@@ -106,7 +106,7 @@ int main(int argc, char **argv)
 {
     uint64_t seed = scramble(clock_now()) % 1000000000;
     uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, switches = 0,
-             edge_triggered = 1;
+             edge_triggered = 1, unix_links = 0, datagrams = 0;
     const struct flag flags[] = {
         {"preload", .text = &preload},         /* without it the kernel is compared with itself */
         {"subject", .text = &subject_program}, /* of another build */
@@ -117,6 +117,8 @@ int main(int argc, char **argv)
         {"forks", .number = &forks},
         {"switches", .number = &switches}, /* 1: the settings keep changing */
         {"edge-triggered", .number = &edge_triggered},
+        {"unix-links", .number = &unix_links}, /* percent of the connections */
+        {"datagrams", .number = &datagrams},   /* percent of the operations */
         {"patience", .number = &patience_seconds},
     };
     parse_flags(argc, argv, flags, COUNT_OF(flags));
@@ -132,6 +134,8 @@ int main(int argc, char **argv)
     board->forks = forks;
     board->switches = switches;
     board->edge_triggered = edge_triggered;
+    board->unix_links = unix_links;
+    board->datagrams = datagrams;
     board->has_ipv6 = loopback_has_ipv6();
     peers_start(board);
 

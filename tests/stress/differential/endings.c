@@ -125,12 +125,34 @@ static int write_until_error(struct actor *actor, struct link *link, int fd, uin
     return 0;
 }
 
+/* A Unix socket has no reset. Here the peer closes with nothing unread. */
+static void end_by_departure(struct actor *actor, struct connection *connection)
+{
+    int fd = any_name(actor, connection);
+    connection_set_nonblocking(connection, false);
+    put_cue(actor, connection, CUE_RESET);
+    observe_end_of_input(actor, fd);
+
+    struct dice untouched_by_timing = actor->dice;
+    int error = write_until_error(actor, connection->link, fd, UINT64_MAX);
+    actor->dice = untouched_by_timing;
+    observe(actor, "the error after the peer has closed", error);
+    observe(actor, "SIGPIPEs with the first error", take_sigpipes());
+    observe_broken_pipe(actor, fd);
+    semaphore_take(&connection->link->acted);
+    finish(actor, connection);
+}
+
 /*
  * How many writes succeed before a reset shows is a matter of timing. What is determined is that
  * it shows exactly once, in whichever call comes to ask, and that the pipe is broken afterwards.
  */
 void end_by_reset(struct actor *actor, struct connection *connection)
 {
+    if (!is_tcp(connection->link)) {
+        end_by_departure(actor, connection);
+        return;
+    }
     enum {
         BY_WRITE,
         BY_READ,

@@ -34,10 +34,11 @@ struct peer {
 
 static int establish(struct link *link)
 {
-    int fd = tcp_socket(link->family);
-    if (link->narrow)
+    int fd = stream_socket(link->family);
+    if (link->narrow && is_tcp(link))
         narrow_window(fd, NARROW_BUFFER);
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (is_tcp(link))
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (!link->peer_listens) {
         loopback_connect(fd, link->family, link->port);
         return fd;
@@ -116,7 +117,8 @@ static int receive_all(struct peer *peer)
         if (length <= 0)
             return length ? errno : 0;
         /* Otherwise Nagle and delayed ACKs would fill the run with pauses of 40 ms. */
-        set_option(peer->fd, IPPROTO_TCP, TCP_QUICKACK, 1);
+        if (is_tcp(link))
+            set_option(peer->fd, IPPROTO_TCP, TCP_QUICKACK, 1);
         if (peer->index == RACING_LINK)
             check_records(peer, (size_t)length);
         else

@@ -98,6 +98,9 @@ int take_sigpipes(void)
 
 static const struct weighted_operation *roll_operation(struct dice *dice)
 {
+    static const struct weighted_operation datagrams = {"send_datagrams", send_datagrams, 0};
+    if (board->datagrams && roll_below(dice, 100) < board->datagrams)
+        return &datagrams;
     unsigned total = 0;
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         total += operations[i].weight;

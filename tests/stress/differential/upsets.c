@@ -39,6 +39,8 @@ static void roll_settings(struct dice *dice, uint64_t *number)
     number[SETTING_BATCH_WRITES] = roll_below(dice, 40);
     number[SETTING_MEMORY] = UINT64_C(1) << roll_between(dice, 13, 26);
     number[SETTING_WRITERS] = roll_between(dice, 1, 4);
+    if (board->unix_links || board->datagrams)
+        number[SETTING_PROTOCOLS] = roll_between(dice, 1, (1 << PROTOCOL_COUNT) - 1);
 }
 
 /* As `writefold set` does it from outside. */

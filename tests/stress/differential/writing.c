@@ -239,7 +239,8 @@ static void put(struct actor *actor, struct connection *connection, const struct
 void put_any(struct actor *actor, struct connection *connection)
 {
     const struct way *way = roll_way(actor, COUNT_OF(ways));
-    if (way->only_blocking && connection->nonblocking)
+    if ((way->only_blocking && connection->nonblocking) ||
+        (way->send == by_sendto_peer && !is_tcp(connection->link)))
         way = &ways[0];
     size_t length = roll_length(actor);
     put(actor, connection, way, way->longest ? smaller(length, way->longest) : length);
@@ -268,6 +269,8 @@ void write_run(struct actor *actor, struct connection *connection)
 
 void write_corked(struct actor *actor, struct connection *connection)
 {
+    if (!is_tcp(connection->link))
+        return;
     int fd = any_name(actor, connection);
     set_option(fd, IPPROTO_TCP, TCP_CORK, 1);
     put_small(actor, connection, roll_between(&actor->dice, 1, 64));
@@ -291,7 +294,7 @@ void write_nothing(struct actor *actor, struct connection *connection)
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count < 0 ? 0 : (size_t)count};
     observe_call(actor, "an odd sendmsg", sendmsg(fd, &message, 0));
 
-    int unconnected = tcp_socket(AF_INET);
+    int unconnected = stream_socket(connection->link->family);
     observe_call(actor, "an unconnected write", write(unconnected, actor->scratch, 5));
     observe(actor, "its SIGPIPEs", take_sigpipes());
     MUST(close(unconnected));

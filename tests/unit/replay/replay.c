@@ -89,8 +89,8 @@ static void flush(struct fake_socket *socket)
     replay.all.longest_wait = larger(replay.all.longest_wait, wait);
     ADD(socket, late, wait > replay.patience);
     ADD(socket, sends, 1);
-    struct policy_flush flush = {batch_of(socket),   times(), replay.mode,
-                                 socket->held_since, false,   thread.batches};
+    struct policy_flush flush = {batch_of(socket), times(), replay.mode, socket->held_since, false,
+                                 thread.batches,   0};
     socket->owes_push =
         policy_note_flush(&socket->history, &thread.budget, &flush) && socket->has_nagle;
     push_if_owed(socket);

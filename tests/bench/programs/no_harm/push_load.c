@@ -137,7 +137,7 @@ static uint16_t listen_as_upstream(void)
     return ntohs(address.sin_port);
 }
 
-static void join(struct connection *connection, struct sockaddr_in address, int set)
+static void join(struct connection *connection, union net_peer address, int set)
 {
     connection->fd = net_connect(address, PATIENCE_SECONDS);
     net_watch(set, EPOLL_CTL_ADD, connection->fd, EPOLLIN, connection);
@@ -148,8 +148,8 @@ int main(int argc, char **argv)
     delays_acks = argc > 1 && strcmp(argv[1], "--delay-acks") == 0;
     if (argc != 7 + delays_acks)
         errx(EXIT_USAGE, "%s", usage);
-    struct sockaddr_in address =
-        net_address(argv[argc - 5], count_argument("--port", argv[argc - 3], 1, UINT16_MAX));
+    union net_peer address =
+        net_peer(argv[argc - 5], count_argument("--port", argv[argc - 3], 1, UINT16_MAX));
     pid_t server = (pid_t)count_argument("--pid", argv[argc - 1], 1, INT_MAX);
 
     busy_set = net_epoll();

@@ -44,7 +44,7 @@ struct step {
     unsigned connection;
 };
 
-static struct sockaddr_in address;
+static union net_peer address;
 static struct result result;
 static int fds[CONNECTIONS_MAX];
 
@@ -135,7 +135,7 @@ int main(int argc, char **argv)
     int count = argc - 7, first = 0;
     if (count < 2)
         errx(EXIT_USAGE, "%s", usage);
-    address = net_address(argv[argc - 5], count_argument("--port", argv[argc - 3], 1, UINT16_MAX));
+    address = net_peer(argv[argc - 5], count_argument("--port", argv[argc - 3], 1, UINT16_MAX));
     pid_t server = (pid_t)count_argument("--pid", argv[argc - 1], 1, INT_MAX);
     steps = allocate((size_t)count, sizeof *steps);
     for (int i = 0; i < count; i++)

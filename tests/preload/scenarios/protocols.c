@@ -1,0 +1,165 @@
+/* WRITEFOLD_PROTOCOLS, and what is particular to Unix sockets. driver.py runs the rest on them. */
+#include "../support/all.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define ALL .settings = "WRITEFOLD_PROTOCOLS=all"
+
+SCENARIO(each_protocol_is_switched_on_and_off_for_sockets_that_exist, .profiles = "patient",
+         .settings = "WRITEFOLD_PROTOCOLS=udp")
+{
+    static const char *const lists[] = {"unix", "tcp,udp", "udp", "all", "tcp"};
+    struct link *links[] = {link_open(0), link_open(LINK_UNIX)};
+    struct flow *flow = flow_open(0);
+    expect_direct(links[0]);
+    expect_direct(links[1]);
+    CHECK_THAT(TOTAL(WRITES), ==, 0);
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        shim_set(SETTING_PROTOCOLS, lists[i]);
+        uint64_t on = shim_setting(SETTING_PROTOCOLS);
+        for (int id = PROTOCOL_TCP; id <= PROTOCOL_UNIX; id++) {
+            put(links[id], SMALL);
+            (on >> id & 1 ? hold : expect_direct)(links[id]);
+        }
+        (on >> PROTOCOL_UDP & 1 ? hold_datagrams : expect_direct_datagrams)(flow);
+    }
+    finish(links[0]);
+    finish(links[1]);
+}
+
+SCENARIO(a_socket_that_stdio_took_while_it_was_switched_off_stays_direct, .profiles = "patient")
+{
+    struct link *link = link_open(LINK_UNIX);
+    MUST(dup2(link->fd, STDOUT_FILENO));
+    CHECK_THAT(shim_counters().demotions[DEMOTION_ALIAS], ==, 0);
+    shim_set(SETTING_PROTOCOLS, "all");
+    expect_direct(link);
+    finish(link_holding(LINK_UNIX));
+}
+
+SCENARIO(in_cork_mode_only_tcp_holds, .profiles = "cork", ALL)
+{
+    expect_direct(link_open(LINK_UNIX));
+    expect_direct_datagrams(flow_open(0));
+    finish(link_holding(0));
+}
+
+SCENARIO(the_port_filter_leaves_unix_sockets_alone, .profiles = "patient",
+         .settings = "WRITEFOLD_PROTOCOLS=all WRITEFOLD_PORTS=1")
+{
+    expect_direct(link_open(0));
+    finish(link_holding(LINK_UNIX));
+}
+
+static void open_named_pair(int type, int *ends)
+{
+    int first = MUST(socket(AF_UNIX, type, 0));
+    ends[1] = MUST(socket(AF_UNIX, type, 0));
+    loopback_connect(ends[1], AF_UNIX,
+                     (type == SOCK_DGRAM ? loopback_take_port : loopback_listen)(first, AF_UNIX));
+    ends[0] = type == SOCK_DGRAM ? first : MUST(accept(first, NULL, NULL));
+}
+
+SCENARIO(socket_pairs_and_unix_sockets_with_boundaries_never_hold,
+         .ways = "pair received_pair seqpacket datagram", .profiles = "delay", ALL)
+{
+    int ends[2];
+    int channel[2];
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, channel));
+    if (way("received_pair")) {
+        /* This gives it a name of the kernel's choice. */
+        set_option(ends[1], SOL_SOCKET, SO_PASSCRED, 1);
+        MUST(bind(ends[1], &(struct sockaddr){AF_UNIX, ""}, sizeof(sa_family_t)));
+        send_descriptor(channel[0], ends[1]);
+        ends[1] = receive_descriptor(channel[1]);
+    } else if (!way("pair")) {
+        open_named_pair(either_way("seqpacket", "datagram") ? SOCK_SEQPACKET : SOCK_DGRAM, ends);
+    }
+    for (int i = 0; i < 2 * BURST; i++) {
+        char bytes[2 * SMALL] = "";
+        CHECK_THAT(write(ends[1], bytes, SMALL), ==, SMALL);
+        CHECK_THAT(RAW(recvfrom, ends[0], bytes, sizeof bytes, MSG_DONTWAIT), ==, SMALL);
+    }
+    CHECK_THAT(TOTAL(WRITES), ==, 0);
+    finish(link_holding(LINK_UNIX));
+}
+
+SCENARIO(a_descriptor_rides_on_its_own_byte_behind_the_held_ones,
+         .ways = "sendmsg sendmmsg SYS_sendmsg", .profiles = "plain delay", ALL)
+{
+    struct link *channel = link_holding(LINK_UNIX);
+    struct link *link = link_holding(0);
+    send_descriptor(channel->fd, link->fd);
+    way("sendmsg");
+    expect_delivered(link);
+    expect_demotion(DEMOTION_PASSED);
+
+    /* A read that covered that byte would discard the descriptor. */
+    char bytes[BURST * SMALL];
+    CHECK_THAT(RAW(read, channel->peer, bytes, sizeof bytes), ==, channel->written);
+    link->fd = receive_descriptor(channel->peer);
+    put_burst(link);
+    expect_delivered(link);
+}
+
+static void put_one(struct link *link)
+{
+    put(link, SMALL);
+    flush(link);
+}
+
+SCENARIO(a_turn_passes_through_a_socket_that_holds_too, .ways = "unix udp close",
+         .profiles = "plain delay", ALL)
+{
+    struct flow *flow = way("udp") ? flow_open(0) : NULL;
+    struct link *channel = link_open(LINK_UNIX);
+    for (unsigned options = 0; options <= LINK_UNIX; options += LINK_UNIX) {
+        struct link *link = link_open(options);
+        expect_success(start_child(put_one, link));
+        hold(link);
+        if (flow)
+            put_datagram(flow, SMALL);
+        else if (either_way("unix", "close"))
+            put(channel, SMALL);
+        else
+            MUST(close(link_open(LINK_UNIX)->fd));
+        CHECK_THAT(undelivered(link), ==, 0);
+    }
+}
+
+SCENARIO(a_unix_peer_that_has_closed_gives_a_broken_pipe, .profiles = "plain defaults delay", ALL)
+{
+    struct link *link = link_holding(LINK_UNIX);
+    flush(link);
+    expect_delivered(link);
+    MUST(RAW(close, link->peer));
+    AWAIT(send(link->fd, upcoming(link), 100, MSG_NOSIGNAL) < 0 || (flush(link), false));
+    CHECK_THAT(errno, ==, EPIPE);
+    CHECK_THAT(read(link->fd, &(char){0}, 1), ==, 0);
+}
+
+SCENARIO(a_socket_of_any_protocol_holds_after_exec, .ways = "unix udp", .profiles = "patient", ALL)
+{
+    enum {
+        INHERITED = 10
+    };
+    skip_on(ON_QEMU, "the emulator cannot start the scenario again");
+    if (!getenv("SCENARIO_INHERITS")) {
+        int fd = either_way("unix", "udp") ? link_open(LINK_UNIX)->fd : flow_open(0)->fd;
+        MUST(dup2(fd, INHERITED));
+        MUST(close(fd));
+        /* The peer is to outlast the exec too. */
+        for (int other = STDERR_FILENO + 1; other < INHERITED; other++)
+            RAW(fcntl, other, F_SETFD, 0);
+        setenv("SCENARIO_INHERITS", "1", true);
+        exec_again("a_socket_of_any_protocol_holds_after_exec");
+    }
+    either_way("unix", "udp");
+    for (int i = 0; i <= BURST; i++)
+        CHECK_THAT(write(INHERITED, "inherited", 9), ==, 9);
+    MUST(close(INHERITED));
+    CHECK_THAT(TOTAL(HELD_WRITES), >=, BURST);
+}
