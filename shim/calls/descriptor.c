@@ -9,7 +9,6 @@
 #include "socket/table.h"
 #include "socket/tcp.h"
 #include "socket/unix_stream.h"
-#include "sys/clock.h"
 #include "sys/inspect.h"
 
 #include <errno.h>
@@ -66,7 +65,7 @@ static struct socket *adopt(int fd, enum protocol_id protocol, int flags, bool i
     if (!socket)
         return NULL;
     if (flags != UNKNOWN_FLAGS) {
-        socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, (flags & SOCK_CLOEXEC) && !is_lent(fd));
+        socket_set_close_on_exec(socket, (flags & SOCK_CLOEXEC) && !is_lent(fd));
         socket_set_blocking(socket, flags & SOCK_NONBLOCK ? BLOCKING_NO : BLOCKING_YES);
     }
     /* libc writes to these by itself. */
@@ -148,11 +147,10 @@ static bool hand_over_aliases(int fd, enum protocol_id protocol)
         found |= other != fd && inspect_identity(other) == identity;
     unsigned at = 0;
     for (int other; (other = table_next_descriptor(&at, identity)) >= 0;) {
-        struct socket *socket = table_enter(other);
-        if (!socket)
+        struct socket *socket = table_socket(other);
+        if (!socket || socket_protocol_id(socket) != protocol || !(socket = table_enter(other)))
             continue;
-        bool is_alias =
-            socket_protocol_id(socket) == protocol && identity_of(other) == identity && other != fd;
+        bool is_alias = identity_of(other) == identity && other != fd;
         socket_leave(socket);
         if (is_alias)
             descriptor_hand_over(other, DEMOTION_ALIAS);
@@ -161,11 +159,16 @@ static bool hand_over_aliases(int fd, enum protocol_id protocol)
     return found;
 }
 
-/* Socket pairs wake threads and pass turns, so they never hold. */
+/* To follow one costs system calls, so a protocol that may never be switched on is left alone. */
 static enum protocol_id protocol_to_adopt(int fd)
 {
     enum protocol_id protocol = inspect_protocol(fd);
-    return protocol == PROTOCOL_UNIX && !unix_is_named(fd) ? PROTOCOL_NONE : protocol;
+    if (protocol == PROTOCOL_TCP || protocol == PROTOCOL_NONE)
+        return protocol;
+    /* Socket pairs wake threads and pass turns, so they never hold. */
+    return live_protocol_is_on(protocol) && (protocol == PROTOCOL_UDP || unix_is_named(fd))
+               ? protocol
+               : PROTOCOL_NONE;
 }
 
 void descriptor_received(int fd, int channel)
@@ -192,12 +195,8 @@ static void take_inherited(int fd)
 
 static bool could_hold(int fd)
 {
-    if (tcp_protocol.is_alive(fd))
-        return true;
-    if (!live_protocol_is_on(PROTOCOL_UNIX) && !live_protocol_is_on(PROTOCOL_UDP))
-        return false;
-    enum protocol_id protocol = protocol_to_adopt(fd);
-    return protocol == PROTOCOL_UDP || (protocol == PROTOCOL_UNIX && unix_protocol.is_alive(fd));
+    return tcp_protocol.is_alive(fd) ||
+           (live_protocol_is_on(PROTOCOL_UDP) && inspect_protocol(fd) == PROTOCOL_UDP);
 }
 
 void descriptor_start(void)
@@ -221,19 +220,15 @@ int descriptor_taken(int fd)
     return fd;
 }
 
-static void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64_t patience)
-{
-    if (socket_holds(socket) && !flush_patiently(socket, trigger, clock_now() + patience))
-        flush_abandon(socket);
-}
-
 /* If this is a child that goes on to exec, its parent must not think that the socket went. */
 static void note_may_outlast_exec(int fd)
 {
+    struct socket *socket = table_socket(fd);
+    bool is_followed = socket && !socket_is_dormant(socket);
     /* A vfork child cannot enter the shim, so it leaves word in its parent's thread. */
     if (PEEK(this_thread.place) == THREAD_IN_VFORK_CHILD)
-        this_thread.child_keeps_descriptors |= table_socket(fd) || epoll_set_of(fd);
-    else if (table_socket(fd))
+        this_thread.child_keeps_descriptors |= is_followed || epoll_set_of(fd);
+    else if (is_followed)
         child_exec_note_kept_socket();
 }
 

@@ -62,9 +62,15 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
         writer_note_merge(&seen->times);
 }
 
+/* The kernel cuts a long send on a Unix socket, and another process could write into the cut. */
+static bool is_shared_unix_socket(const struct socket *socket)
+{
+    return socket_protocol_id(socket) == PROTOCOL_UNIX && socket_is_shared(socket);
+}
+
 static bool is_to_be_held(const struct outgoing *write, const struct policy_write *seen)
 {
-    return !write->must_go_direct && policy_holds(seen) &&
+    return !write->must_go_direct && policy_holds(seen) && !is_shared_unix_socket(write->socket) &&
            (!write->envelope || datagram_is_sure_to_leave(write)) &&
            (writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) &&
            !atomic_load(&holdings.bans) && scheduling_allows_holding(seen->times.now) &&

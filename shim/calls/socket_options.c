@@ -20,6 +20,16 @@ static void flush_first(int fd)
     }
 }
 
+/* No datagram may be left to go with the next options, or to the next peer. */
+static void settle_datagrams(int fd)
+{
+    struct socket *socket = table_socket(fd);
+    if (socket && socket_is_udp(socket) && socket_holds(socket) && socket_enter(socket)) {
+        flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE_AT_CLOSE);
+        socket_leave(socket);
+    }
+}
+
 static bool is(struct option *option, int level, int name)
 {
     return option->level == level && option->name == name;
@@ -35,6 +45,7 @@ static void exclude_pushes(struct option *option)
 
 void socket_options_before_set(struct option *option, const void *value, socklen_t size)
 {
+    settle_datagrams(option->fd);
     struct socket *socket = table_socket(option->fd);
     if (socket &&
         option_demotes(socket_protocol_id(socket), option->level, option->name, value, size))
@@ -143,15 +154,12 @@ int socket_options_after_fcntl(int fd, int command, long argument, int result)
 void socket_options_before_connect(int fd)
 {
     read_before_handshake(fd);
+    settle_datagrams(fd);
     struct socket *socket = descriptor_enter_to_signal(fd);
     if (!socket)
         return;
-    if (!flush_forcefully(socket, TRIGGER_BARRIER)) {
+    if (!flush_forcefully(socket, TRIGGER_BARRIER))
         socket_demote(socket, DEMOTION_PROCESS);
-        /* They must not reach the next peer. */
-        if (socket_is_udp(socket))
-            flush_drop(socket, DROP_TIMEOUT);
-    }
     socket_forget_paths(socket);
     socket_set_permission(socket, SOCKET_UNCHECKED);
     socket_set_room(socket, 0);

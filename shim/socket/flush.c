@@ -333,6 +333,12 @@ bool flush_patiently(struct socket *socket, enum trigger trigger, uint64_t deadl
     return true;
 }
 
+void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64_t patience)
+{
+    if (socket_holds(socket) && !flush_patiently(socket, trigger, clock_now() + patience))
+        flush_abandon(socket);
+}
+
 bool flush_at_death(struct socket *socket, bool gives_up)
 {
     int fd = socket->fd;

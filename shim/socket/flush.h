@@ -37,6 +37,8 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
 bool flush_forcefully(struct socket *socket, enum trigger trigger);
 /* Repeats that until `deadline`. It lets go of the lock while it sleeps. */
 bool flush_patiently(struct socket *socket, enum trigger trigger, uint64_t deadline);
+/* That, for so long, and then flush_abandon(). */
+void flush_or_abandon(struct socket *socket, enum trigger trigger, uint64_t patience);
 /*
  * For a process that dies of a signal. It takes no other lock, since the thread may have crashed
  * with one, and so leaves the socket listed. False for a remainder; `gives_up` resets the

@@ -265,6 +265,9 @@ void socket_note_passed(struct socket *socket)
 
 void socket_set_close_on_exec(struct socket *socket, bool is_so)
 {
+    /* No child tells its parent that it keeps a dormant socket, so any child may have it. */
+    if (socket_is_dormant(socket))
+        return;
     uint32_t epoch = atomic_load(&share_epoch);
     if (!socket_is_shared(socket))
         socket->share_epoch = epoch;

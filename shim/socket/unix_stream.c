@@ -30,18 +30,12 @@ static bool can_send(int fd)
            KERNEL(SYS_sendto, fd, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL) == 0;
 }
 
-/* It stays connected when the peer has closed. */
-static bool is_alive(int fd)
-{
-    return inspect_peer_address(fd).sin6_family == AF_UNIX;
-}
-
 /* Had the bytes left in time, the peer would have closed with them unread. */
 static void send_parts(int fd, struct iovec *parts, size_t count, int flags,
                        struct attempt *attempt)
 {
     stream_send(fd, parts, count, flags, attempt);
-    if (attempt->error == EPIPE && attempt->done < attempt->bytes)
+    if (attempt->error == EPIPE && attempt->done < attempt->bytes && inspect_is_hung_up(fd))
         attempt->error = ECONNRESET;
 }
 
@@ -50,5 +44,6 @@ static void reset(int fd)
     KERNEL(SYS_shutdown, fd, SHUT_RDWR);
 }
 
-const struct protocol unix_protocol = {can_send,       is_alive,   send_buffer_half_of_free,
+/* A peer that has stopped reading waits for nothing, and its answer may still be on the way. */
+const struct protocol unix_protocol = {can_send,       can_send,   send_buffer_half_of_free,
                                        stream_payload, send_parts, reset};

@@ -101,6 +101,11 @@ bool inspect_is_readable(int fd)
     return await_events(fd, POLLIN, 0);
 }
 
+bool inspect_is_hung_up(int fd)
+{
+    return await_events(fd, 0, 0);
+}
+
 bool inspect_await_writable(int fd, uint64_t timeout)
 {
     return await_events(fd, POLLOUT, timeout);

@@ -22,6 +22,7 @@ bool inspect_is_file(int fd);
 /* The process at the other end of a Unix socket, or 0. */
 int32_t inspect_peer_process(int fd);
 bool inspect_is_readable(int fd);
+bool inspect_is_hung_up(int fd);
 /* The one call here that sleeps, for at most `timeout`. */
 bool inspect_await_writable(int fd, uint64_t timeout);
 /* SO_SNDTIMEO, or FOREVER. */

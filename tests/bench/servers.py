@@ -131,7 +131,8 @@ def _nginx(launch: Launch) -> Command:
 
 
 def _memcached(launch: Launch) -> Command:
-    place = ["-s", launch.address] if launch.is_unix else ["-l", launch.address, "-p", launch.port]
+    place: Command = (["-s", launch.address] if launch.is_unix
+                      else ["-l", launch.address, "-p", launch.port])
     return [*launch.wrapper, "memcached", *place, "-t", 1, "-u", unprivileged_user().pw_name]
 
 

@@ -34,6 +34,14 @@ def test_nor_does_it_on_another_protocol(name, way, settings, library, tmp_path)
     assert 0 < with_shim - without < REQUESTS / 4
 
 
+@pytest.mark.parametrize("way, questions", [("unix", 2), ("udp", 3)])
+def test_a_received_socket_that_is_switched_off_costs_only_the_question_of_its_kind(
+        way, questions, library, tmp_path):
+    with_shim, without = (count_calls(way, preload, tmp_path, "received_sockets")
+                          for preload in ([library], []))
+    assert (with_shim - without) // REQUESTS == questions
+
+
 def test_where_the_kernel_does_not_tell_the_room_writes_go_direct_for_free(library, tmp_path):
     name = "kernel_that_does_not_tell_the_room"
     added = count_calls("", [library], tmp_path, name) - count_calls("", [], tmp_path, name)

@@ -145,6 +145,20 @@ SCENARIO(refused_datagrams_are_retried_in_order, .profiles = "defaults patient w
     CHECK_THAT(DROPPED(ERROR) + DROPPED(TIMEOUT), ==, 0);
 }
 
+SCENARIO(refused_datagrams_leave_before_the_socket_changes, .ways = "setsockopt connect",
+         .profiles = "patient", .faults = true, UDP)
+{
+    struct flow *flow = flow_holding(0);
+    struct flow *next = flow_beside(flow);
+    inject("eagain=100,limit=8");
+    if (either_way("setsockopt", "connect"))
+        set_option(flow->fd, IPPROTO_IP, IP_TOS, 0x10);
+    else
+        loopback_connect(flow->fd, flow->family, next->port);
+    CHECK_THAT(unreceived(flow), ==, 0);
+    CHECK_THAT(flow->service_types[(flow->sent - 1) % MOST_UNRECEIVED], ==, 0);
+}
+
 SCENARIO(datagrams_that_stay_refused_are_counted_and_reach_no_other_peer, .ways = "close connect",
          .profiles = "patient", .faults = true, UDP)
 {

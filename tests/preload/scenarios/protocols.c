@@ -114,20 +114,40 @@ static void put_one(struct link *link)
 SCENARIO(a_turn_passes_through_a_socket_that_holds_too, .ways = "unix udp close",
          .profiles = "plain delay", ALL)
 {
+    struct link *link = link_open(0);
+    expect_success(start_child(put_one, link));
     struct flow *flow = way("udp") ? flow_open(0) : NULL;
     struct link *channel = link_open(LINK_UNIX);
-    for (unsigned options = 0; options <= LINK_UNIX; options += LINK_UNIX) {
-        struct link *link = link_open(options);
-        expect_success(start_child(put_one, link));
-        hold(link);
-        if (flow)
-            put_datagram(flow, SMALL);
-        else if (either_way("unix", "close"))
-            put(channel, SMALL);
-        else
-            MUST(close(link_open(LINK_UNIX)->fd));
-        CHECK_THAT(undelivered(link), ==, 0);
-    }
+    hold(link);
+    if (flow)
+        put_datagram(flow, SMALL);
+    else if (either_way("unix", "close"))
+        put(channel, SMALL);
+    else
+        MUST(close(channel->fd));
+    CHECK_THAT(undelivered(link), ==, 0);
+}
+
+SCENARIO(a_unix_socket_that_another_process_may_write_to_goes_direct, .ways = "fork spawn",
+         .profiles = "defaults delay patient", ALL)
+{
+    struct link *link = link_holding(LINK_UNIX);
+    if (either_way("fork", "spawn"))
+        expect_success(start_child(expect_direct, link));
+    else
+        CHECK_THAT(system("true"), ==, 0);
+    expect_direct(link);
+    finish(link_holding(LINK_UNIX));
+}
+
+SCENARIO(a_unix_peer_that_has_stopped_reading_can_still_answer, .profiles = "plain delay", ALL)
+{
+    struct link *link = link_holding(LINK_UNIX);
+    MUST(RAW(shutdown, link->peer, SHUT_RD));
+    flush(link);
+    CHECK_FAILS(send(link->fd, upcoming(link), SMALL, MSG_NOSIGNAL), EPIPE);
+    CHECK_FAILS(recv(link->fd, &(char){0}, 1, MSG_DONTWAIT), EAGAIN);
+    take_request(link);
 }
 
 SCENARIO(a_unix_peer_that_has_closed_gives_a_broken_pipe, .profiles = "plain defaults delay", ALL)
@@ -141,23 +161,22 @@ SCENARIO(a_unix_peer_that_has_closed_gives_a_broken_pipe, .profiles = "plain def
     CHECK_THAT(read(link->fd, &(char){0}, 1), ==, 0);
 }
 
-SCENARIO(a_socket_of_any_protocol_holds_after_exec, .ways = "unix udp", .profiles = "patient", ALL)
+SCENARIO(a_udp_socket_holds_after_exec, .profiles = "patient", ALL)
 {
     enum {
         INHERITED = 10
     };
     skip_on(ON_QEMU, "the emulator cannot start the scenario again");
     if (!getenv("SCENARIO_INHERITS")) {
-        int fd = either_way("unix", "udp") ? link_open(LINK_UNIX)->fd : flow_open(0)->fd;
+        int fd = flow_open(0)->fd;
         MUST(dup2(fd, INHERITED));
         MUST(close(fd));
         /* The peer is to outlast the exec too. */
         for (int other = STDERR_FILENO + 1; other < INHERITED; other++)
             RAW(fcntl, other, F_SETFD, 0);
         setenv("SCENARIO_INHERITS", "1", true);
-        exec_again("a_socket_of_any_protocol_holds_after_exec");
+        exec_again("a_udp_socket_holds_after_exec");
     }
-    either_way("unix", "udp");
     for (int i = 0; i <= BURST; i++)
         CHECK_THAT(write(INHERITED, "inherited", 9), ==, 9);
     MUST(close(INHERITED));

@@ -39,6 +39,10 @@ static void expect_private(struct link *link)
 static void expect_shared(struct link *link)
 {
     write_and_log(link);
+    if (link_is_unix(link)) {
+        expect_direct(link);
+        return;
+    }
     /* It cannot merge so, and does not go on trying. */
     CHECK_THAT(TOTAL(HELD_WRITES), <, EVENTS / 2);
     hold(link);
@@ -116,6 +120,20 @@ SCENARIO(
     MUST(fcntl(link->fd, F_SETFD, FD_CLOEXEC));
     expect_shared(link);
     posix_spawn_file_actions_destroy(&actions);
+}
+
+SCENARIO(a_socket_that_is_switched_off_is_given_to_a_child_without_the_others,
+         .ways = "vfork_dup2 vfork_F_SETFD", .profiles = "patient", .tcp_only = true)
+{
+    struct link *link = link_closed_on_exec();
+    struct link *given = link_new(LINK_UNIX);
+    int listener = listen_on(LINK_UNIX, 0);
+    peer_dial(given, listener);
+    given->fd = MUST(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+    spawn_somehow(NULL, given->fd);
+    expect_private(link);
+    shim_set(SETTING_PROTOCOLS, "all");
+    expect_direct(given);
 }
 
 static void start_a_program(struct link *link)

@@ -83,6 +83,18 @@ SCENARIO(requests, .ways = "event_loop pool_worker split_replies large_replies",
     finish(link);
 }
 
+/* As a server that takes over the sockets of the one before it. */
+SCENARIO(received_sockets, .ways = "unix udp", .profiles = "workload")
+{
+    int channel[2];
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, channel));
+    int fd = either_way("unix", "udp") ? link_open(LINK_UNIX)->fd : flow_open(0)->fd;
+    for (int i = 0; i < 2000; i++) {
+        send_descriptor(channel[0], fd);
+        MUST(close(receive_descriptor(channel[1])));
+    }
+}
+
 /* Datagrams that come singly: each after a request, or after a sleep. */
 SCENARIO(lone_datagrams, .ways = "replies paced", .profiles = "workload")
 {
