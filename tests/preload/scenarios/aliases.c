@@ -107,14 +107,14 @@ SCENARIO(a_socket_received_twice_keeps_one_order)
     struct link *link = link_new(0);
     expect_success(start_owner(pass_twice, link));
     link->fd = receive_descriptor(channel[1]);
-    hold(link);
+    hold_shared(link);
     write_under_both_names(link, receive_descriptor(channel[1]));
 }
 
 static void receive_and_write(struct link *link)
 {
     link->fd = receive_descriptor(channel[1]);
-    hold(link);
+    hold_shared(link);
 }
 
 /* As in a Node cluster. The worker writes at once, while the sender could still be holding. */
@@ -277,7 +277,7 @@ SCENARIO(a_connection_inherited_across_exec_coalesces, .ways = "one two_names on
         put_burst(link);
         put_on(link, either_way("two_names", "on_stdin_too") ? FREE_NUMBER : STDIN_FILENO, SMALL);
     }
-    (has_two_names ? expect_direct : hold)(link);
+    (has_two_names ? expect_direct : hold_shared)(link);
     flush(link);
     expect_delivered(link);
 }

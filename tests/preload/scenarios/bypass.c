@@ -128,6 +128,6 @@ SCENARIO(a_forked_child_counts_the_socket_that_it_answers_on, .profiles = "patie
         _exit(0);
     }
     expect_success(child);
-    hold(link);
+    hold_shared(link);
     finish(link);
 }

@@ -145,7 +145,7 @@ static void hold_and_daemonise(struct link *link)
 {
     hold(link);
     MUST(daemon(true, true));
-    hold(link);
+    hold_shared(link);
     /* The daemon has a writer of its own, or this would never arrive. */
     if (!shim_is_in(MODE_DELAY) && !shim_is_in(MODE_CORK))
         expect_delivered(link);

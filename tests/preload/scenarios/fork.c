@@ -37,7 +37,7 @@ SCENARIO(a_child_neither_repeats_nor_overtakes_held_bytes, .ways = "fork _Fork S
         _exit(EXIT_SUCCESS);
     }
     expect_success(child);
-    hold(link);
+    hold_shared(link);
     finish(link);
 }
 
@@ -100,7 +100,8 @@ static void await_turn(const struct side *side)
 
 SCENARIO(processes_that_take_turns_keep_their_order,
          .ways = "pipe pipe_writev eventfd eventfd_write unix_send unix_sendmsg kill sigqueue "
-                 "SYS_tgkill")
+                 "SYS_tgkill",
+         .tcp_only = true)
 {
     prepare_for_writers_in_children();
     sigset_t blocked;
@@ -218,7 +219,8 @@ static void open_the_gate(void)
 SCENARIO(other_ways_to_tell_a_child_to_go_ahead_keep_the_order,
          .ways = "close_a_pipe vmsplice sem_post unlock_a_file flock SYS_flock semop SYS_semop "
                  "msgsnd SYS_msgsnd pwrite pwritev SYS_pwrite64 fflush dprintf fprintf unbuffered "
-                 "fputs fwrite putc printf puts")
+                 "fputs fwrite putc printf puts",
+         .tcp_only = true)
 {
     MUST(pipe(gate.pipe));
     FILE *stream = way("printf") || way("puts") ? stdout : fdopen(gate.pipe[1], "w");
@@ -256,7 +258,7 @@ static void await_the_parents_bytes(struct link *link)
 }
 
 SCENARIO(a_shared_socket_is_flushed_before_waiting_for_a_child,
-         .ways = "wait waitpid waitid wait3 wait4")
+         .ways = "wait waitpid waitid wait3 wait4", .tcp_only = true)
 {
     struct link *link = link_open(0);
     pid_t child = start_child(await_the_parents_bytes, link);
@@ -308,13 +310,13 @@ SCENARIO(a_spawned_program_does_not_overtake_and_coalescing_goes_on,
 {
     struct link *link = link_open(0);
     for (int round = 0; round < 2; round++) {
-        hold(link);
+        (round ? hold_shared : hold)(link);
         char command[64];
         snprintf(command, sizeof command, "printf %.*s >&%d", SMALL, next_bytes(link, SMALL),
                  link->fd);
         run_somehow(command);
     }
-    hold(link);
+    hold_shared(link);
     finish(link);
 }
 
@@ -355,7 +357,7 @@ static void close_it(struct link *link)
 }
 
 /* The child has no such thread, so a lock that it held at the fork would be held for ever. */
-SCENARIO(a_fork_while_another_thread_writes_leaves_no_lock_behind)
+SCENARIO(a_fork_while_another_thread_writes_leaves_no_lock_behind, .tcp_only = true)
 {
     struct link *link = link_open(0);
     pthread_t thread = start_thread(write_until_forks_are_over, link);
@@ -419,7 +421,7 @@ SCENARIO(a_vfork_child_leaves_the_parents_sockets_alone,
     }
     expect_success(MUST(child));
     expect_delivered(link);
-    hold(link);
+    hold_shared(link);
     finish(link);
 }
 

@@ -241,7 +241,7 @@ SCENARIO(a_write_after_another_process_shut_the_socket_fails)
 
 /* The request is lost, so its answer would never come. */
 SCENARIO(a_reader_wakes_if_the_socket_was_shut_under_held_bytes, .ways = "read poll",
-         .profiles = "patient")
+         .profiles = "patient", .tcp_only = true)
 {
     struct link *link = link_holding(0);
     MUST(RAW(shutdown, link->fd, SHUT_WR));

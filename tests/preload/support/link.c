@@ -194,6 +194,11 @@ void hold(struct link *link)
     FAIL("the shim holds nothing");
 }
 
+void hold_shared(struct link *link)
+{
+    (link_is_unix(link) ? expect_direct : hold)(link);
+}
+
 struct link *link_holding(unsigned options)
 {
     struct link *link = link_open(options);

@@ -70,6 +70,8 @@ void put_burst(struct link *link);
 bool begins_to_hold(struct link *link);
 /* Writes bursts until the shim is seen to hold one; without the shim, writes one. */
 void hold(struct link *link);
+/* That, for a socket that another process may have too, where a Unix one has to go direct. */
+void hold_shared(struct link *link);
 struct link *link_holding(unsigned options);
 /* By default the shim holds nothing until merging would have paid for a writer. */
 void earn_a_writer(void);
