@@ -158,6 +158,9 @@ SCENARIO(a_unix_peer_that_has_closed_gives_a_broken_pipe, .profiles = "plain def
     MUST(RAW(close, link->peer));
     AWAIT(send(link->fd, upcoming(link), 100, MSG_NOSIGNAL) < 0 || (flush(link), false));
     CHECK_THAT(errno, ==, EPIPE);
+    /* Nothing tells whether the peer closed before or after a held write. */
+    if (DROPPED(ERROR))
+        CHECK_FAILS(read(link->fd, &(char){0}, 1), ECONNRESET);
     CHECK_THAT(read(link->fd, &(char){0}, 1), ==, 0);
 }
 
