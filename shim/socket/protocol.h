@@ -1,8 +1,6 @@
 /* What differs from one kind of socket to the next. Each kind has a file that fills this in. */
 #pragma once
 
-#include "common/settings.h"
-
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -53,5 +51,3 @@ struct protocol {
     /* Ends the connection, with an error for the peer if the protocol has one. Readers wake. */
     void (*reset)(int fd);
 };
-
-extern const struct protocol *const protocols[PROTOCOL_COUNT];

@@ -17,7 +17,7 @@
 
 #include "policy/decide.h"
 #include "socket/envelope.h"
-#include "socket/protocol.h"
+#include "socket/protocols.h"
 #include "socket/queue.h"
 #include "sys/live_settings.h"
 #include "sys/thread.h"

@@ -1,4 +1,4 @@
-#include "socket/protocol.h"
+#include "socket/protocols.h"
 
 #include "socket/tcp.h"
 #include "socket/udp.h"
