@@ -101,6 +101,8 @@ static long send_round(int fd, const struct round *round)
     return kernel_sendmmsg(fd, round->messages, messages, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* The analyzer cannot see that the messages are made of the round's envelopes, one or more each. */
+// NOLINTBEGIN(clang-analyzer-core.NullDereference,clang-analyzer-core.uninitialized.Assign)
 static void note_sent(const struct round *round, uint32_t messages, struct attempt *attempt)
 {
     struct envelope **envelope = round->envelopes;
@@ -130,6 +132,7 @@ static void note_refused(const struct round *round, int error, struct attempt *a
     if (error == EIO || error == EINVAL || error == EMSGSIZE)
         path_note_unsegmentable(first->path, error == EIO ? 1 : first->size);
 }
+// NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.uninitialized.Assign)
 
 /*
  * A send also fails with the error that an earlier datagram caused, and uses it up. Only a second

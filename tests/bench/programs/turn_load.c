@@ -186,7 +186,7 @@ int main(int argc, char **argv)
     if (argc != 10)
         errx(EXIT_USAGE, "%s", usage);
     unsigned count = count_argument("CLIENTS", argv[1], 1, 1000);
-    unsigned rate = count * count_argument("FRAMES_A_SECOND", argv[2], 1, 1000);
+    double rate = count * count_argument("FRAMES_A_SECOND", argv[2], 1, 1000);
     unsigned frame = count_argument("DATAGRAMS_A_FRAME", argv[3], 1, MOST_IN_A_FRAME);
     struct sockaddr_in server =
         net_address(argv[5], count_argument("--port", argv[7], 1, UINT16_MAX));
@@ -205,9 +205,10 @@ int main(int argc, char **argv)
         double frames = number_argument("SECONDS", seconds, 0, 240) * rate;
         result_begin(&result, pid);
         uint64_t start = clock_now();
-        for (uint64_t i = 0; (double)i < frames; i++) {
-            receive_until(epoll, start + i * NANOSECONDS_A_SECOND / rate);
-            send_frame(&calls[i % count], frame);
+        for (uint64_t i = 0, next = 0; (double)i < frames; i++) {
+            receive_until(epoll, start + (uint64_t)((double)i * NANOSECONDS_A_SECOND / rate));
+            send_frame(&calls[next], frame);
+            next = next + 1 < count ? next + 1 : 0;
         }
         while (result.deliveries < result.published && receive_some(epoll, LOST_AFTER_MS))
             continue;
