@@ -11,6 +11,16 @@ pytest.register_assert_rewrite("tests.servers.variant", "tests.servers.wire")
 ROOT = Path(__file__).resolve().parent.parent
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture run on one worker. Long groups go first, to end evenly."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            group = "installed" if "installed" in item.fixturenames else item.path.stem
+            item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: item.path.parent.name not in ("packaging", "preload", "variants"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def usual_signals():
     """nohup and a shell's & ignore some signals, and every program under test would inherit it."""

@@ -16,8 +16,8 @@
 
 /* The calling thread's present turn, which ends at its next wait. */
 struct turn {
-    int replies[TURN_REPLIES]; /* descriptors with a reply to flush or to push when it ends */
-    uint32_t reply_count;
+    int replies[TURN_REPLIES];     /* descriptors with a reply to flush or to push when it ends */
+    volatile uint32_t reply_count; /* a signal handler may end the turn between two reads of it */
     uint32_t reads_since_reply;
     bool times_waits; /* its window has writes, so it matters whether the next wait sleeps */
     struct epoll_set *epoll_set; /* to which it has deferred changes, or NULL */

@@ -39,7 +39,8 @@ def test_a_received_socket_that_is_switched_off_costs_only_the_question_of_its_k
         way, questions, library, tmp_path):
     with_shim, without = (count_calls(way, preload, tmp_path, "received_sockets")
                           for preload in ([library], []))
-    assert (with_shim - without) // REQUESTS == questions
+    # The one more is the giver's, by which a receiver could tell that it still has the socket.
+    assert (with_shim - without) // REQUESTS == questions + 1
 
 
 def test_where_the_kernel_does_not_tell_the_room_writes_go_direct_for_free(library, tmp_path):

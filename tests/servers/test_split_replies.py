@@ -30,6 +30,7 @@ def server(request, variant, folder, port):
         classes = request.getfixturevalue("java_classes")
         threads = 4 if request.param == "jdk-pool" else 0
         command = ["java", "-XX:TieredStopAtLevel=1", "-cp", classes, "SplitReplies", port, threads]
+    variant.hold_even_rare_writes()
     # Python would die of SIGTERM without a summary.
     with variant.serve(command, port, stop_signal=signal.SIGINT) as running:
         yield running

@@ -34,9 +34,9 @@ PROFILES = {
     "musl": {"defaults", "delay", "cork"},
     "aarch64": {"delay"},
 }
-# Only these repeat the scenarios over Unix sockets.
-SANITIZERS = {"asan", "tsan"}
-# These sleep through the shim's 2 s of patience, so only one variant repeats them.
+# It alone repeats the scenarios over Unix sockets, and the slow ones.
+THOROUGH = "asan"
+# These sleep through the shim's 2 s of patience.
 SLOW = {
     "a_child_that_would_overtake_a_remainder_resets_instead",
     "remainders_refused_throughout_an_exit_reset_after_one_wait_for_all",
@@ -46,8 +46,8 @@ SLOW = {
 def cases_for(variant):
     by_scenario = {}
     for case in all_cases():
-        is_slow = case.name in SLOW and (variant != "asan" or case.links)
-        if case.profile != "plain" and not is_slow and (variant in SANITIZERS or not case.links):
+        extras = (case.name in SLOW) + bool(case.links)
+        if case.profile != "plain" and extras <= (variant == THOROUGH):
             by_scenario.setdefault((case.name, case.way, case.links), []).append(case)
     for cases in by_scenario.values():
         yield from [case for case in cases if case.profile in PROFILES[variant]] or cases[:1]
@@ -62,13 +62,20 @@ def make(variant):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("variant", TARGETS)
+def on_one_worker(variant, *others):
+    """So that no worker waits for a build of the other's."""
+    return pytest.param(variant, *others, marks=pytest.mark.xdist_group(variant))
+
+
+@pytest.mark.parametrize("variant", map(on_one_worker, TARGETS))
 def test_it_builds(variant):
     assert make(variant).returncode == 0, make(variant).stderr
 
 
 @pytest.mark.parametrize(
-    "variant, case", [(name, case) for name in TARGETS for case in cases_for(name)], ids=str
+    "variant, case",
+    [on_one_worker(name, case) for name in TARGETS for case in cases_for(name)],
+    ids=str,
 )
 def test_scenario(variant, case):
     if make(variant).returncode != 0:

@@ -50,8 +50,12 @@ static void teach(struct link *link)
     CHECK_THAT(ready_now(), ==, 0);
     long before = saved();
     for (long since = now_ms(); shim_is_loaded() && saved() == before;
-         CHECK(now_ms() - since < PATIENCE_MS))
+         CHECK(now_ms() - since < PATIENCE_MS)) {
+        /* There the calls can come too slowly to pay for one. */
+        if (running_on(ON_TSAN | ON_QEMU) && !writer_count())
+            earn_a_writer();
         turn_on_and_off(link->fd);
+    }
     CHECK_THAT(ready_now(), ==, 0);
 }
 

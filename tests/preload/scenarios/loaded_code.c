@@ -144,7 +144,9 @@ SCENARIO(a_child_forked_during_the_check_can_load_modules, .profiles = "defaults
          .settings = CHECKED)
 {
     skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "it needs many quick forks of a threaded process");
-    struct link *link = link_holding(0);
+    finish(link_holding(0));
+    /* Nothing is held during a check, so this one may merge nothing. */
+    struct link *link = link_open(0);
     for (int i = 0; i < 30; i++) {
         void *module = load_by_path("padding");
         put_burst(link);

@@ -141,6 +141,7 @@ SCENARIO(the_window_grows_while_a_thread_with_many_sockets_stays_busy, .profiles
         LINKS = 200,
         WINDOWS = 8,
     };
+    skip_on(ON_TSAN, "a held write can cost more than a send there, and then earns no window");
     int busy = always_readable();
     struct link *links[LINKS];
     for (int i = 0; i < LINKS; i++)
