@@ -109,10 +109,16 @@ long kernel_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags
 
 void *kernel_map(size_t size)
 {
-    long address =
-        KERNEL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int access = PROT_READ | PROT_WRITE;
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    long address = KERNEL(SYS_mmap, NULL, size, access, flags, -1, 0);
     if (address < 0)
         return NULL;
+#ifdef __SANITIZE_THREAD__
+    /* Only its own mmap() makes ThreadSanitizer forget who used these addresses before. */
+    if (mmap((void *)address, size, access, flags | MAP_FIXED, -1, 0) == MAP_FAILED)
+        return NULL;
+#endif
     /* A child inherits the marks of chunks that it does not inherit. */
     ASAN_UNPOISON_MEMORY_REGION((void *)address, size);
     return (void *)address;
