@@ -22,6 +22,8 @@
 #define EVENTS_MAX 8
 #define READ_SIZE (64 * 1024)
 #define PATIENCE_SECONDS 20
+/* Longer than the shortest retransmission timeout, which is 200 ms. */
+#define IDLE_MICROSECONDS 300000
 
 static const char usage[] = "usage: push-load [--delay-acks] --address A --port N --pid PID";
 
@@ -112,6 +114,9 @@ static uint64_t packets_so_far(void)
 
 static void run(struct order order, pid_t server)
 {
+    /* After a pause the kernel acknowledges more packets at once, so every turn must follow one. */
+    if (delays_acks)
+        usleep(IDLE_MICROSECONDS);
     uint64_t packets_before = packets_so_far();
     result_begin(&result, server);
     net_send_all(control.fd, &order, sizeof order);
