@@ -21,7 +21,7 @@ variants:
   auto@/tmp/old.so         with another build of the library
 
 examples:
-  scripts/bench                         everything, in about 30 minutes
+  scripts/bench                         everything, in about 35 minutes
   scripts/bench -q -c node-200          one quick answer, with the shim's counters
   scripts/bench 'no-harm-*' overhead    what ordinary programs pay, in about 6 minutes
   scripts/bench 'redis-*' -V again,auto
