@@ -45,7 +45,8 @@ SCENARIOS = {
     **{f"{mode}-4-writers": Scenario({"mode": mode, "writers": 4}, threads=8) for mode in MODES},
     "one-thread": Scenario(threads=1),
     "long-window": Scenario({"mode": "delay", "delay": "10ms", "batch_writes": 0}),
-    "short-window": Scenario({"delay": "20us", "max_delay": "100us"}),
+    # Not in auto, which stops holding when the writer cannot wake within a few delays.
+    "short-window": Scenario({"mode": "delay", "delay": "20us"}),
     "tiny-batches": Scenario({"batch_writes": 3, "batch_bytes": 200, "small": 64}),
     "huge-batches": Scenario({"batch_writes": 0, "batch_bytes": "8m", "small": "1m"}),
     "scarce-memory": Scenario({"mode": "delay", "memory": "16k"}),
