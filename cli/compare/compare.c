@@ -10,7 +10,11 @@
 #define DEFAULT_SECONDS 8
 #define DEFAULT_ROUNDS 4
 #define MOST_ROUNDS 10000
-#define OPTION_ROUNDS OPTION_OUTPUT_END
+
+enum {
+    OPTION_ROUNDS = OPTION_OUTPUT_END,
+    OPTION_CHECK,
+};
 
 static void print_help(void)
 {
@@ -19,9 +23,11 @@ static void print_help(void)
            "The earlier state comes back at the end, also on Ctrl-C.\n"
            "Packets and sizes need root, or CAP_BPF and CAP_PERFMON; the rest does not.\n\n"
            "  -d, --duration S     seconds to measure, half off and half on (%d)\n"
-           "      --rounds N       phases in each state (%d)\n" OUTPUT_HELP
-           "  -h, --help           show this help\n",
-           DEFAULT_SECONDS, DEFAULT_ROUNDS);
+           "      --rounds N       phases in each state (%d)\n"
+           "      --check          end with status 0 if the shim helped, %d if it did not,\n"
+           "                       and %d if the traffic was too little or too uneven to "
+           "tell\n" OUTPUT_HELP "  -h, --help           show this help\n",
+           DEFAULT_SECONDS, DEFAULT_ROUNDS, EXIT_DID_NOT_HELP, EXIT_CANNOT_TELL);
 }
 
 static bool take_option(struct compare_options *options, int option)
@@ -30,6 +36,8 @@ static bool take_option(struct compare_options *options, int option)
         return parse_time("--duration", optarg, &options->duration);
     if (option == OPTION_ROUNDS)
         return parse_amount("--rounds", optarg, MOST_ROUNDS, &options->rounds);
+    if (option == OPTION_CHECK)
+        return options->check = true;
     return output_take_option(&options->output, option);
 }
 
@@ -39,6 +47,7 @@ int compare_read_options(struct compare_options *options, int argc, char **argv)
         OUTPUT_OPTIONS,
         {"duration", required_argument, NULL, 'd'},
         {"rounds", required_argument, NULL, OPTION_ROUNDS},
+        {"check", no_argument, NULL, OPTION_CHECK},
         {"help", no_argument, NULL, 'h'},
         {0},
     };

@@ -8,7 +8,6 @@
 #include "common/values.h"
 #include "ebpf/report/comparison.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -64,20 +63,6 @@ static bool read_sample(struct session *session, struct sample *sample)
     return true;
 }
 
-static void add_phase(struct side *side, const struct sample *phase, const struct counters *shim)
-{
-    for (enum figure which = 0; which < FIGURE_COUNT; which++) {
-        double value = sample_figure(phase, which);
-        if (!side->phases || isnan(side->least[which]) || value < side->least[which])
-            side->least[which] = value;
-        if (!side->phases || isnan(side->most[which]) || value > side->most[which])
-            side->most[which] = value;
-    }
-    side->phases++;
-    sample_add(&side->total, phase);
-    counters_add(&side->shim, shim);
-}
-
 static bool is_on(const struct reading *reading)
 {
     return reading->settings.number[SETTING_ENABLED];
@@ -126,7 +111,7 @@ static enum outcome run_phase(struct session *session, bool on, uint64_t length)
     if (phase.counts.cpu.total_ns < before.counts.cpu.total_ns)
         phase.counts.cpu = before.counts.cpu;
     sample_subtract(&phase, &before);
-    add_phase(on ? &session->comparison.on : &session->comparison.off, &phase, &shim);
+    side_add_phase(on ? &session->comparison.on : &session->comparison.off, &phase, &shim);
     return OUTCOME_DONE;
 }
 
@@ -209,8 +194,19 @@ static bool compare(struct session *session, struct compare_options *options)
         complain("stopped before both states were measured; the earlier state is back");
         return false;
     }
+    const struct survey *last = &session->meter.survey;
+    struct explanation why = explain_ratio(&comparison->on.shim, last->readings, last->count);
+    comparison->conclusion = conclude(&comparison->off, &comparison->on, &why);
     comparison_report(comparison, &options->output);
     return output_close(&options->output);
+}
+
+static int status_of(enum finding finding)
+{
+    if (finding == FINDING_HELPED)
+        return EXIT_SUCCESS;
+    return finding == FINDING_UNEVEN_LOAD || finding == FINDING_NO_TRAFFIC ? EXIT_CANNOT_TELL
+                                                                           : EXIT_DID_NOT_HELP;
 }
 
 int compare_run(struct compare_options *options, const struct instrument *instrument)
@@ -220,5 +216,7 @@ int compare_run(struct compare_options *options, const struct instrument *instru
                     !session.earlier.unreadable && compare(&session, options);
     survey_free(&session.earlier);
     meter_free(&session.meter);
-    return compared ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!compared)
+        return EXIT_FAILURE;
+    return options->check ? status_of(session.comparison.conclusion.finding) : EXIT_SUCCESS;
 }

@@ -7,11 +7,18 @@
 
 #include <sys/types.h>
 
+/* With --check. */
+enum {
+    EXIT_DID_NOT_HELP = 3,
+    EXIT_CANNOT_TELL = 4,
+};
+
 struct compare_options {
     struct output output;
     pid_t pid;
     uint64_t duration;
     uint64_t rounds;
+    bool check;
 };
 
 struct instrument {

@@ -2,6 +2,7 @@
 
 #include "cli/stat/stat_json.h"
 #include "cli/stat/stat_prometheus.h"
+#include "cli/stat/stat_services.h"
 #include "cli/stat/stat_table.h"
 #include "cli/support/arguments.h"
 #include "cli/support/complain.h"
@@ -22,6 +23,7 @@ enum format {
 struct request {
     enum format format;
     bool per_process;
+    bool by_service;
     pid_t pid;         /* 0 for every process */
     uint64_t interval; /* 0 for a single report */
     uint64_t count;
@@ -36,14 +38,17 @@ static const char help[] =
     "  --json         print JSON, one object a line\n"
     "  --prometheus   print Prometheus's text format\n"
     "  --per-process  show each process by itself\n"
+    "  --by-service   with --prometheus, label by service name and not by PID\n"
     "  -h, --help     show this help";
 
-static void print_each_process(enum format format, const struct survey *survey)
+static void print_each(const struct request *request, const struct survey *survey)
 {
-    if (format == FORMAT_TABLE) {
+    if (request->format == FORMAT_TABLE) {
         print_list(survey);
-    } else if (format == FORMAT_JSON) {
+    } else if (request->format == FORMAT_JSON) {
         print_json_list(survey);
+    } else if (request->by_service) {
+        print_services(survey);
     } else {
         struct summary *summaries = resize_array(NULL, survey->count, sizeof *summaries);
         for (size_t i = 0; i < survey->count; i++)
@@ -53,14 +58,14 @@ static void print_each_process(enum format format, const struct survey *survey)
     }
 }
 
-static int list_processes(enum format format)
+static int list_processes(const struct request *request)
 {
     struct survey survey;
     survey_all(&survey);
-    if (format == FORMAT_TABLE && !survey.count)
+    if (request->format == FORMAT_TABLE && !survey.count)
         complain("no process %shas the shim loaded", survey.unreadable ? "that you may read " : "");
     else
-        print_each_process(format, &survey);
+        print_each(request, &survey);
     survey_free(&survey);
     return EXIT_SUCCESS;
 }
@@ -95,8 +100,8 @@ static void print_report(const struct request *request, const struct meter *mete
     };
     if (request->format == FORMAT_JSON) {
         print_json(&summary, request->per_process);
-    } else if (request->per_process) {
-        print_each_process(request->format, &meter->survey);
+    } else if (request->per_process || request->by_service) {
+        print_each(request, &meter->survey);
     } else if (request->format == FORMAT_PROMETHEUS) {
         print_prometheus(&summary, 1);
     } else if (!request->interval) {
@@ -157,6 +162,7 @@ int stat_main(int argc, char **argv)
         {"json", no_argument, NULL, FORMAT_JSON},
         {"prometheus", no_argument, NULL, FORMAT_PROMETHEUS},
         {"per-process", no_argument, NULL, 'P'},
+        {"by-service", no_argument, NULL, 'S'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -170,6 +176,8 @@ int stat_main(int argc, char **argv)
         }
         if (option == 'P')
             request.per_process = true;
+        else if (option == 'S')
+            request.by_service = true;
         else if (request.format != FORMAT_TABLE && request.format != (enum format)option)
             return complain_of_usage("stat", "choose one of --json and --prometheus");
         else
@@ -181,8 +189,11 @@ int stat_main(int argc, char **argv)
         return EXIT_USAGE;
     if (request.interval && request.format == FORMAT_PROMETHEUS)
         return complain_of_usage("stat", "--prometheus prints one scrape, and takes no INTERVAL");
+    if (request.by_service && (request.format != FORMAT_PROMETHEUS || request.per_process))
+        return complain_of_usage("stat",
+                                 "--by-service goes with --prometheus, and not with --per-process");
     if (!request.pid)
-        return list_processes(request.format);
+        return list_processes(&request);
 
     struct meter meter = {0};
     int status = report(&request, &meter);

@@ -2,6 +2,7 @@
 
 #include "cli/support/json.h"
 #include "cli/support/statistics.h"
+#include "cli/target/explanation.h"
 
 static void add_members(struct json *json, const struct counter_info *table, const uint64_t *values,
                         size_t count)
@@ -22,6 +23,7 @@ static void add_counters(struct json *json, const struct counters *counters)
 {
     add_members(json, total_table, counters->totals, TOTAL_COUNT);
     json_number(json, "ratio", counters_ratio(counters));
+    add_group(json, "direct_writes", reason_table, counters->direct_writes, REASON_COUNT);
     add_group(json, "flushes", trigger_table, counters->flushes, TRIGGER_COUNT);
     add_group(json, "demotions", demotion_table, counters->demotions, DEMOTION_COUNT);
     add_group(json, "dropped_bytes", drop_table, counters->dropped_bytes, DROP_COUNT);
@@ -47,6 +49,19 @@ static void add_settings(struct json *json, const struct summary *summary)
     json_end_object(json);
 }
 
+static void add_explanation(struct json *json, const struct summary *summary)
+{
+    json_begin_object(json, "demotion_causes");
+    for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++) {
+        const char *cause = cause_of_demotion(summary->readings, summary->count, reason);
+        if (cause)
+            json_string(json, demotion_table[reason].name, cause);
+    }
+    json_end_object(json);
+    struct explanation why = explain_ratio(summary->counters, summary->readings, summary->count);
+    json_string(json, "explanation", *why.sentence ? why.sentence : NULL);
+}
+
 static void add_summary(struct json *json, const struct summary *summary)
 {
     json_count(json, "pid", (uint64_t)summary->process->pid);
@@ -59,6 +74,7 @@ static void add_summary(struct json *json, const struct summary *summary)
     json_count(json, "unreadable_count", summary->unreadable);
     add_members(json, gauge_table, summary->counters->gauges, GAUGE_COUNT);
     add_counters(json, summary->counters);
+    add_explanation(json, summary);
     add_settings(json, summary);
 }
 

@@ -33,15 +33,25 @@ static void print_header(const char *name, const char *suffix, const char *type,
     printf("# TYPE writefold_%s%s %s\n", name, suffix, type);
 }
 
+static void print_label_text(const char *text)
+{
+    for (; *text; text++)
+        printf("%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+}
+
 /* Up to the value. `label` may be NULL. */
 static void print_series(const char *name, const char *suffix, const struct summary *summary,
                          const char *label, const char *label_value)
 {
     char safe[TERMINAL_SAFE_SIZE(PROCESS_NAME_MAX)];
-    terminal_safe(safe, sizeof safe, summary->process->name);
-    printf("writefold_%s%s{pid=\"%d\",name=\"", name, suffix, summary->process->pid);
-    for (const char *next = safe; *next; next++)
-        printf("%s%c", *next == '"' || *next == '\\' ? "\\" : "", *next);
+    printf("writefold_%s%s{", name, suffix);
+    if (summary->service) {
+        fputs("service=\"", stdout);
+        print_label_text(summary->service);
+    } else {
+        printf("pid=\"%d\",name=\"", summary->process->pid);
+        print_label_text(terminal_safe(safe, sizeof safe, summary->process->name));
+    }
     if (label)
         printf("\",%s=\"%s", label, label_value);
     fputs("\"} ", stdout);
@@ -93,11 +103,12 @@ static void print_processes(struct series all, const char *name,
 static void print_hold_times(const char *name, const struct summary *summary)
 {
     uint64_t flushes = 0;
-    for (unsigned bucket = 0; bucket < HOLD_BUCKETS; bucket++) {
+    for (unsigned doubling = 0; doubling < HOLD_DOUBLINGS; doubling++) {
+        unsigned end = hold_first_bucket(doubling + 1);
         char limit[32] = "+Inf";
-        if (bucket < HOLD_BUCKETS - 1)
-            snprintf(limit, sizeof limit, "%.9g", hold_bucket_limit(bucket));
-        flushes += summary->counters->hold_buckets[bucket];
+        if (end < HOLD_BUCKETS)
+            snprintf(limit, sizeof limit, "%.9g", hold_bucket_start(end));
+        flushes = hold_count_between(summary->counters, 0, end);
         print_series(name, "_bucket", summary, "le", limit);
         printf("%" PRIu64 "\n", flushes);
     }
@@ -118,6 +129,8 @@ void print_prometheus(const struct summary *summaries, size_t count)
                     "Processes left out because they could not be read");
     print_plain(all, GROUP(total_table, totals), "_total", "counter");
     print_plain(all, GROUP(gauge_table, gauges), "", "gauge");
+    print_labelled(all, GROUP(reason_table, direct_writes), "direct_writes", "reason",
+                   "Writes that were not held, by reason");
     print_labelled(all, GROUP(trigger_table, flushes), "flushes", "trigger",
                    "Flushes, by what caused them");
     print_labelled(all, GROUP(demotion_table, demotions), "demotions", "reason",

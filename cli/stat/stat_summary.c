@@ -24,7 +24,7 @@ size_t summary_count_retired(const struct summary *summary)
 {
     size_t count = 0;
     for (size_t i = 0; i < summary->count; i++)
-        count += summary->readings[i].retired != NULL;
+        count += summary->readings[i].is_retired;
     return count;
 }
 

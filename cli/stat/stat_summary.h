@@ -10,6 +10,7 @@ struct summary {
     const struct reading *readings; /* at least one */
     size_t count;
     size_t unreadable;
+    const char *service; /* if the readings are those of one service; safe for a terminal */
     /* In a series, since the report before or the start of the process; NULL otherwise. */
     const struct counters *step;
     double step_seconds;

@@ -2,6 +2,7 @@
 
 #include "cli/support/statistics.h"
 #include "cli/support/unicode.h"
+#include "cli/target/explanation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -87,6 +88,17 @@ static void print_reasons(const char *title, const struct counter_info *table,
     }
 }
 
+static void print_causes(const struct summary *summary)
+{
+    for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++) {
+        const char *cause = cause_of_demotion(summary->readings, summary->count, reason);
+        char safe[TERMINAL_SAFE_SIZE(CAUSE_MAX)];
+        if (cause)
+            printf("  The latest cause of \"%s\": %s\n", demotion_table[reason].name,
+                   terminal_safe(safe, sizeof safe, cause));
+    }
+}
+
 static void print_heading(const struct summary *summary)
 {
     printf("%d (%s): %s", summary->process->pid, name_cell(summary->process).text,
@@ -126,9 +138,15 @@ void print_table(const struct summary *summary)
         printf("  %-20s%14s\n", hold_percentiles[i].name,
                time_cell(hold_percentile(counters, hold_percentiles[i].fraction)).text);
 
+    print_reasons("direct writes", reason_table, counters->direct_writes, REASON_COUNT);
     print_reasons("flushes", trigger_table, counters->flushes, TRIGGER_COUNT);
     print_reasons("demotions", demotion_table, counters->demotions, DEMOTION_COUNT);
+    print_causes(summary);
     print_reasons("dropped bytes", drop_table, counters->dropped_bytes, DROP_COUNT);
+
+    struct explanation why = explain_ratio(counters, summary->readings, summary->count);
+    if (*why.sentence)
+        printf("\n%s\n", why.sentence);
 }
 
 void print_list(const struct survey *survey)

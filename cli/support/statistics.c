@@ -14,17 +14,31 @@ double counters_ratio(const struct counters *counters)
     return sends ? (double)counters->totals[TOTAL_WRITES] / (double)sends : NAN;
 }
 
-uint64_t hold_count(const struct counters *counters)
+uint64_t hold_count_between(const struct counters *counters, unsigned first, unsigned end)
 {
     uint64_t count = 0;
-    for (unsigned bucket = 0; bucket < HOLD_BUCKETS; bucket++)
+    for (unsigned bucket = first; bucket < end; bucket++)
         count += counters->hold_buckets[bucket];
     return count;
 }
 
-double hold_bucket_limit(unsigned bucket)
+uint64_t hold_count(const struct counters *counters)
 {
-    return bucket < HOLD_BUCKETS - 1 ? (double)(UINT64_C(1) << bucket) / 1e6 : INFINITY;
+    return hold_count_between(counters, 0, HOLD_BUCKETS);
+}
+
+unsigned hold_first_bucket(unsigned doubling)
+{
+    return doubling < HOLD_DOUBLINGS ? hold_bucket((UINT64_C(1) << doubling) / 2 * 1000)
+                                     : HOLD_BUCKETS;
+}
+
+double hold_bucket_start(unsigned bucket)
+{
+    if (bucket >= HOLD_BUCKETS)
+        return INFINITY;
+    unsigned shift = bucket < HOLD_STEPS ? 0 : bucket / HOLD_STEPS - 1;
+    return (double)((uint64_t)(bucket - shift * HOLD_STEPS) << shift) / 1e6;
 }
 
 double hold_mean(const struct counters *counters)
@@ -36,11 +50,12 @@ double hold_mean(const struct counters *counters)
 double hold_percentile(const struct counters *counters, double fraction)
 {
     double rank = fraction * (double)hold_count(counters);
-    for (unsigned bucket = 0; bucket < HOLD_BUCKETS && rank > 0; bucket++) {
-        double count = (double)counters->hold_buckets[bucket];
+    for (unsigned step = 1, first = 0, end; first < HOLD_BUCKETS && rank > 0; step++, first = end) {
+        end = counters->from_older_library ? hold_first_bucket(step) : step;
+        double count = (double)hold_count_between(counters, first, end);
         if (rank <= count) {
-            double low = bucket ? hold_bucket_limit(bucket - 1) : 0;
-            double high = hold_bucket_limit(bucket);
+            double low = hold_bucket_start(first);
+            double high = hold_bucket_start(end);
             return isinf(high) ? low : low + (high - low) * rank / count;
         }
         rank -= count;

@@ -5,6 +5,11 @@
 #include "common/counters.h"
 
 #define HOLD_PERCENTILES 3
+/* Doubling i has the hold times under 2^i microseconds that no earlier one has; the last, the rest.
+ */
+#define HOLD_DOUBLINGS (HOLD_TOP_BIT + 2)
+/* Writes per send from which merging is worth having. */
+#define WORTHWHILE_RATIO 1.3
 
 /* Those that reports show. */
 extern const struct percentile {
@@ -16,8 +21,12 @@ extern const struct percentile {
 double counters_ratio(const struct counters *counters);
 /* How many flushes the hold times cover. */
 uint64_t hold_count(const struct counters *counters);
-/* In seconds; infinite for the last bucket. */
-double hold_bucket_limit(unsigned bucket);
+/* HOLD_BUCKETS for the doubling after the last. */
+unsigned hold_first_bucket(unsigned doubling);
+/* The shortest time in a bucket, in seconds; infinite for the one after the last. */
+double hold_bucket_start(unsigned bucket);
+/* The flushes in the buckets from `first` up to, but not with, `end`. */
+uint64_t hold_count_between(const struct counters *counters, unsigned first, unsigned end);
 /* Seconds that the oldest write of a flush waited; NaN without flushes. */
 double hold_mean(const struct counters *counters);
 /* Estimated within its bucket. `fraction` is above 0 and at most 1. */

@@ -197,6 +197,7 @@ enum channel_status channel_read(struct channel *channel)
             (block.retired && !layout_has_demotion(channel->layout, block.retired - 1)))
             return CHANNEL_DAMAGED;
         channel->block = block;
+        layout_decode_causes(channel->layout, &block.request, channel->block.causes);
         if (layout_decode_request(channel->layout, &block.request,
                                   &channel->block.request.settings))
             return CHANNEL_OK;
@@ -208,7 +209,7 @@ enum channel_status channel_read(struct channel *channel)
 
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
 {
-    char shards[COUNTER_SHARDS * sizeof(struct counters)];
+    static char shards[COUNTER_SHARDS * sizeof(struct counters)];
     size_t shard_size = layout_shard_size(channel->layout);
     *sum = (struct counters){0};
     /* A child shows its parent's counters until its fork handler has run, or its exec. */
@@ -229,6 +230,15 @@ enum channel_status channel_read_counters(struct channel *channel, struct counte
             sum->gauges[gauge] = 0;
     }
     return CHANNEL_OK;
+}
+
+void channel_read_cause(const struct channel *channel, enum demotion reason, char *text,
+                        size_t capacity)
+{
+    uint64_t address = channel->block.causes[reason];
+    /* A read that runs off the mapping is only cut short. */
+    ssize_t length = address ? pread(channel->memory, text, capacity - 1, (off_t)address) : 0;
+    text[length > 0 ? length : 0] = '\0';
 }
 
 enum channel_status channel_write(struct channel *channel, const struct settings *settings)

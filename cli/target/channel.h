@@ -43,7 +43,9 @@ void channel_close(struct channel *channel);
 enum channel_status channel_lock(struct channel *channel);
 /* Fills `block`, except for the checksum of its request. */
 enum channel_status channel_read(struct channel *channel);
-/* These two follow channel_read(). */
+/* These three follow channel_read(). The first gives any bytes, or "" if no cause is named. */
+void channel_read_cause(const struct channel *channel, enum demotion reason, char *text,
+                        size_t capacity);
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum);
 enum channel_status channel_write(struct channel *channel, const struct settings *settings);
 

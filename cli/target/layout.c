@@ -1,45 +1,54 @@
 #include "cli/target/layout.h"
+
+#include "cli/support/statistics.h"
 #include "common/numbers.h"
 
 #include <stdalign.h>
 #include <string.h>
 
 #define WORD sizeof(uint64_t)
-/* The settings that follow the numbers, and the hold times, are the same in every version. */
+/* The settings that follow the numbers are the same in every version. */
 #define OTHER_SETTINGS_SIZE (sizeof(struct settings) - offsetof(struct settings, ports))
-#define HOLD_WORDS (HOLD_BUCKETS + 1)
 
 /* In the order of struct counters. */
 enum list {
+    LIST_REASONS,
     LIST_TOTALS,
     LIST_GAUGES,
     LIST_FLUSHES,
     LIST_DEMOTIONS,
     LIST_DROPS,
     LIST_HOLDS,
+    LIST_HOLD_SUM,
     LIST_COUNT,
 };
 
 static const size_t list_offsets[LIST_COUNT] = {
+    [LIST_REASONS] = offsetof(struct counters, direct_writes),
     [LIST_TOTALS] = offsetof(struct counters, totals),
     [LIST_GAUGES] = offsetof(struct counters, gauges),
     [LIST_FLUSHES] = offsetof(struct counters, flushes),
     [LIST_DEMOTIONS] = offsetof(struct counters, demotions),
     [LIST_DROPS] = offsetof(struct counters, dropped_bytes),
     [LIST_HOLDS] = offsetof(struct counters, hold_buckets),
+    [LIST_HOLD_SUM] = offsetof(struct counters, hold_nanoseconds),
 };
 
 struct layout {
     size_t numbers; /* of settings */
+    size_t causes;
     size_t counters[LIST_COUNT];
 };
 
 /* One row for each version, starting with version 1. */
 static const struct layout layouts[] = {
-    {10, {6, 3, 9, 9, 3, HOLD_WORDS}},
-    {12, {6, 3, 9, 11, 3, HOLD_WORDS}},
+    {10, 0, {0, 6, 3, 9, 9, 3, HOLD_DOUBLINGS, 1}},
+    {12, 0, {0, 6, 3, 9, 11, 3, HOLD_DOUBLINGS, 1}},
+    {14, 0, {0, 8, 3, 9, 12, 3, HOLD_DOUBLINGS, 1}},
     {SETTING_NUMBERS,
-     {TOTAL_COUNT, GAUGE_COUNT, TRIGGER_COUNT, DEMOTION_COUNT, DROP_COUNT, HOLD_WORDS}},
+     DEMOTION_COUNT,
+     {REASON_COUNT, TOTAL_COUNT, GAUGE_COUNT, TRIGGER_COUNT, DEMOTION_COUNT, DROP_COUNT,
+      HOLD_BUCKETS, 1}},
 };
 
 /* How the library behaved before it had the setting. */
@@ -53,12 +62,15 @@ static const uint64_t value_when_absent[SETTING_NUMBERS] = {
 _Static_assert(sizeof layouts / sizeof *layouts == CONTROL_VERSION,
                "a new version needs a row with the counts of the version before it");
 _Static_assert(offsetof(struct counters, hold_nanoseconds) ==
-                   WORD * (TOTAL_COUNT + GAUGE_COUNT + TRIGGER_COUNT + DEMOTION_COUNT + DROP_COUNT +
-                           HOLD_BUCKETS),
+                   WORD * (REASON_COUNT + TOTAL_COUNT + GAUGE_COUNT + TRIGGER_COUNT +
+                           DEMOTION_COUNT + DROP_COUNT + HOLD_BUCKETS),
                "a new list of counters needs a column, which is 0 in the older rows");
 _Static_assert(offsetof(struct control_block, request) == 72 && OTHER_SETTINGS_SIZE == 1544 &&
-                   HOLD_BUCKETS == 26 && COUNTER_SHARDS == 128,
+                   HOLD_DOUBLINGS == 26 && COUNTER_SHARDS == 128,
                "the table cannot describe a change to these");
+_Static_assert(sizeof(struct counters) - offsetof(struct counters, from_older_library) <
+                   alignof(struct counters),
+               "the last field lies in the padding of a shard");
 
 static size_t round_up(size_t size, size_t alignment)
 {
@@ -88,7 +100,8 @@ const struct layout *layout_find(const struct control_header *header)
     if (header->version < 1 || header->version > CONTROL_VERSION)
         return NULL;
     const struct layout *layout = &layouts[header->version - 1];
-    size_t size = offsetof(struct control_block, request) + layout_request_size(layout);
+    size_t size = offsetof(struct control_block, request) + layout_request_size(layout) +
+                  layout->causes * WORD;
     return header->size == round_up(size, CONTROL_ALIGNMENT) ? layout : NULL;
 }
 
@@ -127,6 +140,13 @@ bool layout_decode_request(const struct layout *layout, const void *request,
     return checksum == hash_of(bytes, settings_size(layout)) && settings_valid(settings);
 }
 
+void layout_decode_causes(const struct layout *layout, const void *request,
+                          uint64_t causes[DEMOTION_COUNT])
+{
+    memset(causes, 0, DEMOTION_COUNT * WORD);
+    memcpy(causes, (const char *)request + layout_request_size(layout), layout->causes * WORD);
+}
+
 void layout_encode_request(const struct layout *layout, const struct settings *settings,
                            void *request)
 {
@@ -139,6 +159,17 @@ void layout_encode_request(const struct layout *layout, const struct settings *s
     memcpy(bytes + settings_size(layout), &checksum, sizeof checksum);
 }
 
+/* Moves the count of each doubling to the first of that doubling's buckets. */
+static void place_doublings(struct counters *counters)
+{
+    for (unsigned doubling = HOLD_DOUBLINGS; doubling--;) {
+        uint64_t count = counters->hold_buckets[doubling];
+        counters->hold_buckets[doubling] = 0;
+        counters->hold_buckets[hold_first_bucket(doubling)] = count;
+    }
+    counters->from_older_library = true;
+}
+
 void layout_decode_shard(const struct layout *layout, const void *shard, struct counters *counters)
 {
     const char *next = shard;
@@ -148,4 +179,6 @@ void layout_decode_shard(const struct layout *layout, const void *shard, struct 
         memcpy((char *)counters + list_offsets[list], next, size);
         next += size;
     }
+    if (layout->counters[LIST_HOLDS] == HOLD_DOUBLINGS)
+        place_doublings(counters);
 }

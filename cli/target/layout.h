@@ -2,8 +2,9 @@
  * Converts between this command's structures and the control block and counters of any version
  * of the library up to its own. Pure.
  *
- * Versions differ only in how long the lists of numeric settings and of counters are, because a
- * new version only appends to them. No count or offset is ever taken from the other process.
+ * Versions differ in how long the lists of numeric settings and of counters are, because a new
+ * version only appends to them, and in how fine the hold times are. No count or offset is ever
+ * taken from the other process.
  */
 #ifndef WRITEFOLD_CLI_LAYOUT_H
 #define WRITEFOLD_CLI_LAYOUT_H
@@ -30,6 +31,9 @@ enum setting layout_unsupported_setting(const struct layout *layout,
 /* False if the checksum or a value is wrong. */
 bool layout_decode_request(const struct layout *layout, const void *request,
                            struct settings *settings);
+/* They follow the request. */
+void layout_decode_causes(const struct layout *layout, const void *request,
+                          uint64_t causes[DEMOTION_COUNT]);
 void layout_encode_request(const struct layout *layout, const struct settings *settings,
                            void *request);
 /* A counter that the version lacks is 0. */

@@ -21,6 +21,7 @@ static void subtract_each(uint64_t *now, const uint64_t *before, size_t count)
 /* Leaves the gauges alone. */
 static void subtract(struct counters *now, const struct counters *before)
 {
+    subtract_each(now->direct_writes, before->direct_writes, REASON_COUNT);
     subtract_each(now->totals, before->totals, TOTAL_COUNT);
     subtract_each(now->flushes, before->flushes, TRIGGER_COUNT);
     subtract_each(now->demotions, before->demotions, DEMOTION_COUNT);

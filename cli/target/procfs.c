@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,16 +87,30 @@ int process_open(const struct process *process)
     return -1;
 }
 
+static FILE *open_in(int folder, const char *name)
+{
+    int file = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    FILE *stream = file < 0 ? NULL : fdopen(file, "r");
+    if (file >= 0 && !stream)
+        close(file);
+    return stream;
+}
+
+FILE *process_open_file(const struct process *process, const char *name)
+{
+    int folder = process_open(process);
+    if (folder < 0)
+        return NULL;
+    FILE *stream = open_in(folder, name);
+    close(folder);
+    return stream;
+}
+
 long process_status_number(int folder, const char *field)
 {
-    int file = openat(folder, "status", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    FILE *status = open_in(folder, "status");
+    if (!status)
         return 0;
-    FILE *status = fdopen(file, "r");
-    if (!status) {
-        close(file);
-        return 0;
-    }
     long number = 0;
     char *line = NULL;
     size_t capacity = 0;
@@ -107,6 +122,30 @@ long process_status_number(int folder, const char *field)
     free(line);
     fclose(status);
     return number;
+}
+
+bool process_service(const struct process *process, char unit[UNIT_NAME_MAX])
+{
+    FILE *groups = process_open_file(process, "cgroup");
+    if (!groups)
+        return false;
+    *unit = '\0';
+    char *line = NULL;
+    size_t capacity = 0;
+    while (!*unit && getline(&line, &capacity, groups) > 0) {
+        if (fnmatch("0::*", line, 0) && fnmatch("*:name=systemd:*", line, 0))
+            continue;
+        /* The innermost unit counts: a user's terminal is a scope inside user@.service. */
+        for (char *rest = line, *name; (name = strsep(&rest, "/\n"));) {
+            if (!fnmatch("*.service", name, 0))
+                snprintf(unit, UNIT_NAME_MAX, "%s", name);
+            else if (!fnmatch("*.scope", name, 0))
+                *unit = '\0';
+        }
+    }
+    free(line);
+    fclose(groups);
+    return *unit;
 }
 
 struct process_list process_list_all(void)

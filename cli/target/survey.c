@@ -48,11 +48,16 @@ static void walk_list(struct walk *walk, const struct process_list *list, bool m
     }
 }
 
-static void explain_no_shim(const struct process *root)
+static enum obstacle obstacle_of(const struct process *process)
 {
     char executable[32];
-    snprintf(executable, sizeof executable, "/proc/%d/exe", root->pid);
-    enum obstacle obstacle = program_obstacle(executable);
+    snprintf(executable, sizeof executable, "/proc/%d/exe", process->pid);
+    return program_obstacle(executable);
+}
+
+static void explain_no_shim(const struct process *root)
+{
+    enum obstacle obstacle = obstacle_of(root);
     if (obstacle != OBSTACLE_NONE) {
         complain("process %d (%s) does not have the shim loaded: it %s", root->pid, root->name,
                  obstacle_text(obstacle));
@@ -102,8 +107,18 @@ static enum channel_status read_one(struct channel *channel, void *survey)
     if (status != CHANNEL_OK)
         return status;
     reading.settings = channel->block.request.settings;
-    if (channel->block.retired)
-        reading.retired = &demotion_table[channel->block.retired - 1];
+    for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++)
+        channel_read_cause(channel, reason, reading.causes[reason], CAUSE_MAX);
+    if (channel->block.retired) {
+        reading.is_retired = true;
+        reading.retired_by = channel->block.retired - 1;
+    } else if (!reading.counters.totals[TOTAL_WRITES] &&
+               obstacle_of(&channel->process) == OBSTACLE_GO) {
+        /* No write reaches its shim, which therefore never looks at the code. */
+        reading.is_retired = true;
+        reading.retired_by = DEMOTION_RAW_SYSCALLS;
+        snprintf(reading.causes[reading.retired_by], CAUSE_MAX, "it is a Go program");
+    }
     append(survey, &reading);
     return CHANNEL_OK;
 }
@@ -138,9 +153,11 @@ void survey_warn_of_retired(const struct survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++) {
         const struct reading *reading = &survey->readings[i];
-        if (reading->retired)
-            complain("process %d (%s) is retired: its writes go direct for good. %s.",
-                     reading->process.pid, reading->process.name, reading->retired->help);
+        const char *cause = reading->causes[reading->retired_by];
+        if (reading->is_retired)
+            complain("process %d (%s) is retired: its writes go direct for good. %s%s%s.",
+                     reading->process.pid, reading->process.name,
+                     demotion_table[reading->retired_by].help, *cause ? ": " : "", cause);
     }
 }
 

@@ -5,12 +5,17 @@
 #include "cli/target/procfs.h"
 #include "common/control.h"
 
+#define CAUSE_MAX 320
+
 /* What one process's shim showed. */
 struct reading {
     struct counters counters;
     struct process process;
     struct settings settings;
-    const struct counter_info *retired; /* why all its writes go direct for good, or NULL */
+    bool is_retired; /* all its writes go direct for good */
+    enum demotion retired_by;
+    char causes[DEMOTION_COUNT]
+               [CAUSE_MAX]; /* the option or file behind each kind, or ""; any bytes */
 };
 
 struct survey {

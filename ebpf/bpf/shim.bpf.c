@@ -41,13 +41,11 @@ int on_flush(struct pt_regs *context)
 {
     uint64_t trigger = argument(context, 3);
     uint64_t held_ns = argument(context, 4);
-    /* As hold_bucket(), whose count of leading zeros BPF lacks. */
-    uint64_t bucket = bucket_of(held_ns / 1000 * 2);
-    if (bucket >= HOLD_BUCKETS)
-        bucket = HOLD_BUCKETS - 1;
+    uint64_t bucket = hold_bucket_of(held_ns / 1000, bucket_of(held_ns / 1000));
+    barrier_var(bucket); /* or the compiler drops the bound that the verifier needs */
 
     struct trace_counts *all = counts_if_traced();
-    if (!all || trigger >= TRIGGER_COUNT)
+    if (!all || trigger >= TRIGGER_COUNT || bucket >= HOLD_BUCKETS)
         return 0;
     ADD_ATOMICALLY(all->flushes[trigger], 1);
     ADD_ATOMICALLY(all->hold_buckets[bucket], 1);

@@ -30,50 +30,62 @@ static struct heading heading_of_both(const struct comparison *comparison)
                                                 sample_seconds(&comparison->on.total));
 }
 
-static double write_rate(const struct side *side)
-{
-    return (double)side->shim.totals[TOTAL_WRITES] / sample_seconds(&side->total);
-}
-
 static void print_change(FILE *out, double off, double on)
 {
     char change[32] = "-";
     if (off > 0 && on > 0)
-        snprintf(change, sizeof change, "%c%.2f", on < off ? '/' : 'x',
-                 on < off ? off / on : on / off);
-    fprintf(out, "%9s", change);
+        snprintf(change, sizeof change, "%.2fx %s", on < off ? off / on : on / off,
+                 on < off ? "less" : "more");
+    fprintf(out, "%13s", change);
 }
 
 /* Half the range of the phases, as a share of the figure. */
-static void print_spread(FILE *out, const struct side *side, enum figure which)
+static void print_spread(FILE *out, const struct side *side, struct range range, double figure)
 {
-    double spread =
-        (side->most[which] - side->least[which]) / 2 / sample_figure(&side->total, which);
+    double spread = (range.most - range.least) / 2 / figure;
     if (side->phases > 1 && isfinite(spread))
         fprintf(out, "%10.0f%%", 100 * spread);
     else
         fprintf(out, "%11s", "-");
 }
 
-static void print_table(FILE *out, const struct side *off, const struct side *on)
+struct row {
+    const struct figure_info *info;
+    double off, on;
+    struct range off_range, on_range;
+    bool shows_change;
+};
+
+static void print_row(FILE *out, const struct comparison *comparison, struct row row)
 {
-    fprintf(out, "\n%-24s%11s%11s%9s%11s%11s\n", "", "off", "on", "change", "spread off",
-            "spread on");
-    fprintf(out, "%-24s%11.0f%11.0f", "writes/s", write_rate(off), write_rate(on));
-    print_change(out, write_rate(off), write_rate(on));
+    if (comparison->why_no_ebpf && row.info->needs_ebpf)
+        return;
+    fprintf(out, "%-24s", row.info->label);
+    print_figure(out, 10, row.info, row.off);
+    print_figure(out, 10, row.info, row.on);
+    print_change(out, row.shows_change ? row.off : NAN, row.on);
+    print_spread(out, &comparison->off, row.off_range, row.off);
+    print_spread(out, &comparison->on, row.on_range, row.on);
     fputc('\n', out);
-    for (enum figure which = 0; which < FIGURE_COUNT; which++) {
-        if (off->total.is_coarse && figure_table[which].needs_ebpf)
-            continue;
-        double before = sample_figure(&off->total, which), after = sample_figure(&on->total, which);
-        fprintf(out, "%-24s", figure_table[which].label);
-        print_figure(out, 11, which, before);
-        print_figure(out, 11, which, after);
-        print_change(out, before, after);
-        print_spread(out, off, which);
-        print_spread(out, on, which);
-        fputc('\n', out);
-    }
+}
+
+static void print_table(FILE *out, const struct comparison *comparison)
+{
+    const struct side *off = &comparison->off, *on = &comparison->on;
+    /* Otherwise a figure that merely followed the load would look like a gain. */
+    bool is_even = comparison->conclusion.finding != FINDING_UNEVEN_LOAD;
+    fprintf(out, "\n%-24s%10s%10s%13s%11s%11s\n", "", "off", "on", "change", "spread off",
+            "spread on");
+    for (enum write_figure which = 0; which < WRITE_FIGURE_COUNT; which++)
+        print_row(out, comparison,
+                  (struct row){&write_figure_table[which], side_figure(off, which),
+                               side_figure(on, which), off->write_ranges[which],
+                               on->write_ranges[which], is_even});
+    for (enum figure which = 0; which < FIGURE_COUNT; which++)
+        print_row(out, comparison,
+                  (struct row){&figure_table[which], sample_figure(&off->total, which),
+                               sample_figure(&on->total, which), off->ranges[which],
+                               on->ranges[which], is_even});
 }
 
 static void print_text(FILE *out, const struct comparison *comparison)
@@ -81,18 +93,27 @@ static void print_text(FILE *out, const struct comparison *comparison)
     const struct side *off = &comparison->off, *on = &comparison->on;
     fprintf(out, "%s, in %u phases off and %u on, by %s\n", heading_of_both(comparison).text,
             off->phases, on->phases, comparison->why_no_ebpf ? "the shim's counters" : "eBPF");
-    struct panel panels[PANELS];
-    make_panels(panels, comparison, "send calls, bytes", "packets, bytes");
-    for (size_t i = 0; i < PANELS && !comparison->why_no_ebpf; i++)
-        print_panel(out, &panels[i]);
-    print_table(out, off, on);
-    print_holds(out, &on->shim);
-
     struct trace_counts both = off->total.counts;
     counts_add(&both, &on->total.counts);
+    struct panel panels[PANELS];
+    make_panels(panels, comparison, "send calls, bytes", "packets, bytes");
+    for (size_t i = 0; i < PANELS && !comparison->why_no_ebpf && sizes_count(&both.calls); i++)
+        print_panel(out, &panels[i]);
+    if (comparison->conclusion.finding != FINDING_NO_TRAFFIC &&
+        off->shim.totals[TOTAL_WRITES] + on->shim.totals[TOTAL_WRITES]) {
+        print_table(out, comparison);
+        print_holds(out, &on->shim);
+    }
     print_losses(out, &both);
-    if (!sizes_count(&both.calls))
-        fputs("\nIt sent nothing on TCP sockets: compare it under load.\n", out);
+    fprintf(out, "\n%s\n", comparison->conclusion.sentence);
+}
+
+static void add_range(struct json *json, const struct figure_info *info, struct range range)
+{
+    json_begin_object(json, info->key);
+    json_number(json, "min", range.least);
+    json_number(json, "max", range.most);
+    json_end_object(json);
 }
 
 static void add_side(struct json *json, const char *key, const struct side *side,
@@ -100,16 +121,15 @@ static void add_side(struct json *json, const char *key, const struct side *side
 {
     json_begin_object(json, key);
     report_add_json(json, &(struct report){.process = process, .sample = &side->total});
-    json_number(json, "writes_per_second", write_rate(side));
+    for (enum write_figure which = 0; which < WRITE_FIGURE_COUNT; which++)
+        json_number(json, write_figure_table[which].key, side_figure(side, which));
     add_holds_json(json, &side->shim);
     json_count(json, "phases", side->phases);
     json_begin_object(json, "spread");
-    for (enum figure which = 0; which < FIGURE_COUNT; which++) {
-        json_begin_object(json, figure_table[which].key);
-        json_number(json, "min", side->least[which]);
-        json_number(json, "max", side->most[which]);
-        json_end_object(json);
-    }
+    for (enum figure which = 0; which < FIGURE_COUNT; which++)
+        add_range(json, &figure_table[which], side->ranges[which]);
+    for (enum write_figure which = 0; which < WRITE_FIGURE_COUNT; which++)
+        add_range(json, &write_figure_table[which], side->write_ranges[which]);
     json_end_object(json);
     json_end_object(json);
 }
@@ -122,6 +142,10 @@ void comparison_report(const struct comparison *comparison, const struct output 
         json_string(&json, "source", comparison->why_no_ebpf ? "counters" : "ebpf");
         add_side(&json, "off", &comparison->off, &comparison->process);
         add_side(&json, "on", &comparison->on, &comparison->process);
+        json_begin_object(&json, "conclusion");
+        json_string(&json, "answer", finding_names[comparison->conclusion.finding]);
+        json_string(&json, "sentence", comparison->conclusion.sentence);
+        json_end_object(&json);
         json_end_object(&json);
     } else {
         print_text(output->report, comparison);

@@ -3,22 +3,14 @@
 #define WRITEFOLD_REPORT_COMPARISON_H
 
 #include "cli/target/procfs.h"
+#include "ebpf/report/conclusion.h"
 #include "ebpf/report/output.h"
-#include "ebpf/report/sample.h"
-
-/* What the phases of one state, off or on, came to. */
-struct side {
-    struct counters shim;
-    struct sample total;
-    double least[FIGURE_COUNT];
-    double most[FIGURE_COUNT];
-    unsigned phases;
-};
 
 struct comparison {
     struct side off;
     struct side on;
     struct process process;
+    struct conclusion conclusion;
     const char *why_no_ebpf; /* or NULL */
 };
 

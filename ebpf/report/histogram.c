@@ -43,9 +43,13 @@ double panel_highest_rate(const struct panel *panel)
     return highest;
 }
 
-static void print_bar(FILE *out, double share)
+/* Each series has its own scale, or one with a hundredth of the calls would be blank. */
+static void print_bar(FILE *out, const struct sizes *sizes, unsigned bucket)
 {
-    int stars = (int)(share * BAR_WIDTH + 0.5);
+    uint64_t highest = 1;
+    for (unsigned other = 0; other < BUCKETS; other++)
+        highest = sizes->buckets[other] > highest ? sizes->buckets[other] : highest;
+    int stars = (int)(quotient(sizes->buckets[bucket], highest) * BAR_WIDTH + 0.5);
     fputc('|', out);
     for (int i = 0; i < BAR_WIDTH; i++)
         fputc(i < stars ? '*' : ' ', out);
@@ -60,7 +64,6 @@ void print_panel(FILE *out, const struct panel *panel)
     fputc('\n', out);
 
     struct bucket_range range = panels_range(panel, 1);
-    double highest = panel_highest_rate(panel);
     if (range.first == range.end)
         fprintf(out, "%18s: none\n", "");
     for (unsigned bucket = range.first; bucket < range.end; bucket++) {
@@ -68,7 +71,7 @@ void print_panel(FILE *out, const struct panel *panel)
         for (const struct series *series = panel->series; series < panel->series + panel->count;
              series++) {
             fprintf(out, " %10" PRIu64 " ", series->sizes->buckets[bucket]);
-            print_bar(out, series_rate(series, bucket) / highest);
+            print_bar(out, series->sizes, bucket);
         }
         fputc('\n', out);
     }

@@ -28,7 +28,7 @@ struct bucket_range {
 
 /* The buckets that any of the panels uses. */
 struct bucket_range panels_range(const struct panel *panels, size_t count);
-/* Series may cover different times, so their bars go by events a second. */
+/* Series may cover different times, so their bars in a chart go by events a second. */
 double series_rate(const struct series *series, unsigned bucket);
 double panel_highest_rate(const struct panel *panel);
 

@@ -96,7 +96,7 @@ uint64_t sizes_count(const struct sizes *sizes)
     return count_below(sizes, BUCKETS);
 }
 
-static double quotient(uint64_t dividend, uint64_t divisor)
+double quotient(uint64_t dividend, uint64_t divisor)
 {
     return divisor ? (double)dividend / (double)divisor : NAN;
 }

@@ -31,7 +31,9 @@ struct counters sample_flushes(const struct sample *sample);
 uint64_t bucket_least(unsigned bucket);
 uint64_t bucket_most(unsigned bucket);
 uint64_t sizes_count(const struct sizes *sizes);
-/* Under 64 bytes. This and the figures are NaN where there is nothing to divide by. */
+/* This, the next and the figures are NaN where there is nothing to divide by. */
+double quotient(uint64_t dividend, uint64_t divisor);
+/* Under 64 bytes. */
 double sizes_small_share(const struct sizes *sizes);
 
 enum figure {

@@ -18,9 +18,8 @@ struct heading heading_of(const struct process *process, double seconds)
     return heading;
 }
 
-void print_figure(FILE *out, int width, enum figure which, double value)
+void print_figure(FILE *out, int width, const struct figure_info *info, double value)
 {
-    const struct figure_info *info = &figure_table[which];
     if (isfinite(value))
         fprintf(out, "%*.*f", width, info->decimals, value * info->scale);
     else
@@ -74,12 +73,12 @@ static void print_figures(FILE *out, const struct report *report)
         const struct sizes *writes = &sample->counts.writes;
         fprintf(out, "%-24s%12.0f\n%-24s", "writes/s",
                 (double)sizes_count(writes) / sample_seconds(sample), "% of writes under 64 B");
-        print_figure(out, 12, FIGURE_SMALL_CALLS, sizes_small_share(writes));
+        print_figure(out, 12, &figure_table[FIGURE_SMALL_CALLS], sizes_small_share(writes));
         fputc('\n', out);
     }
     for (enum figure which = 0; which < FIGURE_COUNT; which++) {
         fprintf(out, "%-24s", figure_table[which].label);
-        print_figure(out, 12, which, sample_figure(sample, which));
+        print_figure(out, 12, &figure_table[which], sample_figure(sample, which));
         fputc('\n', out);
     }
 }

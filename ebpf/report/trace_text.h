@@ -17,7 +17,7 @@ void report_print(FILE *out, const struct report *report);
 void report_draw(FILE *out, const struct report *report);
 
 /* Parts that `compare` shows too. */
-void print_figure(FILE *out, int width, enum figure which, double value);
+void print_figure(FILE *out, int width, const struct figure_info *info, double value);
 void print_holds(FILE *out, const struct counters *counters);
 void print_losses(FILE *out, const struct trace_counts *counts);
 

@@ -8,7 +8,7 @@ void datagram_prepare(struct outgoing *write, struct envelope *envelope)
     /* After these, the kernel may add the next write to the same datagram. */
     if (((write->flags & MSG_MORE) || write->is_file || write->is_spliced) &&
         !socket_is_direct(write->socket))
-        descriptor_hand_over(write->fd, DEMOTION_OPTION);
+        descriptor_demote_for_option(write->fd, "MSG_MORE, sendfile or splice on UDP");
     if (write->parts && envelope_fill(envelope, write->message, write->size) &&
         write->parts->iov_base)
         write->envelope = envelope;

@@ -252,7 +252,7 @@ void descriptor_lending(int fd)
     descriptor_set_close_on_exec(fd, false);
 }
 
-void descriptor_hand_over(int fd, enum demotion reason)
+static void hand_over(int fd, enum demotion reason, const char *cause)
 {
     note_may_outlast_exec(fd);
     epoll_set_give_up(fd);
@@ -267,13 +267,23 @@ void descriptor_hand_over(int fd, enum demotion reason)
         !flush_close_if_stale(socket))
         flush_drop_unsendable(socket);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
-    socket_demote(socket, reason);
+    socket_demote_naming(socket, reason, cause);
     if (reason == DEMOTION_PASSED)
         sole_owner_note_passing(socket, fd);
     else if (reason == DEMOTION_ALIAS)
         socket_mark_shared(socket, 0);
     socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, false);
     socket_leave(socket);
+}
+
+void descriptor_hand_over(int fd, enum demotion reason)
+{
+    hand_over(fd, reason, NULL);
+}
+
+void descriptor_demote_for_option(int fd, const char *name)
+{
+    hand_over(fd, DEMOTION_OPTION, name);
 }
 
 static void before_copy(int original)

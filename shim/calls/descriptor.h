@@ -23,6 +23,7 @@ int descriptor_opened_pair(const int *ends, int result);
 
 /* Before bytes can reach the socket by a way that the shim does not see: flush and demote. */
 void descriptor_hand_over(int fd, enum demotion reason);
+void descriptor_demote_for_option(int fd, const char *name);
 void descriptor_set_close_on_exec(int fd, bool is_so);
 /* A spawn's file actions name it. They can be kept and used again, so the number stays marked. */
 void descriptor_lending(int fd);

@@ -67,15 +67,18 @@ ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
         socket_end_direct_write();
         return false;
     }
+    this_write.bypass_reason = REASON_OFF + is_on + (is_on & is_small);
     if (after_read)
         socket_begin_reply(socket);
     return true;
 }
 
 /* After the real call of any direct write. Returns `result`, and keeps errno. */
-ALWAYS_INLINE ssize_t count_direct_write(struct socket_use use, int fd, ssize_t result)
+ALWAYS_INLINE ssize_t count_direct_write(struct socket_use use, int fd, enum direct_reason reason,
+                                         ssize_t result)
 {
     thread_move_to(THREAD_IN_SHIM);
+    COUNT(direct_writes[reason], 1);
     COUNT(totals[TOTAL_WRITES], 1);
     COUNT(totals[TOTAL_SENDS], 1);
     COUNT(totals[TOTAL_SENT_BYTES], result > 0 ? result : 0);
@@ -90,6 +93,7 @@ ALWAYS_INLINE ssize_t count_direct_write(struct socket_use use, int fd, ssize_t 
 ALWAYS_INLINE ssize_t bypass_end(int fd, ssize_t result)
 {
     struct socket_use use = this_write.direct;
+    enum direct_reason reason = this_write.bypass_reason;
     socket_end_direct_write();
-    return count_direct_write(use, fd, result);
+    return count_direct_write(use, fd, reason, result);
 }

@@ -68,13 +68,40 @@ static bool is_shared_unix_socket(const struct socket *socket)
     return socket_protocol_id(socket) == PROTOCOL_UNIX && socket_is_shared(socket);
 }
 
-static bool is_to_be_held(const struct outgoing *write, const struct policy_write *seen)
+static bool refuse(struct outgoing *write, enum direct_reason reason)
 {
-    return !write->must_go_direct && policy_holds(seen) && !is_shared_unix_socket(write->socket) &&
-           (!write->envelope || datagram_is_sure_to_leave(write)) &&
-           (writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) &&
-           !atomic_load(&holdings.bans) && scheduling_allows_holding(seen->times.now) &&
-           check_may_hold(write->socket) && (!write->envelope || datagram_is_admitted(write));
+    write->direct_reason = reason;
+    return false;
+}
+
+static enum direct_reason why_not_allowed(struct socket *socket)
+{
+    if (socket_is_direct(socket))
+        return REASON_DEMOTED;
+    return PEEK(socket->permission) == SOCKET_EXCLUDED || !socket_is_switched_on(socket)
+               ? REASON_EXCLUDED
+               : REASON_UNSUPPORTED;
+}
+
+static bool is_to_be_held(struct outgoing *write, const struct policy_write *seen)
+{
+    struct socket *socket = write->socket;
+    if (write->must_go_direct)
+        return false;
+    if (!policy_holds(seen))
+        return refuse(write, policy_why_direct(&socket->history, seen));
+    if (is_shared_unix_socket(socket))
+        return refuse(write, REASON_SHARED);
+    if (write->envelope && !datagram_is_sure_to_leave(write))
+        return refuse(write, REASON_UNSUPPORTED);
+    if (!(writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) ||
+        atomic_load(&holdings.bans))
+        return refuse(write, REASON_NO_WRITER);
+    if (!scheduling_allows_holding(seen->times.now))
+        return refuse(write, REASON_SCHEDULING);
+    if (!check_may_hold(socket))
+        return refuse(write, why_not_allowed(socket));
+    return !write->envelope || datagram_is_admitted(write) || refuse(write, REASON_EXCLUDED);
 }
 
 /* No hook sees another process shut a socket down, or an io_uring close one. */
@@ -126,7 +153,8 @@ static bool join_batch(struct outgoing *write, const struct policy_write *seen)
     enum hold_place place = policy_place(seen, socket_batch(socket));
     take_bytes(write, place);
     if (write->taken < write->size)
-        return false;
+        return refuse(write, place == HOLD_NOWHERE ? REASON_UNSUPPORTED : REASON_NO_ROOM);
+    write->is_held = true;
 
     bool is_corked = place == HOLD_IN_KERNEL;
     write->begins_batch = !socket_holds(socket);
@@ -181,6 +209,7 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
         !socket_is_switched_on(socket)) {
         if (write->parts && !(write->flags & MSG_MORE) && !socket_holds(socket))
             write->bypass_key = bypass_key(epoch, false, false);
+        write->direct_reason = live_setting(SETTING_ENABLED) ? why_not_allowed(socket) : REASON_OFF;
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
         return HOLD_DECIDED;

@@ -22,8 +22,10 @@ struct outgoing {
     bool begins_batch;
     bool ends_with_turn; /* the socket has a reply to flush, or a push to make, by then */
     bool is_seen;
-    int refusal;         /* why the kernel left a remainder ahead of it */
-    uint32_t bypass_key; /* if writes like it may take the bypass; else 0 */
-    uint64_t timed_from; /* if it is a sample of what a send costs; else 0 */
-    size_t taken;        /* bytes that are held or have left */
+    bool is_held;
+    enum direct_reason direct_reason; /* if not */
+    int refusal;                      /* why the kernel left a remainder ahead of it */
+    uint32_t bypass_key;              /* if writes like it may take the bypass; else 0 */
+    uint64_t timed_from;              /* if it is a sample of what a send costs; else 0 */
+    size_t taken;                     /* bytes that are held or have left */
 };

@@ -47,9 +47,11 @@ void socket_options_before_set(struct option *option, const void *value, socklen
 {
     settle_datagrams(option->fd);
     struct socket *socket = table_socket(option->fd);
-    if (socket &&
-        option_demotes(socket_protocol_id(socket), option->level, option->name, value, size))
-        descriptor_hand_over(option->fd, DEMOTION_OPTION);
+    const char *name = socket ? demoting_option_of_call(socket_protocol_id(socket), option->level,
+                                                        option->name, value, size)
+                              : NULL;
+    if (name)
+        descriptor_demote_for_option(option->fd, name);
     else
         flush_first(option->fd);
     exclude_pushes(option);

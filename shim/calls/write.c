@@ -84,6 +84,7 @@ static bool awaits_direct(struct outgoing *write, struct progress *progress)
         return true;
     socket_set_trait(socket, TRAIT_SLOW_DIRECT, true);
     write->must_go_direct = true;
+    write->direct_reason = REASON_SHARED;
     hold_write(write, &progress->seen);
     return false;
 }
@@ -236,12 +237,16 @@ static enum step take_step(struct write_call *call, struct progress *progress)
     if (write->ends_with_turn || PEEK(write->socket->owes_push))
         wait_note_reply(write->fd);
     write->begins_batch = write->ends_with_turn = false;
-    if (step == STEP_PREPARE_PROCESS)
-        write->must_go_direct = !process_prepare_to_hold();
+    if (step == STEP_PREPARE_PROCESS && !process_prepare_to_hold()) {
+        write->must_go_direct = true;
+        write->direct_reason = REASON_NO_WRITER;
+    }
     if (step == STEP_AWAIT_DIRECT)
         kernel_sleep(DIRECT_WAIT);
     if (step == STEP_TAKEN)
         COUNT(totals[TOTAL_WRITES], 1);
+    if (step == STEP_TAKEN && !write->is_held)
+        COUNT(direct_writes[write->direct_reason], 1);
     return step;
 }
 
@@ -318,5 +323,5 @@ ssize_t write_end(struct write_call *call, ssize_t result)
         flush_push(socket);
         socket_leave(socket);
     }
-    return count_direct_write(call->use, call->write.fd, result);
+    return count_direct_write(call->use, call->write.fd, call->write.direct_reason, result);
 }

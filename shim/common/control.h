@@ -14,7 +14,7 @@
 #include "common/settings.h"
 
 #define CONTROL_MAGIC "writefold-ctl\x01\xfe"
-#define CONTROL_VERSION 3
+#define CONTROL_VERSION 4
 #define CONTROL_ALIGNMENT 64
 
 /* The same in every version, so that any command can name a mismatch. */
@@ -38,6 +38,8 @@ struct control_block {
     uint32_t retired;    /* 0, or 1 + the enum demotion that made all writes direct for good */
     int32_t counted_pid; /* whose counters they are: a new child still shows its parent's */
     struct control_request request;
+    /* For each kind of demotion, the address of a text that names its latest cause; or 0. */
+    uint64_t causes[DEMOTION_COUNT];
 };
 
 void control_request_seal(struct control_request *request);

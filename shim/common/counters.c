@@ -6,6 +6,7 @@
 
 struct counters counter_shards[COUNTER_SHARDS];
 
+const struct counter_info reason_table[REASON_COUNT] = {DIRECT_REASONS(AS_INFO)};
 const struct counter_info total_table[TOTAL_COUNT] = {TOTALS(AS_INFO)};
 const struct counter_info gauge_table[GAUGE_COUNT] = {GAUGES(AS_INFO)};
 const struct counter_info trigger_table[TRIGGER_COUNT] = {TRIGGERS(AS_INFO)};
@@ -20,6 +21,7 @@ static void add_each(uint64_t *sum, const uint64_t *part, size_t count)
 
 void counters_add(struct counters *sum, const struct counters *part)
 {
+    add_each(sum->direct_writes, part->direct_writes, REASON_COUNT);
     add_each(sum->totals, part->totals, TOTAL_COUNT);
     add_each(sum->gauges, part->gauges, GAUGE_COUNT);
     add_each(sum->flushes, part->flushes, TRIGGER_COUNT);
@@ -27,4 +29,5 @@ void counters_add(struct counters *sum, const struct counters *part)
     add_each(sum->dropped_bytes, part->dropped_bytes, DROP_COUNT);
     add_each(sum->hold_buckets, part->hold_buckets, HOLD_BUCKETS);
     add_each(&sum->hold_nanoseconds, &part->hold_nanoseconds, 1);
+    sum->from_older_library |= part->from_older_library;
 }

@@ -6,6 +6,24 @@
 
 #include <stdint.h>
 
+/* Why a write was not held. The bypass counts the last three, and needs them in this order. */
+#define DIRECT_REASONS(X)                                                                       \
+    X(UNSUPPORTED, "unsupported",                                                               \
+      "The shim cannot hold such a call, as with sendfile or control data")                     \
+    X(EXCLUDED, "excluded", "The settings exclude the socket, or allow no batch")               \
+    X(DEMOTED, "demoted", "The socket was demoted, so all its writes go direct")                \
+    X(SHARED, "shared", "Another process or thread may write to the socket in between")         \
+    X(SCHEDULING, "scheduling",                                                                 \
+      "The thread is real-time, or has a lower priority than the main one")                     \
+    X(NO_ROOM, "no_room", "The socket's send buffer or WRITEFOLD_MEMORY was nearly full")       \
+    X(NO_WRITER, "no_writer",                                                                   \
+      "Too few writes could merge to pay for the writer thread, or it was starting")            \
+    X(NO_GAIN, "no_gain", "Holding would have delayed the write for longer than merging saves") \
+    X(FAR_APART, "far_apart", "The socket's writes are too far apart to merge")                 \
+    X(OFF, "off", "The shim was switched off")                                                  \
+    X(LARGE, "large", "The write was larger than WRITEFOLD_SMALL")                              \
+    X(WHOLE_REPLY, "whole_reply", "The write was a whole reply, with nothing to merge it with")
+
 #define TOTALS(X)                                                              \
     X(WRITES, "writes", "Write calls that the program made on sockets")        \
     X(SENDS, "sends", "Send calls that reached the kernel for them")           \
@@ -53,6 +71,7 @@
     X(UNSEEN_CLOSE, "unseen_close", "The socket was closed behind libc") \
     X(TIMEOUT, "timeout", "The kernel still refused them at the end; the connection was reset")
 
+#define AS_DIRECT_REASON(id, name, help) REASON_##id,
 #define AS_TOTAL(id, name, help) TOTAL_##id,
 #define AS_GAUGE(id, name, help) GAUGE_##id,
 #define AS_TRIGGER(id, name, help) TRIGGER_##id,
@@ -60,6 +79,7 @@
 #define AS_DROP(id, name, help) DROP_##id,
 
 /* clang-format off */
+enum direct_reason { DIRECT_REASONS(AS_DIRECT_REASON) REASON_COUNT };
 enum total { TOTALS(AS_TOTAL) TOTAL_COUNT };
 enum gauge { GAUGES(AS_GAUGE) GAUGE_COUNT };
 enum trigger { TRIGGERS(AS_TRIGGER) TRIGGER_COUNT };
@@ -67,8 +87,15 @@ enum demotion { DEMOTIONS(AS_DEMOTION) DEMOTION_COUNT };
 enum drop { DROPS(AS_DROP) DROP_COUNT };
 /* clang-format on */
 
-/* Bucket i counts flushes whose oldest write waited under 2^i microseconds; the last, any. */
-#define HOLD_BUCKETS 26
+/*
+ * Flushes, by the microseconds that their oldest write waited. The first HOLD_STEPS buckets have
+ * one microsecond each. From there on, each doubling has HOLD_STEPS buckets. The last takes all the
+ * rest.
+ */
+#define HOLD_STEP_BITS 4
+#define HOLD_STEPS (1 << HOLD_STEP_BITS)
+#define HOLD_TOP_BIT 24 /* 17 s */
+#define HOLD_BUCKETS ((HOLD_TOP_BIT - HOLD_STEP_BITS + 1) * HOLD_STEPS + 1)
 
 /*
  * Threads count in separate shards, so that they share no cache line. The owner of shard i counts
@@ -79,14 +106,21 @@ enum drop { DROPS(AS_DROP) DROP_COUNT };
 _Static_assert(COUNTER_SHARDS == 2 * SHARDS, "one for each owner, and one for those who share");
 
 struct counters {
-    _Alignas(64) uint64_t totals[TOTAL_COUNT];
+    _Alignas(64) uint64_t direct_writes[REASON_COUNT];
+    uint64_t totals[TOTAL_COUNT];
     uint64_t gauges[GAUGE_COUNT];
     uint64_t flushes[TRIGGER_COUNT];
     uint64_t demotions[DEMOTION_COUNT];
     uint64_t dropped_bytes[DROP_COUNT];
     uint64_t hold_buckets[HOLD_BUCKETS];
     uint64_t hold_nanoseconds;
+    /* Not 0 if the command has added in the counters of a library before version 4. Such a library
+     * counts no direct writes, and has one bucket for each doubling of the hold time. */
+    uint64_t from_older_library;
 };
+
+_Static_assert(REASON_OFF / 8 == (REASON_COUNT + TOTAL_SENT_BYTES) / 8,
+               "all that the bypass counts is in one cache line");
 
 struct counter_info {
     const char *name;
@@ -96,6 +130,7 @@ struct counter_info {
 /* This process's own. */
 extern struct counters counter_shards[COUNTER_SHARDS];
 
+extern const struct counter_info reason_table[REASON_COUNT];
 extern const struct counter_info total_table[TOTAL_COUNT];
 extern const struct counter_info gauge_table[GAUGE_COUNT];
 extern const struct counter_info trigger_table[TRIGGER_COUNT];
@@ -105,9 +140,16 @@ extern const struct counter_info drop_table[DROP_COUNT];
 /* `part` may be changing meanwhile. */
 void counters_add(struct counters *sum, const struct counters *part);
 
+/* `top_bit` is the place of the highest bit that is set, which BPF has to find in its own way. */
+static inline uint64_t hold_bucket_of(uint64_t microseconds, uint64_t top_bit)
+{
+    uint64_t shift = top_bit > HOLD_STEP_BITS ? top_bit - HOLD_STEP_BITS : 0;
+    uint64_t bucket = shift * HOLD_STEPS + (microseconds >> shift);
+    return bucket < HOLD_BUCKETS ? bucket : HOLD_BUCKETS - 1;
+}
+
 static inline unsigned hold_bucket(uint64_t nanoseconds)
 {
     uint64_t microseconds = nanoseconds / 1000;
-    unsigned bucket = microseconds ? 64 - (unsigned)__builtin_clzll(microseconds) : 0;
-    return bucket < HOLD_BUCKETS ? bucket : HOLD_BUCKETS - 1;
+    return (unsigned)hold_bucket_of(microseconds, 63 - (unsigned)__builtin_clzll(microseconds | 1));
 }

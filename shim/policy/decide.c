@@ -62,6 +62,22 @@ bool policy_holds(const struct policy_write *write)
            write->batch_writes != 1;
 }
 
+enum direct_reason policy_why_direct(const struct history *history,
+                                     const struct policy_write *write)
+{
+    if (!write->can_be_held)
+        return REASON_UNSUPPORTED;
+    if (!write->small)
+        return REASON_LARGE;
+    if (write->gains)
+        return REASON_EXCLUDED;
+    if (!history_is_lone(history))
+        return REASON_NO_GAIN;
+    if (write->reply)
+        return REASON_WHOLE_REPLY;
+    return write->barriers ? REASON_SHARED : REASON_FAR_APART;
+}
+
 bool policy_starts_writer(const struct policy_write *write, struct missed_savings *missed,
                           uint64_t unchecked_code)
 {

@@ -33,6 +33,9 @@ void policy_see_write(struct history *history, struct policy_write *write,
                       struct policy_batch batch, struct policy_thread thread);
 /* Whether to hold it, if the process has a writer or may start one. */
 bool policy_holds(const struct policy_write *write);
+/* If not. */
+enum direct_reason policy_why_direct(const struct history *history,
+                                     const struct policy_write *write);
 bool policy_starts_writer(const struct policy_write *write, struct missed_savings *missed,
                           uint64_t unchecked_code);
 /* False if what is held must leave before this write is. */

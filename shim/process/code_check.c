@@ -110,7 +110,7 @@ static int note_finding(const struct dl_phdr_info *object)
 {
     const char *name = object->dlpi_name[0] ? object->dlpi_name : program_invocation_name;
     struct text text = text_in(check.name, sizeof check.name);
-    text_add_escaped(&text, name, strlen(name));
+    text_add(&text, name);
     atomic_store(&check.finding, check.name);
     return 1;
 }

@@ -26,7 +26,7 @@ void code_check_reset_in_child(void);
 bool code_check_has_passed(void);
 /* How much of the code that was loaded at the start is still to be searched. */
 uint64_t code_check_bytes_left(void);
-/* Where such a call was found, as text that is fit for a terminal; or NULL. */
+/* Where such a call was found, or NULL. */
 const char *code_check_finding(void);
 
 /* These two are for between enter and leave, with no lock held. */

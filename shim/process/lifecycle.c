@@ -9,6 +9,8 @@
 #include "sys/log.h"
 #include "writer/writer.h"
 
+#include <sys/auxv.h>
+
 static _Atomic unsigned is_ending;
 
 bool process_is_ending(void)
@@ -24,25 +26,32 @@ bool process_enter_and_ban(void)
     return true;
 }
 
-/* `detail` is NULL or says more than the reason. */
-static void retire(enum demotion reason, const char *detail)
+/* `cause` is NULL, or names a file. It may be the caller's own text, and any bytes. */
+static void announce_retirement(enum demotion reason, const char *cause)
+{
+    static char buffer[512];
+    struct text line = text_in(buffer, sizeof buffer);
+    text_add(&line, demotion_table[reason].help);
+    if (cause) {
+        text_add(&line, ": ");
+        size_t start = line.length;
+        text_add_escaped(&line, cause, strlen(cause));
+        control_note_cause(reason, buffer + start);
+    }
+    /* A setuid program never held, and its user cannot silence it. */
+    log_line(getauxval(AT_SECURE) ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
+             "all writes go direct from now on: ", buffer);
+}
+
+static void retire(enum demotion reason, const char *cause)
 {
     static _Atomic bool has_begun;
     barrier_finish_all(TRIGGER_BARRIER);
     writer_stop();
     crash_unguard(ALL_SIGNALS);
     table_stop(reason);
-    if (!atomic_exchange(&has_begun, true)) {
-        static char buffer[512];
-        struct text cause = text_in(buffer, sizeof buffer);
-        text_add(&cause, demotion_table[reason].help);
-        text_add(&cause, detail ? ": " : "");
-        text_add(&cause, detail ? detail : "");
-        /* The other reasons follow from a call that the program's author chose to make. */
-        bool surprises = reason == DEMOTION_RAW_SYSCALLS || reason == DEMOTION_KERNEL;
-        log_line(surprises ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
-                 "all writes go direct from now on: ", buffer);
-    }
+    if (!atomic_exchange(&has_begun, true))
+        announce_retirement(reason, cause);
     /* Now, since opening a file at exit may be fatal by then. */
     report_write();
     __atomic_store_n(&writefold_control.retired, 1 + reason, __ATOMIC_RELAXED);
@@ -149,12 +158,17 @@ void process_resume(bool banned)
     }
 }
 
-void process_retire(enum demotion reason)
+void process_retire_naming(enum demotion reason, const char *file)
 {
     if (!process_enter_and_ban())
         return;
-    retire(reason, NULL);
+    retire(reason, file);
     thread_leave();
+}
+
+void process_retire(enum demotion reason)
+{
+    process_retire_naming(reason, NULL);
 }
 
 void process_before_filter(void)

@@ -32,6 +32,7 @@ void process_resume(bool banned);
 bool process_is_ending(void);
 /* All writes go direct for good, and the shim lets go of all sockets. */
 void process_retire(enum demotion reason);
+void process_retire_naming(enum demotion reason, const char *file);
 /* That, and afterwards no thread makes a system call of the shim's. */
 void process_before_filter(void);
 

@@ -112,7 +112,7 @@ static void write_summary(void)
 {
     /* Static: this may run on a signal handler's small stack. */
     static struct counters sum;
-    static char buffer[1536];
+    static char buffer[2048];
     memset(&sum, 0, sizeof sum);
     for (int i = 0; i < COUNTER_SHARDS; i++)
         counters_add(&sum, &counter_shards[i]);
@@ -124,6 +124,7 @@ static void write_summary(void)
     add_line(&summary, "flushes", trigger_table, sum.flushes, TRIGGER_COUNT);
     add_line(&summary, "demotions", demotion_table, sum.demotions, DEMOTION_COUNT);
     add_line(&summary, "dropped_bytes", drop_table, sum.dropped_bytes, DROP_COUNT);
+    add_line(&summary, "direct_writes", reason_table, sum.direct_writes, REASON_COUNT);
     if (goes_to_stderr())
         log_to_stderr(&summary);
     else

@@ -46,9 +46,11 @@ bool check_may_hold(struct socket *socket)
     socket_note_check(socket, epoch, socket_is_switched_on(socket) && settings_admit(socket));
     if (PEEK(socket->permission) == SOCKET_EXCLUDED)
         return false;
-    if (!socket_has(socket, TRAIT_PLAIN_OPTIONS) &&
-        demoting_option_is_set(socket_protocol_id(socket), fd)) {
-        socket_demote(socket, DEMOTION_OPTION);
+    const char *option = socket_has(socket, TRAIT_PLAIN_OPTIONS)
+                             ? NULL
+                             : demoting_option_of_socket(socket_protocol_id(socket), fd);
+    if (option) {
+        socket_demote_naming(socket, DEMOTION_OPTION, option);
     } else if (socket_is_udp(socket)) {
         socket_note_ports(socket, local_port(fd), peer_port(fd));
         if (!udp_can_segment(fd))

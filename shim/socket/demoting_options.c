@@ -17,16 +17,17 @@ static const struct demoting_option {
     unsigned protocols;
     int level;
     int name;
+    const char *text;
 } options[] = {
-    {ON_TCP | ON_UDP, SOL_SOCKET, SO_ZEROCOPY},
-    {ON_TCP | ON_UDP, SOL_SOCKET, OPTION_TIMESTAMPING},
-    {ON_TCP | ON_UDP, SOL_SOCKET, OPTION_TIMESTAMPING_NEW},
-    {ON_TCP, IPPROTO_TCP, TCP_NOTSENT_LOWAT},
-    {ON_TCP, IPPROTO_TCP, TCP_ULP},
-    {ON_TCP, IPPROTO_TCP, TCP_REPAIR},
-    {ON_UDP, SOL_SOCKET, OPTION_TXTIME},
-    {ON_UDP, IPPROTO_UDP, OPTION_UDP_CORK},
-    {ON_UDP, IPPROTO_UDP, OPTION_UDP_SEGMENT},
+    {ON_TCP | ON_UDP, SOL_SOCKET, SO_ZEROCOPY, "SO_ZEROCOPY"},
+    {ON_TCP | ON_UDP, SOL_SOCKET, OPTION_TIMESTAMPING, "SO_TIMESTAMPING"},
+    {ON_TCP | ON_UDP, SOL_SOCKET, OPTION_TIMESTAMPING_NEW, "SO_TIMESTAMPING"},
+    {ON_TCP, IPPROTO_TCP, TCP_NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT"},
+    {ON_TCP, IPPROTO_TCP, TCP_ULP, "TCP_ULP"},
+    {ON_TCP, IPPROTO_TCP, TCP_REPAIR, "TCP_REPAIR"},
+    {ON_UDP, SOL_SOCKET, OPTION_TXTIME, "SO_TXTIME"},
+    {ON_UDP, IPPROTO_UDP, OPTION_UDP_CORK, "UDP_CORK"},
+    {ON_UDP, IPPROTO_UDP, OPTION_UDP_SEGMENT, "UDP_SEGMENT"},
 };
 
 #define OPTIONS_END (options + sizeof options / sizeof *options)
@@ -39,8 +40,8 @@ static bool is_set(const struct demoting_option *option, int value)
     return value && !(is_mark && (unsigned)value == UINT_MAX);
 }
 
-bool option_demotes(enum protocol_id protocol, int level, int name, const void *value,
-                    socklen_t size)
+const char *demoting_option_of_call(enum protocol_id protocol, int level, int name,
+                                    const void *value, socklen_t size)
 {
     for (const struct demoting_option *option = options; option < OPTIONS_END; option++) {
         if (!(option->protocols >> protocol & 1) || option->level != level || option->name != name)
@@ -48,19 +49,19 @@ bool option_demotes(enum protocol_id protocol, int level, int name, const void *
         int on = 0;
         if (value)
             memcpy(&on, value, smaller(size, sizeof on));
-        return is_set(option, on);
+        return is_set(option, on) ? option->text : NULL;
     }
-    return false;
+    return NULL;
 }
 
-bool demoting_option_is_set(enum protocol_id protocol, int fd)
+const char *demoting_option_of_socket(enum protocol_id protocol, int fd)
 {
     for (const struct demoting_option *option = options; option < OPTIONS_END; option++) {
         int value[2] = {0};
         if (option->protocols >> protocol & 1)
             kernel_get_option(fd, option->level, option->name, value, sizeof value);
         if (is_set(option, value[0]))
-            return true;
+            return option->text;
     }
-    return false;
+    return NULL;
 }

@@ -5,8 +5,8 @@
 
 #include <sys/socket.h>
 
-/* For a call of setsockopt. */
-bool option_demotes(enum protocol_id protocol, int level, int name, const void *value,
-                    socklen_t size);
-/* Whether one is set already, as inherited from a listener or another process. */
-bool demoting_option_is_set(enum protocol_id protocol, int fd);
+/* Each returns the option's name, or NULL. The first is for a call of setsockopt. */
+const char *demoting_option_of_call(enum protocol_id protocol, int level, int name,
+                                    const void *value, socklen_t size);
+/* One that is set already, as inherited from a listener or another process. */
+const char *demoting_option_of_socket(enum protocol_id protocol, int fd);

@@ -107,7 +107,7 @@ void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed)
     socket_set_permission(socket, is_allowed ? SOCKET_ALLOWED : SOCKET_EXCLUDED);
 }
 
-void socket_demote(struct socket *socket, enum demotion reason)
+void socket_demote_naming(struct socket *socket, enum demotion reason, const char *cause)
 {
     if (!socket_set_permission(socket, reason == DEMOTION_ERROR ? SOCKET_FAILED : SOCKET_DIRECT) ||
         socket_is_dormant(socket))
@@ -115,7 +115,13 @@ void socket_demote(struct socket *socket, enum demotion reason)
     if (socket->gauge)
         socket_show_in(socket, GAUGE_SOCKETS_DIRECT);
     COUNT(demotions[reason], 1);
-    log_socket(socket->fd, "direct from now on: ", demotion_table[reason].help);
+    control_note_cause(reason, cause);
+    log_socket(socket->fd, "direct from now on: ", cause ? cause : demotion_table[reason].help);
+}
+
+void socket_demote(struct socket *socket, enum demotion reason)
+{
+    socket_demote_naming(socket, reason, NULL);
 }
 
 void socket_move_batch(struct socket *socket, enum batch_state state)

@@ -143,8 +143,9 @@ struct socket_use {
 
 /* What the calling thread may be torn away from. */
 struct write_in_progress {
-    struct socket_use direct; /* by cancellation, or by a handler's longjmp */
-    struct socket *copying;   /* by a fault on the program's buffer, with this socket locked */
+    struct socket_use direct;         /* by cancellation, or by a handler's longjmp */
+    enum direct_reason bypass_reason; /* of that write, if it takes the bypass */
+    struct socket *copying; /* by a fault on the program's buffer, with this socket locked */
 };
 
 extern _Thread_local struct write_in_progress this_write;
@@ -317,6 +318,7 @@ bool socket_set_permission(struct socket *socket, enum permission permission);
 void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed);
 /* It may hold bytes; they stay ahead of later writes. */
 void socket_demote(struct socket *socket, enum demotion reason);
+void socket_demote_naming(struct socket *socket, enum demotion reason, const char *cause);
 
 /* These change the state of its batch. socket/flush.c keeps the lists in step. */
 void socket_begin_batch(struct socket *socket, enum batch_state state);

@@ -46,3 +46,10 @@ bool live_settings_adopt_request(void);
 /* Applies WRITEFOLD_PORTS. */
 bool live_settings_admit(uint16_t local_port, uint16_t remote_port);
 void live_settings_reset_in_child(void);
+
+/* Tells the command which option or library is behind a demotion. The text must stay for good. */
+static inline void control_note_cause(enum demotion reason, const char *cause)
+{
+    if (cause)
+        __atomic_store_n(&writefold_control.causes[reason], (uintptr_t)cause, __ATOMIC_RELEASE);
+}

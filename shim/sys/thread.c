@@ -65,12 +65,23 @@ void thread_start(struct thread_events events)
     thread_prepare();
 }
 
+/* Each page that a child writes to is copied, and the hold times are most of a page. */
+static void clear_counters(struct counters *counters)
+{
+    bool has_flushed = false;
+    for (enum trigger trigger = 0; trigger < TRIGGER_COUNT; trigger++)
+        has_flushed |= counters->flushes[trigger] != 0;
+    memset(counters, 0, has_flushed ? sizeof *counters : offsetof(struct counters, hold_buckets));
+}
+
 void thread_reset_in_child(void)
 {
     unsigned used = atomic_exchange(&shard_end, 0);
     memset(threads_in_shard, 0, used * sizeof *threads_in_shard);
-    memset(counter_shards, 0, used * sizeof *counter_shards);
-    memset(counter_shards + SHARDS, 0, used * sizeof *counter_shards);
+    for (unsigned i = 0; i < used; i++) {
+        clear_counters(&counter_shards[i]);
+        clear_counters(&counter_shards[SHARDS + i]);
+    }
     this_thread.counters = NULL;
     atomic_store(&program_threads, 0);
 }

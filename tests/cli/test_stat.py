@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.command import Command
+from tests.cli.command import Command, needs_root
 from tests.cli.puppet import AT_ONCE, HOLD, Puppet
 from tests.servers.harness import wait_until
 
@@ -178,6 +178,50 @@ def test_metrics_pass_promtool_and_agree_with_json(cli, busy):
         each = checked_metrics(cli.attempt("stat", "--prometheus", *arguments).stdout)
         assert each[f"writefold_writes_total{{{labels}}}"] == 100
         assert each[f'writefold_writes_total{{pid="{worker.pid}",name="python3"}}'] == 20
+
+
+def with_groups(cli, folder, groups):
+    """The command, seeing each of these processes in that control group."""
+    mounts = []
+    for pid, text in groups.items():
+        (folder / f"cgroup{pid}").write_text(text)
+        mounts.append(f"mount --bind {folder}/cgroup{pid} /proc/{pid}/cgroup")
+    return cli.behind("unshare", "--mount", "sh", "-ec", "\n".join([*mounts, 'exec "$@"']), "sh")
+
+
+@needs_root
+@pytest.mark.parametrize("group, service", [
+    ("0::/system.slice/nginx.service\n", "nginx.service"),
+    ("0::/system.slice/system-app.slice/app@a\\x2db.service/workers\n", r"app@a\\x2db.service"),
+    ("0::/user.slice/user@1000.service/app.slice/chat.service\n", "chat.service"),
+    ("4:cpu:/other.service\n1:name=systemd:/system.slice/old.service\n", "old.service"),
+    ('0::/a"}\x1b.service\n', r'a\"}\\x1b.service'),
+    ("0::/user.slice/user@1000.service/app.slice/terminal.scope\n", "python3"),
+    ("0::/\n", "python3"),
+])
+def test_metrics_by_service_have_no_pid(cli, folder, busy, group, service):
+    worker = write_in_tens(busy.fork(), 20)
+    worker.order("rename", b"worker 1".hex())
+    seeing = with_groups(cli, folder, {busy.pid: group, worker.pid: group})
+    metrics = checked_metrics(seeing("stat", "--prometheus", "--by-service", busy.pid))
+    assert metrics[f'writefold_writes_total{{service="{service}"}}'] == 120
+    assert metrics[f'writefold_processes{{service="{service}"}}'] == 2
+    assert all(f'{{service="{service}"' in series and "pid=" not in series for series in metrics)
+
+
+@needs_root
+def test_metrics_of_all_services_keep_them_apart(cli, stage, folder, busy):
+    others = [write_in_tens(stage.start(cli, *IN_TENS), count) for count in (10, 20)]
+    first, second = (f"0::/test-{busy.pid}-{letter}.service\n" for letter in "ab")
+    seeing = with_groups(cli, folder, {others[0].pid: first, busy.pid: second, others[1].pid: first})
+    metrics = checked_metrics(seeing.attempt("stat", "--prometheus", "--by-service").stdout)
+    assert metrics[f'writefold_writes_total{{service="test-{busy.pid}-a.service"}}'] == 30
+    assert metrics[f'writefold_writes_total{{service="test-{busy.pid}-b.service"}}'] == 100
+
+
+@pytest.mark.parametrize("others", [[], ["--json"], ["--prometheus", "--per-process"]])
+def test_by_service_is_for_prometheus_alone(cli, others):
+    assert "--by-service goes with" in cli.refusal("stat", "--by-service", *others, status=2)
 
 
 @pytest.mark.parametrize("name, shown", [

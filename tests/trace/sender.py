@@ -213,6 +213,35 @@ def steady():
             send_many(link, 16)
 
 
+def keep_pace(act, gap=lambda: 0.005):
+    """Acts on a schedule, and catches up after a delay, until its input ends."""
+    say("ready")
+    due = time.monotonic()
+    while True:
+        due += gap()
+        if select.select([sys.stdin], [], [], max(0, due - time.monotonic()))[0]:
+            return
+        act()
+
+
+def paced():
+    link = connect()
+    keep_pace(lambda: send_many(link, 16))
+
+
+def paced_replies():
+    link = connect()
+    keep_pace(lambda: (link.send(b"request\1"), link.recv(1)))
+
+
+def fading():
+    """Its pace halves about every third of a second."""
+    link = connect()
+    start = time.monotonic()
+    keep_pace(lambda: (link.send(b"request\1"), link.recv(1)),
+              lambda: 0.0005 * 8 ** (time.monotonic() - start))
+
+
 def steady_pair():
     child = os.fork()
     if child:

@@ -10,11 +10,13 @@ from tests.servers.harness import as_unprivileged, wait_until
 from tests.trace.reports import buckets, chart_bars, chart_texts
 
 BRIEFLY = ["--duration", "0.8", "--rounds", "2"]
+# On a busy machine, the default window could end in the middle of the sixteen.
+RUN = ["run", "--delay", "50ms", "--raw-syscalls", "ignore", "--"]
 
 
 @pytest.fixture
 def server(writefold, start_ready, sender):
-    return start_ready(writefold, "run", "--", *sender("steady"))
+    return start_ready(writefold, *RUN, *sender("steady"))
 
 
 @pytest.fixture
@@ -32,6 +34,9 @@ def assert_coalesces_only_when_on(report):
     off, on = report["off"], report["on"]
     assert off["calls"]["bytes"] / off["calls"]["count"] == pytest.approx(10, rel=0.05)
     assert on["calls"]["bytes"] / on["calls"]["count"] > 30
+    assert off["writes_per_send"] == pytest.approx(1, abs=0.05) and on["writes_per_send"] > 3
+    # The sender's pace depends on the machine's other work.
+    assert report["conclusion"]["answer"] in ("helped", "uneven_load")
     assert off["phases"] == on["phases"] == 2
     assert off["seconds"] >= 0.39 <= on["seconds"]
     assert on["hold_seconds"]["mean"] > 0
@@ -58,13 +63,57 @@ def test_the_text_shows_before_and_after(bpf, writefold, run, server):
     for pattern in [
         r"send calls, bytes +: +off +on",
         r"packets, bytes +: +off +on",
-        r"send calls/s +\d+ +\d+ +/[\d.]+ +\d+% +\d+%",
+        r"send calls/s +\d+ +\d+ +([\d.]+x less|-) +\d+% +\d+%",
+        r"writes per send +1\.0\d +\d+\.\d\d",
+        # Each column has its own scale.
+        r"8 -> 15 +: +\d+ \|\*{12}\|",
+        r"128 -> 255 +: +\d+ \| {12}\| +\d+ \|\*{12}\|",
         r"packets/s +\d+ +\d+",
         r"% of packets under 64 B +[\d.]+ +[\d.]+",
         r"cores per Gbps +[\d.]+ +[\d.]+",
         r"hold time: mean [\d.]+ ms",
     ]:
         assert re.search(pattern, text), pattern
+
+
+@pytest.fixture
+def check(writefold, run, start_ready, sender):
+    """The conclusion of `compare --check` on a scenario, which must end with that status."""
+
+    def check(scenario, *flags, status, rounds=2):
+        server = start_ready(writefold, "run", *flags, *RUN[1:], *sender(scenario))
+        result = run(writefold, "compare", "--check", "--json", "--duration", 1.2,
+                     "--rounds", rounds, server.pid, status=status)
+        return json.loads(result.stdout)["conclusion"]
+
+    return check
+
+
+def test_check_passes_where_the_shim_helps(check):
+    conclusion = check("paced", status=0)
+    assert conclusion["answer"] == "helped" and "writes per send" in conclusion["sentence"]
+
+
+def test_check_fails_where_there_is_nothing_to_merge(check):
+    conclusion = check("paced_replies", status=3)
+    assert conclusion["answer"] == "no_effect" and "whole reply" in conclusion["sentence"]
+
+
+def test_check_fails_where_the_shim_cannot_hold(check):
+    conclusion = check("paced", "--ports", "9", status=3)
+    assert conclusion["answer"] == "cannot_hold" and "WRITEFOLD_PORTS" in conclusion["sentence"]
+
+
+def test_check_cannot_tell_without_traffic(check):
+    assert check("burst_on_cue", status=4)["answer"] == "no_traffic"
+
+
+def test_a_load_that_falls_shows_no_change(writefold, run, start_ready, sender):
+    server = start_ready(writefold, *RUN, *sender("fading"))
+    text = run(writefold, "compare", "--check", "--duration", 2, "--rounds", 1, server.pid,
+               status=4).stdout
+    assert "The load was too uneven to judge" in text
+    assert "x less" not in text and "x more" not in text
 
 
 def test_each_process_gets_its_own_state_back(writefold, run, start, sender, states):
@@ -118,7 +167,7 @@ def test_a_process_that_ends_meanwhile_is_named(writefold, start, server, states
 
 def test_without_privilege_it_uses_the_counters(bpf, as_root, run, start_ready, sender, copy):
     command = as_unprivileged([copy / "writefold"])
-    server = start_ready(*command, "run", "--", *sender("steady", script=copy / "sender.py"))
+    server = start_ready(*command, *RUN, *sender("steady", script=copy / "sender.py"))
     result = run(*command, "compare", "--json", *BRIEFLY, server.pid)
     report = json.loads(result.stdout)
     assert "only the shim's counters" in result.stderr and "CAP_BPF" in result.stderr
@@ -130,8 +179,8 @@ def test_without_a_tracer_it_uses_the_counters(run, server, copy):
     (copy / "writefold-trace").unlink(missing_ok=True)
     result = run(copy / "writefold", "compare", "--svg", copy / "chart", *BRIEFLY, server.pid)
     assert "was not built" in result.stderr and "chart" in result.stderr
-    assert "by the shim's counters" in result.stdout and "packets" not in result.stdout
-    assert re.search(r"send calls/s +\d+ +\d+ +/[\d.]+", result.stdout)
+    assert "by the shim's counters" in result.stdout and "packet" not in result.stdout
+    assert re.search(r"send calls/s +\d+ +\d+ ", result.stdout)
     assert not (copy / "chart").exists()
 
 

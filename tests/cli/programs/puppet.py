@@ -10,6 +10,7 @@ import socket
 import struct
 import sys
 import threading
+import time
 
 PR_SET_NAME, PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 15, 22, 38
 SECCOMP_MODE_FILTER, BPF_RETURN, SECCOMP_RET_ALLOW = 2, 0x06, 0x7FFF0000
@@ -43,6 +44,25 @@ class Puppet:
     def write(self, pieces):
         for piece in pieces:
             self.data.send(piece.encode())
+
+    def answer(self, count):
+        """Reads a byte and writes one, so many times."""
+        for _ in range(count):
+            self.data.send(self.data.recv(1))
+
+    def trickle(self, count):
+        for _ in range(count):
+            self.data.send(b".")
+            time.sleep(0.002)
+
+    def send_with_address(self):
+        self.data.sendto(b".", self.data.getpeername())
+
+    def set_option(self, level, name, value):
+        self.data.setsockopt(level, name, value)
+
+    def become_idle(self):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
     def fork(self):
         if os.fork() == 0:

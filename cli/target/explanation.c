@@ -1,0 +1,134 @@
+#include "cli/target/explanation.h"
+
+#include "cli/support/statistics.h"
+
+#include <stdio.h>
+
+#define SAY(explanation, ...) \
+    snprintf((explanation)->sentence, sizeof(explanation)->sentence, __VA_ARGS__)
+
+/* Each goes on from "90% of its writes went direct because". */
+static const struct {
+    const char *clause;
+    bool cannot_hold;
+} reasons[REASON_COUNT] = {
+    [REASON_UNSUPPORTED] = {"they are calls that the shim cannot hold, such as sendfile", true},
+    [REASON_EXCLUDED] = {"the settings exclude them; see WRITEFOLD_PORTS and WRITEFOLD_PROTOCOLS",
+                         true},
+    [REASON_DEMOTED] = {"their sockets were demoted", true},
+    [REASON_SHARED] = {"another process or thread may write to their sockets in between", true},
+    [REASON_SCHEDULING] = {"their thread is real-time, or has a lower priority than the main one",
+                           true},
+    [REASON_NO_ROOM] = {"the peers read too slowly, or WRITEFOLD_MEMORY is used up", false},
+    [REASON_NO_WRITER] = {"too few of them could merge to pay for the writer thread", false},
+    [REASON_NO_GAIN] = {"holding would delay them for longer than merging saves; "
+                        "WRITEFOLD_MODE=delay holds them all the same",
+                        false},
+    [REASON_FAR_APART] = {"they are too far apart to merge; WRITEFOLD_MODE=delay with a longer "
+                          "WRITEFOLD_DELAY lets them wait",
+                          false},
+    [REASON_OFF] = {"the shim was switched off", false},
+    [REASON_LARGE] = {"they are larger than WRITEFOLD_SMALL, so the program batches already",
+                      false},
+    [REASON_WHOLE_REPLY] = {"each is a whole reply, so there is nothing to merge", false},
+};
+
+const char *cause_of_demotion(const struct reading *readings, size_t count, enum demotion reason)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (readings[i].causes[reason][0])
+            return readings[i].causes[reason];
+    }
+    return NULL;
+}
+
+static size_t index_of_largest(const uint64_t *values, size_t count)
+{
+    size_t largest = 0;
+    for (size_t i = 1; i < count; i++)
+        largest = values[i] > values[largest] ? i : largest;
+    return largest;
+}
+
+static void blame_demotion(struct explanation *explanation, const char *start, enum demotion reason,
+                           const char *cause)
+{
+    char safe[TERMINAL_SAFE_SIZE(CAUSE_MAX)];
+    terminal_safe(safe, sizeof safe, cause ? cause : "");
+    SAY(explanation, "%s. %s%s%s.", start, demotion_table[reason].help, *safe ? ": " : "", safe);
+    explanation->cannot_hold = true;
+}
+
+/* Since the start, as a socket may have been demoted long before the time in question. */
+static enum demotion commonest_demotion(const struct reading *readings, size_t count)
+{
+    uint64_t sums[DEMOTION_COUNT] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++)
+            sums[reason] += readings[i].counters.demotions[reason];
+    }
+    /* A failed connection gets few writes, so any other reason explains more. */
+    for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++)
+        sums[reason] = reason == DEMOTION_ERROR ? sums[reason] > 0 : 2 * sums[reason];
+    return (enum demotion)index_of_largest(sums, DEMOTION_COUNT);
+}
+
+static void explain_writes(struct explanation *explanation, const struct counters *counters,
+                           const struct reading *readings, size_t count)
+{
+    double percent = 100 / (double)counters->totals[TOTAL_WRITES];
+    uint64_t held = counters->totals[TOTAL_HELD_WRITES];
+    size_t reason = index_of_largest(counters->direct_writes, REASON_COUNT);
+    uint64_t direct = counters->direct_writes[reason];
+    if (held >= direct) {
+        size_t trigger = index_of_largest(counters->flushes, TRIGGER_COUNT);
+        SAY(explanation,
+            "%.0f%% of its writes were held, but most were sent before another could join them. "
+            "The commonest cause of a flush was \"%s\".",
+            percent * (double)held, trigger_table[trigger].name);
+        return;
+    }
+    char start[256];
+    snprintf(start, sizeof start, "%.0f%% of its writes went direct because %s",
+             percent * (double)direct, reasons[reason].clause);
+    if (reason == REASON_DEMOTED) {
+        enum demotion demotion = commonest_demotion(readings, count);
+        blame_demotion(explanation, start, demotion, cause_of_demotion(readings, count, demotion));
+    } else {
+        SAY(explanation, "%s.", start);
+        explanation->cannot_hold = reasons[reason].cannot_hold;
+    }
+}
+
+struct explanation explain_ratio(const struct counters *counters, const struct reading *readings,
+                                 size_t count)
+{
+    struct explanation explanation = {0};
+    const struct reading *retired = NULL;
+    size_t retired_count = 0, corking = 0;
+    for (const struct reading *at = readings; at < readings + count; at++) {
+        retired = at->is_retired ? at : retired;
+        retired_count += at->is_retired;
+        corking += at->settings.number[SETTING_MODE] == MODE_CORK;
+    }
+    uint64_t writes = counters->totals[TOTAL_WRITES], sends = counters->totals[TOTAL_SENDS];
+
+    /* A retired process counts nothing more, so its ratio is that of the past. */
+    if (retired && (retired_count == count || !writes))
+        blame_demotion(&explanation, "All its writes go direct for good", retired->retired_by,
+                       retired->causes[retired->retired_by]);
+    else if (!writes)
+        SAY(&explanation, "It has made no writes that the shim counts: it has no traffic, or only "
+                          "on kinds of socket that WRITEFOLD_PROTOCOLS does not name.");
+    else if (!sends || counters_ratio(counters) >= WORTHWHILE_RATIO)
+        return explanation;
+    else if (corking == count && 2 * counters->totals[TOTAL_HELD_WRITES] > writes)
+        SAY(&explanation,
+            "In cork mode each write is still a send call, and only packets are saved.");
+    else if (counters->from_older_library)
+        SAY(&explanation, "It has an older shim, which does not count why writes go direct; a "
+                          "restart loads the new one.");
+    else
+        explain_writes(&explanation, counters, readings, count);
+    return explanation;
+}

@@ -1,0 +1,132 @@
+#include "ebpf/report/conclusion.h"
+
+#include "cli/support/statistics.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+
+#define FEWEST_WRITES 20
+/* Factors between the two states. A smaller one is taken for noise. */
+#define CLEAR_CHANGE_OF_LOAD 1.2
+#define CLEAR_CHANGE_OF_CPU 1.1
+/* By chance alone, so many phases of one state all beat those of the other one time in 20. */
+#define FEWEST_PHASES 3
+/* In seconds. A wait that merges nothing does harm from here on. */
+#define NOTICEABLE_HOLD 0.5e-3
+
+const char *const finding_names[FINDING_COUNT] = {
+    [FINDING_HELPED] = "helped",
+    [FINDING_NO_EFFECT] = "no_effect",
+    [FINDING_HURT] = "hurt",
+    [FINDING_CANNOT_HOLD] = "cannot_hold",
+    [FINDING_UNEVEN_LOAD] = "uneven_load",
+    [FINDING_NO_TRAFFIC] = "no_traffic",
+};
+
+#define CONCLUDE(its_finding, ...)                                  \
+    ({                                                              \
+        struct conclusion made = {.finding = (its_finding)};        \
+        snprintf(made.sentence, sizeof made.sentence, __VA_ARGS__); \
+        made;                                                       \
+    })
+
+static double factor(const struct side *higher, const struct side *lower, enum write_figure which)
+{
+    return side_figure(higher, which) / side_figure(lower, which);
+}
+
+/* In every phase, and so because of the switch. */
+static bool is_always_above(const struct side *higher, const struct side *lower,
+                            enum write_figure which, double least_factor)
+{
+    return higher->phases >= FEWEST_PHASES && lower->phases >= FEWEST_PHASES &&
+           higher->write_ranges[which].least > lower->write_ranges[which].most &&
+           factor(higher, lower, which) >= least_factor;
+}
+
+/* A call that adds to a packet under a cork costs little, so saving it need not help. */
+static bool merges(const struct side *off, const struct side *on)
+{
+    double packets = factor(on, off, WRITES_PER_PACKET);
+    return packets >= WORTHWHILE_RATIO ||
+           (side_figure(on, WRITES_PER_SEND) >= WORTHWHILE_RATIO &&
+            (isnan(packets) || factor(off, on, CPU_PER_WRITE) >= CLEAR_CHANGE_OF_CPU));
+}
+
+static struct conclusion tell_of_gain(const struct side *off, const struct side *on, bool does_more)
+{
+    char packets[64] = "", cpu[64] = "", work[64] = "";
+    double fewer_packets = factor(on, off, WRITES_PER_PACKET),
+           less_cpu = factor(off, on, CPU_PER_WRITE);
+    if (fewer_packets >= WORTHWHILE_RATIO)
+        snprintf(packets, sizeof packets, ", %.1fx fewer packets", fewer_packets);
+    if (less_cpu >= CLEAR_CHANGE_OF_CPU)
+        snprintf(cpu, sizeof cpu, ", %.1fx less CPU per write", less_cpu);
+    if (does_more)
+        snprintf(work, sizeof work, ", %.1fx as many writes per second",
+                 factor(on, off, WRITE_RATE));
+    return CONCLUDE(FINDING_HELPED, "The shim helped: %.1f writes per send%s%s%s.",
+                    side_figure(on, WRITES_PER_SEND), packets, cpu, work);
+}
+
+static struct conclusion with_explanation(enum finding finding, const char *start,
+                                          const struct explanation *why)
+{
+    if (!*why->sentence)
+        return CONCLUDE(finding, "%s: it merged calls, but saved neither packets nor CPU.", start);
+    return CONCLUDE(finding, "%s: %c%s", start, tolower(*why->sentence), why->sentence + 1);
+}
+
+static struct conclusion judge_even_load(const struct side *off, const struct side *on,
+                                         const struct explanation *why)
+{
+    if (is_always_above(on, off, CPU_PER_WRITE, CLEAR_CHANGE_OF_CPU))
+        return CONCLUDE(FINDING_HURT, "The shim hurt: each write took %.2fx as much CPU.",
+                        factor(on, off, CPU_PER_WRITE));
+    if (merges(off, on) || is_always_above(off, on, CPU_PER_WRITE, CLEAR_CHANGE_OF_CPU))
+        return tell_of_gain(off, on, false);
+    double hold = hold_percentile(&on->shim, 0.5);
+    if (2 * on->shim.totals[TOTAL_HELD_WRITES] > on->shim.totals[TOTAL_WRITES] &&
+        hold >= NOTICEABLE_HOLD)
+        return CONCLUDE(FINDING_HURT,
+                        "The shim hurt: most writes waited %.1f ms, and next to nothing was saved.",
+                        1e3 * hold);
+    return with_explanation(FINDING_NO_EFFECT, "The shim had no effect", why);
+}
+
+struct conclusion conclude(const struct side *off, const struct side *on,
+                           const struct explanation *why)
+{
+    uint64_t writes = off->shim.totals[TOTAL_WRITES] + on->shim.totals[TOTAL_WRITES];
+    uint64_t calls = sizes_count(&off->total.counts.calls) + sizes_count(&on->total.counts.calls);
+    if (why->cannot_hold)
+        return with_explanation(FINDING_CANNOT_HOLD, "The shim cannot hold its writes", why);
+    if (writes < FEWEST_WRITES && calls >= 2 * (uint64_t)FEWEST_WRITES)
+        return CONCLUDE(FINDING_CANNOT_HOLD,
+                        "The shim cannot hold its writes: they bypass libc, come from a process "
+                        "without the shim, or are of a protocol that is switched off.");
+    if (writes < FEWEST_WRITES)
+        return CONCLUDE(FINDING_NO_TRAFFIC,
+                        "There was no traffic to compare: try again under load, and check that "
+                        "WRITEFOLD_PROTOCOLS names the kind of socket that it uses.");
+
+    /* A saturated or stalled server does more with the shim, so that is no uneven load. */
+    if (is_always_above(on, off, WRITE_RATE, CLEAR_CHANGE_OF_LOAD))
+        return tell_of_gain(off, on, true);
+    if (is_always_above(off, on, WRITE_RATE, CLEAR_CHANGE_OF_LOAD) &&
+        on->shim.totals[TOTAL_HELD_WRITES])
+        return CONCLUDE(
+            FINDING_HURT,
+            "The shim hurt: with it the server made only %.0f%% as many writes per second.",
+            100 * factor(on, off, WRITE_RATE));
+    double more = factor(on, off, WRITE_RATE);
+    if (more >= CLEAR_CHANGE_OF_LOAD && isfinite(more) && merges(off, on))
+        return tell_of_gain(off, on, false);
+    if (more >= CLEAR_CHANGE_OF_LOAD || 1 / more >= CLEAR_CHANGE_OF_LOAD)
+        return CONCLUDE(FINDING_UNEVEN_LOAD,
+                        "The load was too uneven to judge, with %.0f writes per second off and "
+                        "%.0f on: compare for longer, or in more rounds.",
+                        side_figure(off, WRITE_RATE), side_figure(on, WRITE_RATE));
+    return judge_even_load(off, on, why);
+}

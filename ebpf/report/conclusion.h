@@ -1,0 +1,29 @@
+/* Whether the shim helped, from the two sides of a comparison. Pure. */
+#ifndef WRITEFOLD_REPORT_CONCLUSION_H
+#define WRITEFOLD_REPORT_CONCLUSION_H
+
+#include "cli/target/explanation.h"
+#include "ebpf/report/side.h"
+
+enum finding {
+    FINDING_HELPED,
+    FINDING_NO_EFFECT,
+    FINDING_HURT,
+    FINDING_CANNOT_HOLD,
+    FINDING_UNEVEN_LOAD,
+    FINDING_NO_TRAFFIC,
+    FINDING_COUNT,
+};
+
+extern const char *const finding_names[FINDING_COUNT];
+
+struct conclusion {
+    enum finding finding;
+    char sentence[sizeof(struct explanation) + 128];
+};
+
+/* `why` explains the ratio of the side that was on. */
+struct conclusion conclude(const struct side *off, const struct side *on,
+                           const struct explanation *why);
+
+#endif
