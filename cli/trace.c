@@ -20,7 +20,7 @@ static void print_help(void)
     printf("Usage: writefold trace [OPTION]... -p PID\n"
            "       writefold trace [OPTION]... -- COMMAND [ARGUMENT]...\n"
            "Show the sizes of a process's TCP send calls and packets, descendants included.\n"
-           "If it runs without the shim, say whether the shim will help.\n"
+           "If it runs without the shim, say whether the shim will help, and with which settings.\n"
            "Needs root, or CAP_BPF and CAP_PERFMON.\n\n"
            "  -p, --pid PID        trace a running process\n"
            "  -d, --duration S     stop after S seconds, not at Ctrl-C or when the process ends\n"
@@ -69,7 +69,7 @@ int trace_read_options(struct trace_options *options, int argc, char **argv)
         OUTPUT_OPTIONS,
         {0},
     };
-    *options = (struct trace_options){.max_sockets = DEFAULT_MAX_SOCKETS};
+    *options = (struct trace_options){.max_sockets = DEFAULT_MAX_SOCKETS, .predicts = true};
     for (int option; (option = next_option(argc, argv, "+:p:d:i:wo:h", known)) != -1;) {
         if (option == 'h') {
             print_help();

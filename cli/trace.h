@@ -18,6 +18,7 @@ struct trace_options {
     uint64_t max_sockets;
     bool writes;
     bool portable;
+    bool predicts; /* `compare` does not */
     bool check;
 };
 

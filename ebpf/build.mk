@@ -23,6 +23,9 @@ all: $(if $(TRACER_LACKS),no-tracer) $(if $(filter 1,$(TRACER)),$(BUILD)/writefo
 BPF_OBJECTS := $(patsubst ebpf/bpf/%.c,$(BUILD)/bpf/%.o,$(wildcard ebpf/bpf/*.bpf.c)) \
 	$(BUILD)/bpf/sends.direct.o
 LOADER_OBJECTS := $(call objects,$(wildcard ebpf/loader/*.c))
+# The replay runs the shim's own policy, and the inspection its search of machine code.
+REPLAY_OBJECTS := $(call objects,$(wildcard ebpf/replay/*.c shim/policy/*.c) \
+	shim/process/machine_code.c)
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -O2 -g -ffreestanding -fdebug-prefix-map=$(CURDIR)=. -Wall -Wshadow \
 	$(if $(filter 1,$(WERROR)),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) -Ishim -I. \
@@ -51,5 +54,5 @@ $(BUILD)/obj/cli.a: $(filter-out %/main.o,$(CLI_OBJECTS))
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/writefold-trace: $(LOADER_OBJECTS) $(BUILD)/obj/cli.a
+$(BUILD)/writefold-trace: $(LOADER_OBJECTS) $(REPLAY_OBJECTS) $(BUILD)/obj/cli.a
 	$(LINK) $^ -o $@ -lbpf

@@ -8,6 +8,14 @@ const struct percentile hold_percentiles[HOLD_PERCENTILES] = {
     {"p99", 0.99},
 };
 
+size_t index_of_largest(const uint64_t *values, size_t count)
+{
+    size_t largest = 0;
+    for (size_t i = 1; i < count; i++)
+        largest = values[i] > values[largest] ? i : largest;
+    return largest;
+}
+
 double counters_ratio(const struct counters *counters)
 {
     uint64_t sends = counters->totals[TOTAL_SENDS];

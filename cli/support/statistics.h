@@ -4,6 +4,8 @@
 
 #include "common/counters.h"
 
+#include <stddef.h>
+
 #define HOLD_PERCENTILES 3
 /* Doubling i has the hold times under 2^i microseconds that no earlier one has; the last, the rest.
  */
@@ -17,6 +19,8 @@ extern const struct percentile {
     double fraction;
 } hold_percentiles[HOLD_PERCENTILES];
 
+/* The first, if several are. */
+size_t index_of_largest(const uint64_t *values, size_t count);
 /* Writes for each send; NaN without sends. */
 double counters_ratio(const struct counters *counters);
 /* How many flushes the hold times cover. */

@@ -42,14 +42,6 @@ const char *cause_of_demotion(const struct reading *readings, size_t count, enum
     return NULL;
 }
 
-static size_t index_of_largest(const uint64_t *values, size_t count)
-{
-    size_t largest = 0;
-    for (size_t i = 1; i < count; i++)
-        largest = values[i] > values[largest] ? i : largest;
-    return largest;
-}
-
 static void blame_demotion(struct explanation *explanation, const char *start, enum demotion reason,
                            const char *cause)
 {

@@ -1,14 +1,12 @@
 /*
  * Send calls, seen as they return, when the size that the kernel took is known. This runs after
- * every system call on the machine, so it leaves as early as it can. It needs no probe on entry
- * or on reads, and no sock_send_length, which kernels before 6.3 lack.
+ * every system call on the machine, so it leaves as early as it can. It needs no
+ * sock_send_length, which kernels before 6.3 lack.
  */
 #ifndef WRITEFOLD_BPF_CALLS_H
 #define WRITEFOLD_BPF_CALLS_H
 
-#include "ebpf/bpf/sockets.h"
-
-extern const volatile uint64_t largest_held_write;
+#include "ebpf/bpf/call_events.h"
 
 static __always_inline bool ends_a_turn(long number)
 {
@@ -41,90 +39,78 @@ __noinline uint64_t VARIANT(bytes_of_messages)(uint64_t vector, uint64_t message
     return bytes;
 }
 
-/* Sorts a write by whether the shim could have sent it together with the socket's last one. */
-static __always_inline void follow_runs(struct trace_counts *all, struct last_write *last,
-                                        struct last_write *next, struct tcp_sock *tcp)
+static __always_inline void count_tcp_call(struct task_struct *task, struct traced_thread *thread,
+                                           struct trace_counts *all, enum call_kind kind,
+                                           const struct send *send)
 {
-    bool was_read = next->read_up_to != last->read_up_to;
-    if (!last->time || was_read) {
-        /* Whether the first write is a reply is unknown; to assume so promises less. */
-        next->is_reply = true;
-        return;
-    }
+    all->calls.bytes += send->bytes;
+    all->calls.buckets[bucket_of(send->bytes)]++;
+    all->kinds[kind].count++;
+    all->kinds[kind].bytes += send->bytes;
+    port_of(all, send->socket)->calls++;
 
-    bool is_run = next->thread == last->thread && next->pauses == last->pauses;
-    all->runs += is_run;
-    bool reply_has_left = last->is_reply && (!is_run || next->turns != last->turns);
-    next->is_reply = last->is_reply && !reply_has_left;
-    if (!last->could_be_held || !next->could_ride || reply_has_left || next->time < last->time)
-        return;
-
-    uint64_t gap = next->time - last->time;
-    struct gap_bucket *bucket = (is_run ? all->busy_gaps : all->paused_gaps) + bucket_of(gap >> 10);
-    bucket->count++;
-    bucket->nanoseconds += gap;
-    bucket->strides += next->writes - last->writes;
-    if (next->is_reply && !(BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle) & TCP_NAGLE_OFF))
-        all->nagled_splits++;
+    struct last_write *last = &send->socket->last;
+    struct last_write next = {
+        .thread = task->pid,
+        .pauses = task->nvcsw + thread->empty_polls,
+        .read_up_to = READ(struct tcp_sock, send->sock, copied_seq),
+    };
+    all->runs += !((next.thread ^ last->thread) | (next.pauses ^ last->pauses) |
+                   (next.read_up_to ^ last->read_up_to));
+    *last = next;
 }
 
 static __always_inline void count_call(struct task_struct *task, struct traced_thread *thread,
                                        struct pt_regs___kernel *saved, enum call_kind kind,
                                        long result)
 {
-    struct file *file = file_of_call(task, saved, kind);
-    struct sock *sock = file ? sock_of_file(file) : NULL;
+    struct send send = {.fd = descriptor_of_call(saved, kind), .protocol = PROTOCOL_NONE};
     struct trace_counts *all = this_cpu_counts();
-    if (!sock || !all)
+    send.file = file_at(task, send.fd);
+    if (!send.file || !all)
         return;
-    struct traced_socket *socket =
-        find_socket(sock, READ(struct sock, sock, __sk_common.skc_portpair));
-    if (!socket && !is_tcp(file, sock))
+    send.sock = sock_of_file(send.file);
+    if (send.sock) {
+        send.socket =
+            find_socket(send.sock, READ(struct sock, send.sock, __sk_common.skc_portpair));
+        send.protocol = send.socket ? PROTOCOL_TCP : protocol_of(send.file, send.sock);
+    }
+    if (send.protocol >= PROTOCOL_COUNT) {
+        if (streams_events && thread->has_shared_socket)
+            emit_event(task, thread, EVENT_SIGNALLING, 0);
         return;
+    }
     if (result < 0) {
-        all->failed_calls++;
+        all->failed_calls += send.protocol == PROTOCOL_TCP;
         return;
     }
-    if (!socket)
-        socket = add_socket(sock, (struct volume){0});
-    if (!socket) {
-        all->lost[LOSS_CALLS]++;
-        return;
+    if (send.protocol == PROTOCOL_TCP && !send.socket) {
+        send.socket = add_socket(send.sock, (struct volume){0});
+        if (!send.socket) {
+            all->lost[LOSS_CALLS]++;
+            return;
+        }
     }
 
-    uint64_t bytes = kind == CALL_SENDMMSG
-                         ? VARIANT(bytes_of_messages)(SYSCALL_ARGUMENT_2(saved), result)
-                         : result;
-    all->calls.bytes += bytes;
-    all->calls.buckets[bucket_of(bytes)]++;
-    all->kinds[kind].count++;
-    all->kinds[kind].bytes += bytes;
-    port_of(all, socket)->calls++;
-
-    uint64_t code = task->mm->start_code;
-    all->calls_past_libc += SYSCALL_ADDRESS(saved) - code < task->mm->end_code - code;
-
-    struct tcp_sock *tcp = (struct tcp_sock *)sock;
-    struct last_write next = {
-        /* TCP has just read the clock, unless the write was corked. */
-        .time = READ(struct tcp_sock, tcp, tcp_clock_cache),
-        .thread = task->pid,
-        .pauses = task->nvcsw + thread->empty_polls,
-        .turns = thread->turns,
-        .writes = ++thread->writes,
-        .read_up_to = READ(struct tcp_sock, tcp, copied_seq),
-        .could_be_held = kind <= CALL_SENDMSG && bytes <= largest_held_write,
-        .could_ride = kind <= CALL_SENDMSG,
-    };
-    follow_runs(all, &socket->last, &next, tcp);
-    socket->last = next;
+    send.bytes = kind == CALL_SENDMMSG
+                     ? VARIANT(bytes_of_messages)(SYSCALL_ARGUMENT_2(saved), result)
+                     : result;
+    all->protocols[send.protocol].count++;
+    all->protocols[send.protocol].bytes += send.bytes;
+    if (send.socket) {
+        count_tcp_call(task, thread, all, kind, &send);
+        all->calls_past_libc += is_from_program(task, saved);
+    }
+    if (streams_events)
+        emit_write(task, thread, saved, &send);
 }
 
 static __always_inline void count_syscall(struct pt_regs___kernel *saved, long result)
 {
     long number = SYSCALL_NUMBER(saved);
     enum call_kind kind = kind_of_call(number);
-    if (kind == CALL_KIND_COUNT && !ends_a_turn(number))
+    bool is_poll = ends_a_turn(number);
+    if (kind == CALL_KIND_COUNT && !is_poll && !(streams_events && gives_an_event(number)))
         return;
 
     struct task_struct *task = bpf_get_current_task_btf();
@@ -134,9 +120,12 @@ static __always_inline void count_syscall(struct pt_regs___kernel *saved, long r
 
     if (kind < CALL_KIND_COUNT) {
         count_call(task, thread, saved, kind, result);
+    } else if (!is_poll) {
+        emit_call(task, thread, saved, result);
     } else {
-        thread->turns++;
         thread->empty_polls += result == 0;
+        if (streams_events && thread->wrote_in_window && !asks_for_room(saved))
+            emit_wait(task, thread, result == 0);
     }
 }
 

@@ -17,7 +17,7 @@
 /* The suffix keeps it apart from the user's pt_regs; libbpf ignores it. */
 struct pt_regs___kernel {
 #if defined(__TARGET_ARCH_x86)
-    unsigned long di, si, dx, orig_ax, ip;
+    unsigned long di, si, dx, r10, r8, orig_ax, ip, bx, bp, r12, r13, r14, r15;
 #elif defined(__TARGET_ARCH_arm64)
     uint64_t regs[31], pc, pstate, orig_x0;
     int32_t syscallno;
@@ -47,13 +47,34 @@ struct sched_entity {
     uint64_t sum_exec_runtime;
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct inode {
     unsigned short i_mode;
+    unsigned long i_ino;
 };
 
 struct file {
     struct inode *f_inode;
     void *private_data;
+    struct {
+        struct {
+            int64_t counter; /* one less than the references */
+        } refcnt;
+    } f_ref;
+};
+
+struct file___counted {
+    struct {
+        int64_t counter;
+    } f_count;
+};
+
+struct io_kiocb {
+    struct file *file;
+    uint8_t opcode;
 };
 
 /* Stands for any one pointer, such as an entry of the descriptor table. */
@@ -67,6 +88,9 @@ struct fdtable {
 };
 
 struct files_struct {
+    struct {
+        int counter;
+    } count;
     struct fdtable *fdt;
 };
 
@@ -77,13 +101,16 @@ struct task_struct {
     struct files_struct *files;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
-    int pid, tgid, exit_state;
+    struct sched_info sched_info;
+    int pid, tgid, exit_state, static_prio;
+    unsigned __state, policy;
     uint64_t utime, stime;
-    unsigned long nvcsw;
+    unsigned long nvcsw, nivcsw;
     char comm[16];
 };
 
 struct sock_common {
+    unsigned long skc_flags;
     uint32_t skc_portpair;
     uint16_t skc_dport, skc_num, skc_family;
 };
@@ -91,7 +118,7 @@ struct sock_common {
 struct sock {
     struct sock_common __sk_common;
     uint16_t sk_type, sk_protocol;
-    uint32_t sk_max_ack_backlog;
+    uint32_t sk_max_ack_backlog, sk_tsflags;
 };
 
 struct socket {
@@ -99,9 +126,24 @@ struct socket {
 };
 
 struct tcp_sock {
-    uint64_t bytes_sent, tcp_clock_cache;
-    uint32_t data_segs_out, copied_seq;
+    uint64_t bytes_sent;
+    uint32_t data_segs_out, copied_seq, write_seq, snd_nxt, snd_una, snd_wnd, mss_cache,
+        notsent_lowat;
     uint8_t nonagle : 4;
+};
+
+struct inet_connection_sock {
+    const struct tcp_ulp_ops *icsk_ulp_ops;
+};
+
+struct udp_sock {
+    int pending;
+    uint16_t gso_size;
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
 };
 
 struct sk_buff {
@@ -127,6 +169,17 @@ struct bpf_iter__task {
 
 #pragma clang attribute pop
 
+/* libbpf puts in the running kernel's values. */
+enum sock_flags {
+    SOCK_ZEROCOPY,
+    SOCK_TXTIME,
+};
+
+/* A program's struct msghdr. */
+struct user_message {
+    uint64_t name, name_size, parts, part_count, control, control_size;
+};
+
 /* From the saved registers, which are the same during a system call and when it returns. */
 #if defined(__TARGET_ARCH_x86)
 #define TS_COMPAT 0x2
@@ -134,6 +187,12 @@ struct bpf_iter__task {
 #define SYSCALL_ARGUMENT_1(saved) ((saved)->di)
 #define SYSCALL_ARGUMENT_2(saved) ((saved)->si)
 #define SYSCALL_ARGUMENT_3(saved) ((saved)->dx)
+#define SYSCALL_ARGUMENT_4(saved) ((saved)->r10)
+#define SYSCALL_ARGUMENT_5(saved) ((saved)->r8)
+#define KEPT_REGISTERS(saved)                                                            \
+    {                                                                                    \
+        (saved)->bx, (saved)->bp, (saved)->r12, (saved)->r13, (saved)->r14, (saved)->r15 \
+    }
 #define SYSCALL_ADDRESS(saved) ((saved)->ip)
 #define SYSCALL_IS_32_BIT(task, saved) ((task)->thread_info.status & TS_COMPAT)
 #else
@@ -142,17 +201,41 @@ struct bpf_iter__task {
 #define SYSCALL_ARGUMENT_1(saved) ((saved)->orig_x0)
 #define SYSCALL_ARGUMENT_2(saved) ((saved)->regs[1])
 #define SYSCALL_ARGUMENT_3(saved) ((saved)->regs[2])
+#define SYSCALL_ARGUMENT_4(saved) ((saved)->regs[3])
+#define SYSCALL_ARGUMENT_5(saved) ((saved)->regs[4])
+#define KEPT_REGISTERS(saved)                                                       \
+    {                                                                               \
+        (saved)->regs[19], (saved)->regs[20], (saved)->regs[21], (saved)->regs[22], \
+            (saved)->regs[23], (saved)->regs[24]                                    \
+    }
 #define SYSCALL_ADDRESS(saved) ((saved)->pc)
 #define SYSCALL_IS_32_BIT(task, saved) ((saved)->pstate & PSTATE_32_BIT)
 #endif
 
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000
+#define FAMILY_UNIX 1
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
 #define TYPE_STREAM 1
-#define PROTOCOL_TCP 6
+#define TYPE_DATAGRAM 2
+#define IP_PROTOCOL_TCP 6
+#define IP_PROTOCOL_UDP 17
 #define TCP_NAGLE_OFF 1
+#define TCP_NAGLE_CORK 2
+#define OPTION_TCP_INFO 11
+#define SEND_DONTWAIT 0x40
+#define SEND_NOSIGNAL 0x4000
+#define SEND_MORE 0x8000
+#define CONTROL_LEVEL_OFFSET 8
+#define POLL_EVENTS_OFFSET 4
+#define POLL_OUT 4
+#define EPOLL_ADD 1
+#define EPOLL_MODIFY 3
+#define ERROR_EXISTS 17
+#define STATE_INTERRUPTIBLE 1
+#define POLICY_NORMAL 0
+#define POLICY_BATCH 3
 #define PURE_ACK_TRUESIZE 2
 #define TCP_DATA_OFFSET_BYTE 12
 #define SENDMMSG_MOST 1024

@@ -6,8 +6,6 @@ char licence[] SEC("license") = "Dual MIT/GPL";
 
 /* Tells of the shim in a process that ended before the loader could look at it. */
 uint32_t saw_shim_writer;
-/* WRITEFOLD_SMALL's default, for calls.h; the loader sets it. */
-const volatile uint64_t largest_held_write;
 /* Set by the loader, which attaches the shim's probes to a new process only when it finds it. */
 const volatile bool probes_shim;
 
@@ -122,6 +120,7 @@ int census(struct bpf_iter__task *context)
 
     count_cpu_time(thread, task);
     entry.process = pid_for_reader(task);
+    entry.global_process = task->tgid;
     bpf_seq_write(context->meta->seq, &entry, sizeof entry);
     return 0;
 }

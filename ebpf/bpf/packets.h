@@ -10,6 +10,7 @@
 #define WRITEFOLD_BPF_PACKETS_H
 
 #include "ebpf/bpf/sockets.h"
+#include "ebpf/bpf/stream.h"
 
 static __always_inline uint32_t gso_size(struct sk_buff *packet)
 {
@@ -42,9 +43,9 @@ static __always_inline struct traced_socket *add_if_in_send_call(struct sk_buff 
     enum call_kind kind = kind_of_call(SYSCALL_NUMBER(saved));
     if (kind == CALL_KIND_COUNT || SYSCALL_IS_32_BIT(task, saved))
         return NULL;
-    struct file *file = file_of_call(task, saved, kind);
+    struct file *file = file_at(task, descriptor_of_call(saved, kind));
     struct sock *sock = file ? sock_of_file(file) : NULL;
-    if (sock != BPF_CORE_READ(packet, sk) || !is_tcp(file, sock))
+    if (sock != BPF_CORE_READ(packet, sk) || protocol_of(file, sock) != PROTOCOL_TCP)
         return NULL;
     return add_socket(sock, read_from_headers(packet));
 }
@@ -62,6 +63,18 @@ static __always_inline void count_segments(struct sizes *sizes, struct sk_buff *
         bytes -= full * (segments - 1);
     }
     sizes->buckets[bucket_of(bytes)]++;
+}
+
+static __always_inline void end_wait(struct traced_socket *socket)
+{
+    uint64_t waited = bpf_ktime_get_ns() - socket->waiting_since;
+    socket->waiting_since = 0;
+    struct event *event =
+        waited >= SHORTEST_STALL ? reserve_event(EVENT_STALL, socket->number) : NULL;
+    if (event) {
+        event->amount = waited / 1000;
+        submit_event(event);
+    }
 }
 
 static __always_inline void count_packet(struct sk_buff *packet)
@@ -92,6 +105,8 @@ static __always_inline void count_packet(struct sk_buff *packet)
         return;
     socket->segments_counted += segments;
     socket->bytes_counted += bytes;
+    if (socket->waiting_since)
+        end_wait(socket);
 
     count_segments(&all->packets, packet, segments, bytes);
     struct port_counts *port = port_of(all, socket);

@@ -20,7 +20,12 @@ extern void *bpf_rdonly_cast(const void *object, uint32_t type) __ksym __weak;
 #else
 
 #define VARIANT(program) program
-#define READ(type, pointer, field) BPF_CORE_READ((type *)(pointer), field)
+/* Apart, or an access within `pointer` would be looked up in the kernel's types too. */
+#define READ(type, pointer, field)        \
+    ({                                    \
+        type *object = (type *)(pointer); \
+        BPF_CORE_READ(object, field);     \
+    })
 
 #endif
 

@@ -4,18 +4,30 @@
 
 #include "ebpf/bpf/trace_counts.h"
 
+#include <stdbool.h>
+
 /* A thread is traced exactly if it has one of these. */
 struct traced_thread {
     struct cpu_time counted; /* what the counts hold already, or what came before the trace */
-    uint32_t writes;
-    uint32_t turns;       /* returns from epoll_wait, poll and select */
-    uint32_t empty_polls; /* those of them that found nothing */
+    uint32_t empty_polls;
     uint32_t has_baseline;
+
+    /* For its events. */
+    uint64_t entered_at; /* its last call that is timed */
+    uint64_t switches;   /* its context switches by then */
+    uint64_t queued;     /* its time on run queues by its last event */
+    uint32_t writes;
+    bool wrote_in_turn;
+    bool wrote_in_window;
+    bool has_lost_events;
+    bool is_hindered;
+    bool has_shared_socket;
 };
 
 /* The census writes one for each living traced thread. */
 struct census_entry {
-    int32_t process; /* in the tracer's pid namespace */
+    int32_t process;         /* in the tracer's pid namespace */
+    uint32_t global_process; /* as in events */
     uint32_t is_new;
 };
 

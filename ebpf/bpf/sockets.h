@@ -12,25 +12,22 @@
 #define FRONT_BITS 12
 
 struct last_write {
-    uint64_t time;
     uint32_t thread;
     uint32_t pauses;     /* of that thread: its sleeps and its polls that found nothing */
-    uint32_t turns;      /* of that thread */
-    uint32_t writes;     /* of that thread */
     uint32_t read_up_to; /* the socket's copied_seq: it moves with every read */
-    bool could_be_held;
-    bool could_ride; /* behind held bytes, in one send */
-    bool is_reply;
 };
 
-/* Threads that share a socket may race on `last`; that blurs the estimate, and no count. */
+/* Threads that share a socket may race on `last`; that blurs `runs`, and no other count. */
 struct traced_socket {
     uint64_t address;
+    uint64_t waiting_since; /* if Nagle's algorithm or a cork keeps bytes back; else 0 */
     uint64_t bytes_counted; /* TCP's own bytes_sent, as far as the counts hold it */
     uint32_t segments_counted;
     uint32_t port_pair; /* tells this socket from a later one at the same address */
     uint32_t port_slot;
+    uint32_t number; /* as in events, once it has waited */
     struct last_write last;
+    uint64_t unused;
 };
 
 /* Every traced socket, by its address. The loader sets the size. */
@@ -95,17 +92,27 @@ static __always_inline enum call_kind kind_of_call(long number)
     }
 }
 
-/* The file that a send call writes to, or NULL. */
-static __always_inline struct file *
-file_of_call(struct task_struct *task, struct pt_regs___kernel *saved, enum call_kind kind)
+static __always_inline uint32_t descriptor_of_call(struct pt_regs___kernel *saved,
+                                                   enum call_kind kind)
 {
     uint64_t first = SYSCALL_ARGUMENT_1(saved);
     uint64_t third = SYSCALL_ARGUMENT_3(saved);
     /* The verifier refuses a choice between two addresses, which the compiler would prefer. */
     barrier_var(first);
     barrier_var(third);
-    uint32_t fd = kind == CALL_SPLICE ? third : first;
+    return kind == CALL_SPLICE ? third : first;
+}
 
+static __always_inline bool is_from_program(struct task_struct *task,
+                                            struct pt_regs___kernel *saved)
+{
+    uint64_t code = task->mm->start_code;
+    return SYSCALL_ADDRESS(saved) - code < task->mm->end_code - code;
+}
+
+/* NULL if the descriptor is not open. */
+static __always_inline struct file *file_at(struct task_struct *task, uint32_t fd)
+{
     struct fdtable *table = task->files->fdt;
     if (fd >= table->max_fds)
         return NULL;
@@ -113,7 +120,15 @@ file_of_call(struct task_struct *task, struct pt_regs___kernel *saved, enum call
     return (struct file *)READ(struct hlist_head, entry, first);
 }
 
-/* Meaningless unless the file is a socket; a hit in the table, or is_tcp(), shows that. */
+/* Its inode number, which unlike its address is not soon used again; 0 if it is no socket. */
+static __always_inline uint32_t socket_number(struct file *file)
+{
+    struct inode *inode = READ(struct file, file, f_inode);
+    bool is_socket = (READ(struct inode, inode, i_mode) & FILE_TYPE_MASK) == FILE_TYPE_SOCKET;
+    return is_socket ? READ(struct inode, inode, i_ino) : 0;
+}
+
+/* Meaningless unless the file is a socket; a hit in the table, or protocol_of(), shows that. */
 static __always_inline struct sock *sock_of_file(struct file *file)
 {
     struct socket *socket = READ(struct file, file, private_data);
@@ -121,14 +136,20 @@ static __always_inline struct sock *sock_of_file(struct file *file)
     return (int64_t)socket < -4096 ? READ(struct socket, socket, sk) : NULL;
 }
 
-static __always_inline bool is_tcp(struct file *file, struct sock *sock)
+static __always_inline enum protocol_id protocol_of(struct file *file, struct sock *sock)
 {
-    if ((BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK) != FILE_TYPE_SOCKET)
-        return false;
-    uint16_t family = BPF_CORE_READ(sock, __sk_common.skc_family);
-    return (family == FAMILY_INET || family == FAMILY_INET6) &&
-           BPF_CORE_READ(sock, sk_type) == TYPE_STREAM &&
-           BPF_CORE_READ(sock, sk_protocol) == PROTOCOL_TCP;
+    if (!socket_number(file))
+        return PROTOCOL_NONE;
+    uint16_t family = READ(struct sock, sock, __sk_common.skc_family);
+    uint16_t type = READ(struct sock, sock, sk_type);
+    uint16_t protocol = READ(struct sock, sock, sk_protocol);
+    if (family == FAMILY_UNIX)
+        return type == TYPE_STREAM ? PROTOCOL_UNIX : PROTOCOL_NONE;
+    if (family != FAMILY_INET && family != FAMILY_INET6)
+        return PROTOCOL_NONE;
+    if (type == TYPE_STREAM && protocol == IP_PROTOCOL_TCP)
+        return PROTOCOL_TCP;
+    return type == TYPE_DATAGRAM && protocol == IP_PROTOCOL_UDP ? PROTOCOL_UDP : PROTOCOL_NONE;
 }
 
 /* The port that names the service: ours if the socket was accepted, else the peer's. */
@@ -211,6 +232,7 @@ static __always_inline void move_to_front(const struct traced_socket *fresh)
         socket->port_pair = fresh->port_pair;
         socket->port_slot = fresh->port_slot;
         socket->last = fresh->last;
+        socket->waiting_since = 0;
         barrier();
         socket->address = fresh->address;
     }

@@ -6,6 +6,7 @@
 #define WRITEFOLD_BPF_TRACE_COUNTS_H
 
 #include "common/counters.h"
+#include "common/protocols.h"
 
 #define CALL_KINDS(X)       \
     X(WRITE, "write")       \
@@ -48,13 +49,6 @@ struct volume {
     uint64_t bytes;
 };
 
-/* Gaps between two writes to one socket, in buckets of about a microsecond and up. */
-struct gap_bucket {
-    uint64_t count;
-    uint64_t nanoseconds;
-    uint64_t strides; /* of busy gaps: the thread's writes in them, to any socket, plus one each */
-};
-
 struct port_counts {
     uint64_t calls;
     uint64_t packets;
@@ -75,10 +69,8 @@ struct trace_counts {
     uint64_t failed_calls;
     uint64_t calls_past_libc; /* the system call instruction is in the program's own text */
 
-    uint64_t runs;          /* writes that follow another with no read and no sleep between */
-    uint64_t nagled_splits; /* those of them that continue a reply while Nagle is on */
-    struct gap_bucket busy_gaps[BUCKETS];   /* before writes that `auto` or `delay` could merge */
-    struct gap_bucket paused_gaps[BUCKETS]; /* before writes that only `delay` could merge */
+    uint64_t runs; /* writes that follow another with no read and no sleep between */
+    struct volume protocols[PROTOCOL_COUNT]; /* all of the above is of TCP alone */
 
     /* From the shim's probes. */
     struct sizes writes;

@@ -6,6 +6,7 @@
 #include "common/numbers.h"
 #include "common/values.h"
 #include "ebpf/loader/command.h"
+#include "ebpf/loader/event_reader.h"
 #include "ebpf/loader/shim_probes.h"
 #include "ebpf/report/trace_json.h"
 #include "ebpf/report/trace_text.h"
@@ -23,7 +24,9 @@ struct session {
     struct trace_options *options;
     struct tracer tracer;
     struct shim_probes probes;
+    struct event_reader events;
     struct command command;
+    struct launch launch;
     struct process root;
     enum obstacle obstacle;
     struct sample total;
@@ -71,11 +74,12 @@ static bool has_shim(const struct session *session)
 static struct report report_of(const struct session *session, const struct sample *sample,
                                struct verdict *verdict)
 {
-    verdict_reach(verdict, &sample->counts, session->obstacle);
+    verdict_reach(verdict, sample,
+                  (struct subject){session->obstacle, session->events.searched.sending_file});
     /* A Go program may have the library loaded, to no effect. */
-    bool is_under_shim = has_shim(session) && !verdict->bypasses_libc;
+    bool is_under_shim = has_shim(session) && !sample_bypasses_libc(sample);
     return (struct report){&session->root, sample, is_under_shim ? NULL : verdict,
-                           is_under_shim && session->probes.attached};
+                           is_under_shim && session->probes.attached, session->launch};
 }
 
 static bool report_since_last(struct session *session)
@@ -99,13 +103,21 @@ static bool report_since_last(struct session *session)
     return output_flush(output);
 }
 
+static bool read_total(struct session *session)
+{
+    if (!tracer_read(&session->tracer, &session->total))
+        return false;
+    session->total.forecast = *event_reader_read(&session->events);
+    return true;
+}
+
 static bool read_last_packets(struct session *session)
 {
     uint64_t nanoseconds = session->total.nanoseconds;
     for (int step = 0; step < MOST_DRAIN_STEPS; step++) {
         uint64_t bytes = session->total.counts.packets.bytes;
         sleep_until(monotonic_now() + DRAIN_STEP);
-        if (!tracer_read(&session->tracer, &session->total))
+        if (!read_total(session))
             return false;
         if (session->total.counts.packets.bytes == bytes)
             break;
@@ -129,9 +141,11 @@ static bool watch(struct session *session)
         look_at_root(session);
         if (options->command)
             command_poll(&session->command);
-        if (!tracer_read(tracer, &session->total))
+        if (!read_total(session))
             return false;
         shim_probes_update(&session->probes, tracer);
+        if (has_shim(session))
+            event_reader_stop(&session->events);
 
         if (!tracer->process_count)
             return read_last_packets(session);
@@ -162,10 +176,12 @@ static int begin(struct session *session, const sigset_t *mask)
             shim_probes_examine(&session->probes, &session->tracer, tree.items[i].pid);
         free(tree.items);
     }
-    if (!succeeded(tracer_follow(&session->tracer, session->root.pid)))
+    session->launch = command ? launch_of_command(command) : launch_of_process(&session->root);
+    if (!event_reader_start(&session->events, &session->tracer, session->options->max_sockets) ||
+        !succeeded(tracer_follow(&session->tracer, session->root.pid)))
         return EXIT_FAILURE;
     if (isatty(STDERR_FILENO))
-        fputs("Tracing TCP sends... Hit Ctrl-C to end.\n", stderr);
+        fputs("Tracing sends... Hit Ctrl-C to end.\n", stderr);
     int status = command ? command_start(&session->command, command[0]) : 0;
     look_at_root(session);
     return status;
@@ -214,6 +230,8 @@ int session_run(struct trace_options *options)
     if ((options->pid && !find_root(&session)) || !succeeded(tracer_load(&session.tracer, options)))
         return EXIT_FAILURE;
     int status = options->check ? EXIT_SUCCESS : trace(&session);
+    free(session.launch.words);
+    event_reader_free(&session.events);
     shim_probes_free(&session.probes);
     tracer_close(&session.tracer);
     return status;

@@ -2,6 +2,7 @@
 
 #include "cli/support/complain.h"
 #include "cli/support/locate.h"
+#include "ebpf/loader/mappings.h"
 #include "programs.skel.h"
 
 #include <errno.h>
@@ -19,32 +20,12 @@ struct probed_process {
     struct bpf_link *flush;
 };
 
-/* The path leads to the very file, even in a container or after an upgrade has replaced it. */
-static bool find_mapped_library(pid_t pid, char path[PATH_MAX])
+static bool locate_if_shim(const struct mapping *mapping, void *path)
 {
-    snprintf(path, PATH_MAX, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps)
-        return false;
-    bool found = false;
-    char line[PATH_MAX + 128];
-    while (!found && fgets(line, sizeof line, maps)) {
-        const char *name = strrchr(line, '/');
-        found = name && strncmp(name + 1, LIBRARY_NAME, strlen(LIBRARY_NAME)) == 0;
-    }
-    fclose(maps);
-    if (!found)
-        return false;
-
-    char *rest;
-    unsigned long start = strtoul(line, &rest, 16);
-    unsigned long end = strtoul(rest + 1, NULL, 16);
-    snprintf(path, PATH_MAX, "/proc/%d/map_files/%lx-%lx", pid, start, end);
-    if (access(path, R_OK) != 0) {
-        const char *file = strchr(line, '/');
-        snprintf(path, PATH_MAX, "/proc/%d/root%.*s", pid, (int)strcspn(file, "\n"), file);
-    }
-    return true;
+    bool is_shim = strncmp(mapping->name, LIBRARY_NAME, strlen(LIBRARY_NAME)) == 0;
+    if (is_shim)
+        mapping_locate(mapping, path);
+    return !is_shim;
 }
 
 static void complain_once(struct shim_probes *probes, pid_t pid, int error)
@@ -106,8 +87,9 @@ void shim_probes_expect(struct shim_probes *probes, const struct tracer *tracer,
 
 void shim_probes_examine(struct shim_probes *probes, const struct tracer *tracer, pid_t pid)
 {
-    char library[PATH_MAX];
-    if ((probes->wanted || !probes->saw_shim) && find_mapped_library(pid, library)) {
+    char library[PATH_MAX] = "";
+    if ((probes->wanted || !probes->saw_shim) && mappings_walk(pid, locate_if_shim, library) &&
+        *library) {
         probes->saw_shim = true;
         attach(probes, tracer, pid, library);
     }
@@ -122,7 +104,7 @@ static void detach(struct probed_process *process)
 static bool is_traced(const struct tracer *tracer, pid_t pid)
 {
     for (size_t i = 0; i < tracer->process_count; i++) {
-        if (tracer->processes[i] == pid)
+        if (tracer->processes[i].pid == pid)
             return true;
     }
     return false;
@@ -139,7 +121,7 @@ void shim_probes_update(struct shim_probes *probes, const struct tracer *tracer)
     }
     probes->saw_shim |= tracer_saw_shim(tracer);
     for (size_t i = 0; i < tracer->process_count; i++)
-        shim_probes_examine(probes, tracer, tracer->processes[i]);
+        shim_probes_examine(probes, tracer, tracer->processes[i].pid);
 }
 
 void shim_probes_free(struct shim_probes *probes)

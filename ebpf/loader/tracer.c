@@ -55,13 +55,16 @@ static int load_variant(struct tracer *tracer, const struct trace_options *optio
     if (!programs)
         return errno;
 
-    struct settings defaults;
-    settings_default(&defaults);
-    programs->rodata->largest_held_write = defaults.number[SETTING_SMALL];
     programs->rodata->probes_shim = options->writes;
     bpf_map__set_max_entries(programs->maps.sockets, (uint32_t)options->max_sockets);
     bpf_program__set_autoload(programs->progs.on_capture, options->writes);
     bpf_program__set_autoload(programs->progs.on_flush, options->writes);
+    bpf_program__set_autoload(programs->progs.on_switch, options->predicts);
+    bpf_program__set_autoload(
+        programs->progs.on_ring_completion,
+        options->predicts && libbpf_find_vmlinux_btf_id("io_uring_complete", BPF_TRACE_RAW_TP) > 0);
+    bpf_program__set_autoload(programs->progs.on_entry_direct, options->predicts && direct);
+    bpf_program__set_autoload(programs->progs.on_entry, options->predicts && !direct);
     bpf_program__set_autoload(programs->progs.on_syscall_direct, direct);
     bpf_program__set_autoload(programs->progs.on_packet_direct, direct);
     bpf_program__set_autoload(programs->progs.on_syscall, !direct);
@@ -95,7 +98,7 @@ const char *tracer_load(struct tracer *tracer, const struct trace_options *optio
 
 static int compare_pids(const void *one, const void *other)
 {
-    return *(const pid_t *)one - *(const pid_t *)other;
+    return ((const struct traced_process *)one)->pid - ((const struct traced_process *)other)->pid;
 }
 
 /* Returns how many threads it took in, or -1. */
@@ -114,14 +117,15 @@ static int run_census(struct tracer *tracer)
             continue;
         newcomers += entry.is_new != 0;
         size_t count = tracer->process_count;
-        if (count && tracer->processes[count - 1] == entry.process)
+        if (count && tracer->processes[count - 1].pid == entry.process)
             continue;
-        tracer->processes = resize_array(tracer->processes, count + 1, sizeof(pid_t));
-        tracer->processes[tracer->process_count++] = entry.process;
+        tracer->processes = resize_array(tracer->processes, count + 1, sizeof *tracer->processes);
+        tracer->processes[tracer->process_count++] =
+            (struct traced_process){entry.process, entry.global_process};
     }
     close(iterator);
     if (tracer->process_count)
-        qsort(tracer->processes, tracer->process_count, sizeof(pid_t), compare_pids);
+        qsort(tracer->processes, tracer->process_count, sizeof *tracer->processes, compare_pids);
     return length < 0 ? -1 : newcomers;
 }
 
@@ -161,7 +165,7 @@ static bool read_counts(const struct tracer *tracer, struct trace_counts *sum)
     bool found =
         bpf_map_lookup_elem(bpf_map__fd(tracer->programs->maps.counts), &only, copies) == 0;
     for (int cpu = 0; found && cpu < cpus; cpu++)
-        counts_add(sum, &copies[cpu]);
+        words_add(sum, &copies[cpu], sizeof *sum);
     free(copies);
     return found;
 }

@@ -7,10 +7,15 @@
 
 #include <sys/types.h>
 
+struct traced_process {
+    pid_t pid;
+    uint32_t global_pid; /* as in events */
+};
+
 struct tracer {
     struct programs *programs;
     uint64_t started;
-    pid_t *processes; /* those alive at the last census, in rising order */
+    struct traced_process *processes; /* those alive at the last census, in rising order */
     size_t process_count;
 };
 

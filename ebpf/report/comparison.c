@@ -94,7 +94,7 @@ static void print_text(FILE *out, const struct comparison *comparison)
     fprintf(out, "%s, in %u phases off and %u on, by %s\n", heading_of_both(comparison).text,
             off->phases, on->phases, comparison->why_no_ebpf ? "the shim's counters" : "eBPF");
     struct trace_counts both = off->total.counts;
-    counts_add(&both, &on->total.counts);
+    words_add(&both, &on->total.counts, sizeof both);
     struct panel panels[PANELS];
     make_panels(panels, comparison, "send calls, bytes", "packets, bytes");
     for (size_t i = 0; i < PANELS && !comparison->why_no_ebpf && sizes_count(&both.calls); i++)

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define COUNT_WORDS (sizeof(struct trace_counts) / sizeof(uint64_t))
 /* The first bucket of 64 bytes or more. */
 #define SMALL_BUCKETS 6
 
@@ -17,16 +16,22 @@ const struct figure_info figure_table[FIGURE_COUNT] = {
     [FIGURE_CORES_PER_GBPS] = {"cores_per_gbps", "cores per Gbps", 1, 2, false},
 };
 
-void counts_add(struct trace_counts *sum, const struct trace_counts *part)
+void words_add(void *sum, const void *part, size_t size)
 {
-    for (size_t i = 0; i < COUNT_WORDS; i++)
+    for (size_t i = 0; i < size / sizeof(uint64_t); i++)
         ((uint64_t *)sum)[i] += ((const uint64_t *)part)[i];
+}
+
+static void words_subtract(void *later, const void *earlier, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(uint64_t); i++)
+        ((uint64_t *)later)[i] -= ((const uint64_t *)earlier)[i];
 }
 
 void sample_add(struct sample *sum, const struct sample *part)
 {
     sum->nanoseconds += part->nanoseconds;
-    counts_add(&sum->counts, &part->counts);
+    words_add(&sum->counts, &part->counts, sizeof sum->counts);
     /* A slot keeps its port, so the later sample knows all that the earlier ones did. */
     memcpy(sum->ports, part->ports, sizeof sum->ports);
     sum->is_coarse = part->is_coarse;
@@ -35,8 +40,8 @@ void sample_add(struct sample *sum, const struct sample *part)
 void sample_subtract(struct sample *later, const struct sample *earlier)
 {
     later->nanoseconds -= earlier->nanoseconds;
-    for (size_t i = 0; i < COUNT_WORDS; i++)
-        ((uint64_t *)&later->counts)[i] -= ((const uint64_t *)&earlier->counts)[i];
+    words_subtract(&later->counts, &earlier->counts, sizeof later->counts);
+    words_subtract(&later->forecast, &earlier->forecast, sizeof later->forecast);
 }
 
 double sample_seconds(const struct sample *sample)

@@ -2,7 +2,7 @@
 #ifndef WRITEFOLD_REPORT_SAMPLE_H
 #define WRITEFOLD_REPORT_SAMPLE_H
 
-#include "ebpf/bpf/trace_counts.h"
+#include "ebpf/report/forecast.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,12 +12,14 @@
 struct sample {
     uint64_t nanoseconds;
     struct trace_counts counts;
+    struct forecast forecast;
     uint32_t ports[PORT_SLOTS]; /* the port of each slot of counts.ports */
     /* From the shim's counters, not eBPF: only the count and bytes of calls, and CPU, are known. */
     bool is_coarse;
 };
 
-void counts_add(struct trace_counts *sum, const struct trace_counts *part);
+/* For two structures of one type that has nothing but uint64_t in it. */
+void words_add(void *sum, const void *part, size_t size);
 void sample_add(struct sample *sum, const struct sample *part);
 /* Leaves in `later` what happened after `earlier`. */
 void sample_subtract(struct sample *later, const struct sample *earlier);

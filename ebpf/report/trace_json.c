@@ -2,6 +2,8 @@
 
 #include "cli/support/statistics.h"
 
+#include <stdlib.h>
+
 #define AS_NAME(id, name, ...) name,
 
 static void add_histogram(struct json *json, const struct sizes *sizes)
@@ -86,26 +88,64 @@ static void add_losses(struct json *json, const struct trace_counts *counts)
     json_end_object(json);
 }
 
-static void add_verdict(struct json *json, const struct verdict *verdict)
+static void add_protocols(struct json *json, const struct sample *sample)
 {
+    if (sample->is_coarse) {
+        json_null(json, "protocols");
+        return;
+    }
+    json_begin_object(json, "protocols");
+    for (enum protocol_id protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
+        json_begin_object(json, setting_table[SETTING_PROTOCOLS].words[protocol]);
+        json_count(json, "calls", sample->counts.protocols[protocol].count);
+        json_count(json, "bytes", sample->counts.protocols[protocol].bytes);
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
+static void add_prediction(struct json *json, const struct prediction *prediction)
+{
+    json_begin_object(json, NULL);
+    json_string(json, "settings", prediction->settings);
+    json_number(json, "merged_share", prediction->merged_share);
+    json_number(json, "writes_per_send", prediction->writes_per_send);
+    json_number(json, "packets_saved_share", prediction->packets_saved_share);
+    json_number(json, "epoll_calls_saved_share", prediction->epoll_calls_saved_share);
+    json_number(json, "cpu_saved_share", prediction->cpu_saved_share);
+    json_end_object(json);
+}
+
+static void add_stalls(struct json *json, const struct stalls *stalls)
+{
+    json_begin_object(json, "stalls");
+    json_count(json, "count", stalls->count);
+    json_count(json, "cured", stalls->cured);
+    json_count(json, "corked", stalls->corked);
+    json_number(json, "mean_seconds", quotient(stalls->microseconds, stalls->count) / 1e6);
+    json_end_object(json);
+}
+
+static void add_verdict(struct json *json, const struct report *report)
+{
+    const struct verdict *verdict = report->verdict;
     if (!verdict) {
         json_null(json, "verdict");
         return;
     }
+    char *command = verdict->best ? advise_command(report->launch, verdict->best) : NULL;
     json_begin_object(json, "verdict");
     json_string(json, "answer", verdict->answer);
-    json_string(json, "settings", verdict->settings);
+    json_string(json, "settings", verdict->best ? verdict->best->settings : NULL);
     json_string(json, "sentence", verdict->sentence);
+    json_string(json, "command", command);
+    add_stalls(json, &report->sample->forecast.stalls);
     json_begin_array(json, "predictions");
-    for (size_t i = 0; verdict->has_predictions && i < PREDICTIONS; i++) {
-        json_begin_object(json, NULL);
-        json_string(json, "settings", verdict->predictions[i].settings);
-        json_number(json, "merged_share", verdict->predictions[i].merged_share);
-        json_number(json, "writes_per_send", verdict->predictions[i].writes_per_send);
-        json_end_object(json);
-    }
+    for (size_t i = 0; i < verdict->prediction_count; i++)
+        add_prediction(json, &verdict->predictions[i]);
     json_end_array(json);
     json_end_object(json);
+    free(command);
 }
 
 void add_holds_json(struct json *json, const struct counters *counters)
@@ -136,11 +176,12 @@ void report_add_json(struct json *json, const struct report *report)
     add_sizes(json, "packets", &sample->counts.packets, !sample->is_coarse);
     for (enum figure which = 0; which < FIGURE_COUNT; which++)
         json_number(json, figure_table[which].key, sample_figure(sample, which));
+    add_protocols(json, sample);
     add_ports(json, sample);
     if (report->has_writes) {
         struct counters flushes = sample_flushes(sample);
         add_holds_json(json, &flushes);
     }
     add_losses(json, &sample->counts);
-    add_verdict(json, report->verdict);
+    add_verdict(json, report);
 }

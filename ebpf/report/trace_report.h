@@ -2,8 +2,7 @@
 #ifndef WRITEFOLD_REPORT_TRACE_REPORT_H
 #define WRITEFOLD_REPORT_TRACE_REPORT_H
 
-#include "cli/target/procfs.h"
-#include "ebpf/report/sample.h"
+#include "ebpf/report/advice.h"
 #include "ebpf/report/verdict.h"
 
 struct report {
@@ -11,6 +10,7 @@ struct report {
     const struct sample *sample;
     const struct verdict *verdict; /* NULL under the shim */
     bool has_writes;               /* the shim's probes were attached */
+    struct launch launch;
 };
 
 #endif

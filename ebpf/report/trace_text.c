@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #define AS_NAME(id, name) name,
 #define AS_HELP(id, name, help) help,
@@ -114,16 +116,73 @@ static void print_ports(FILE *out, const struct sample *sample)
     }
 }
 
-static void print_verdict(FILE *out, const struct verdict *verdict)
+static void print_protocols(FILE *out, const struct trace_counts *counts)
 {
-    if (verdict->has_predictions)
-        fprintf(out, "\n%-42s%13s%15s\n", "prediction", "writes merged", "writes a send");
-    for (size_t i = 0; verdict->has_predictions && i < PREDICTIONS; i++) {
-        const struct prediction *prediction = &verdict->predictions[i];
-        fprintf(out, "%-42s%12.0f%%%15.1f\n", prediction->settings, 100 * prediction->merged_share,
-                prediction->writes_per_send);
+    if (!counts->protocols[PROTOCOL_UNIX].count && !counts->protocols[PROTOCOL_UDP].count)
+        return;
+    fprintf(out, "\n%-12s%12s%16s\n", "protocol", "calls", "bytes");
+    for (enum protocol_id protocol = 0; protocol < PROTOCOL_COUNT; protocol++)
+        fprintf(out, "%-12s%12" PRIu64 "%16" PRIu64 "\n",
+                setting_table[SETTING_PROTOCOLS].words[protocol], counts->protocols[protocol].count,
+                counts->protocols[protocol].bytes);
+}
+
+static void print_share(FILE *out, int width, double share)
+{
+    /* Not "-0%". */
+    if (isfinite(share))
+        fprintf(out, "%*.0f%%", width - 1, share > -0.005 && share < 0 ? 0 : 100 * share);
+    else
+        fprintf(out, "%*s", width, "-");
+}
+
+static void print_predictions(FILE *out, const struct verdict *verdict)
+{
+    int width = 0;
+    for (size_t i = 0; i < verdict->prediction_count; i++) {
+        int length = (int)strlen(verdict->predictions[i].flags);
+        width = length > width ? length : width;
     }
+    fprintf(out, "\n%-*s%11s%9s%11s%6s%17s\n", width, "would save, with", "send calls", "packets",
+            "epoll_ctl", "CPU", "writes per send");
+    for (const struct prediction *at = verdict->predictions;
+         at < verdict->predictions + verdict->prediction_count; at++) {
+        if (!at->tally.writes)
+            continue;
+        fprintf(out, "%-*s", width, *at->flags ? at->flags : "the defaults");
+        print_share(out, 11, at->merged_share);
+        print_share(out, 9, at->packets_saved_share);
+        print_share(out, 11, at->epoll_calls_saved_share);
+        print_share(out, 6, at->cpu_saved_share);
+        fprintf(out, "%17.1f\n", at->writes_per_send);
+    }
+}
+
+static void print_advice(FILE *out, struct launch launch, const struct prediction *best)
+{
+    char *command = advise_command(launch, best);
+    if (!launch.is_service)
+        fputs("To use it, start the server like this:\n", out);
+    else if (*best->flags)
+        fputs("To use it, run this, and put those settings into the file that it names:\n", out);
+    else
+        fputs("To use it, run this:\n", out);
+    fprintf(out, "\n    %s\n", command);
+    free(command);
+}
+
+static void print_verdict(FILE *out, const struct report *report)
+{
+    const struct verdict *verdict = report->verdict;
+    const struct stalls *stalls = &report->sample->forecast.stalls;
+    if (stalls->count)
+        fprintf(out, "\nstalls: the kernel kept %" PRIu64 " writes back, for %.0f ms on average\n",
+                stalls->count, quotient(stalls->microseconds, stalls->count) / 1e3);
+    if (verdict->prediction_count)
+        print_predictions(out, verdict);
     fprintf(out, "\n%s\n", verdict->sentence);
+    if (verdict->best)
+        print_advice(out, report->launch, verdict->best);
 }
 
 void report_print(FILE *out, const struct report *report)
@@ -138,13 +197,14 @@ void report_print(FILE *out, const struct report *report)
         print_kinds(out, &sample->counts);
         print_ports(out, sample);
     }
+    print_protocols(out, &sample->counts);
     if (report->has_writes) {
         struct counters flushes = sample_flushes(sample);
         print_holds(out, &flushes);
     }
     print_losses(out, &sample->counts);
     if (report->verdict)
-        print_verdict(out, report->verdict);
+        print_verdict(out, report);
 }
 
 void report_draw(FILE *out, const struct report *report)

@@ -1,167 +1,228 @@
 #include "ebpf/report/verdict.h"
 
-#include "common/values.h"
-#include "ebpf/report/sample.h"
+#include "cli/support/statistics.h"
 
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
-#define FEWEST_CALLS 20
-/* Writes a send from which `auto` is worth having, and `delay` worth the latency that it adds. */
-#define AUTO_WORTH 1.3
-#define DELAY_WORTH 2.0
+/* Writes per send from which `delay` is worth the latency that it adds. */
+#define WORTHWHILE_WITH_DELAY 2.0
+#define WORTHWHILE_CPU_SAVED 0.1
+/* Stalls matter from this many on, if they are also one in so many TCP calls. */
+#define FEWEST_STALLS 5
+#define CALLS_PER_STALL 200
 
-static const uint64_t delay_windows[PREDICTIONS - 1] = {MILLISECOND, 5 * MILLISECOND,
-                                                        25 * MILLISECOND};
+#define AS_TEXT(id, text) [HINDRANCE_##id] = (text),
 
-static double clamp(double value, double least, double most)
+static const char *const hindrance_texts[HINDRANCE_COUNT] = {HINDRANCES(AS_TEXT)};
+
+/* Sets the answer, unless that is NULL, and adds to the sentence. */
+__attribute__((format(printf, 3, 4))) static void say(struct verdict *verdict, const char *answer,
+                                                      const char *format, ...)
 {
-    return value < least ? least : value > most ? most : value;
+    size_t length = strlen(verdict->sentence);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(verdict->sentence + length, sizeof verdict->sentence - length, format, arguments);
+    va_end(arguments);
+    verdict->answer = answer ? answer : verdict->answer;
 }
 
-/* A server with many small writes spends nearly all its system time on sending them. */
-static double sending_share_of_cpu(const struct cpu_time *cpu)
+static bool stalls_matter(const struct sample *sample, uint64_t stalls)
 {
-    uint64_t sampled = cpu->user_ns + cpu->system_ns;
-    return sampled ? clamp((double)cpu->system_ns / (double)sampled, 0, 0.98) : 0;
+    return stalls >= FEWEST_STALLS &&
+           stalls * CALLS_PER_STALL >= sample->forecast.tallies[0][PROTOCOL_TCP].writes;
 }
 
-static double cpu_per_call(const struct trace_counts *counts)
+/* A call that only adds to a packet costs little, so merging calls alone is no gain. */
+static bool is_worthwhile(const struct prediction *prediction)
 {
-    return (double)counts->cpu.total_ns / (double)sizes_count(&counts->calls);
+    bool saves_cpu = prediction->cpu_saved_share >= WORTHWHILE_CPU_SAVED;
+    bool saves_packets = prediction->protocol != PROTOCOL_TCP ||
+                         prediction->packets_saved_share >= 1 - 1 / WORTHWHILE_RATIO;
+    if (prediction->plan)
+        return prediction->writes_per_send >= WORTHWHILE_WITH_DELAY && (saves_cpu || saves_packets);
+    return saves_cpu || (prediction->writes_per_send >= WORTHWHILE_RATIO && saves_packets);
 }
 
-/* A gap parts two writes if a window ends in it, and the chance of that is gap / window. */
-static double bridged(uint64_t gaps, double their_sum, double window)
+static uint64_t merged_calls(const struct prediction *prediction)
 {
-    return clamp((double)gaps - their_sum / window, 0, (double)gaps);
+    return prediction->tally.writes - prediction->tally.sends;
 }
 
-static double paused_gaps_bridged(const struct trace_counts *counts, double window)
+/* The shortest delay that pays. Another protocol is switched on only if it adds a good part. */
+static const struct prediction *choose(const struct verdict *verdict, bool cures_stalls)
 {
-    double sum = 0;
-    for (const struct gap_bucket *at = counts->paused_gaps; at < counts->paused_gaps + BUCKETS;
-         at++)
-        sum += bridged(at->count, (double)at->nanoseconds, window);
-    return sum;
-}
-
-/*
- * A busy thread whose writes are held is back at a socket sooner, by the time that it spent on
- * sending. And a gap counts for no more than the work in it: the rest was a wait for the CPU.
- */
-static double busy_gaps_bridged(const struct trace_counts *counts, double window)
-{
-    double shrink = 1 - sending_share_of_cpu(&counts->cpu);
-    double sum = 0;
-    for (const struct gap_bucket *at = counts->busy_gaps; at < counts->busy_gaps + BUCKETS; at++) {
-        double work = clamp((double)at->strides * cpu_per_call(counts), 0, (double)at->nanoseconds);
-        sum += bridged(at->count, shrink * work, window);
+    const struct prediction *best = cures_stalls ? verdict->predictions : NULL;
+    for (const struct prediction *at = verdict->predictions;
+         at < verdict->predictions + verdict->prediction_count; at++) {
+        bool adds_much =
+            at->protocol == PROTOCOL_TCP ||
+            (double)merged_calls(at) >
+                WORTHWHILE_RATIO * (double)merged_calls(&verdict->predictions[at->plan]);
+        if (is_worthwhile(at) && adds_much &&
+            (!best || at->plan < best->plan ||
+             (at->plan == best->plan && merged_calls(at) > merged_calls(best))))
+            best = at;
     }
-    return sum;
+    return best;
 }
 
-/* While a thread holds, each moment of its other work earns it the time of the sends in between. */
-static double auto_window(const struct trace_counts *counts, const struct settings *defaults)
+static void say_savings(struct verdict *verdict, const struct prediction *best)
 {
-    double share = sending_share_of_cpu(&counts->cpu);
-    double unearned = 1 - share / (1 - share);
-    double delay = (double)defaults->number[SETTING_DELAY];
-    double most = (double)settings_max_delay(defaults);
-    return unearned * most > delay ? delay / unearned : most;
-}
-
-static void predict(struct prediction *prediction, const struct trace_counts *counts,
-                    const struct settings *defaults, double merged)
-{
-    double calls = (double)sizes_count(&counts->calls);
-    double small_bytes = 0;
-    for (unsigned i = 0; bucket_least(i) < defaults->number[SETTING_SMALL]; i++)
-        small_bytes += (double)(counts->calls.buckets[i] * bucket_least(i));
-
-    double sends = calls - merged;
-    sends = clamp(sends, calls / (double)defaults->number[SETTING_BATCH_WRITES], calls);
-    sends = clamp(sends, small_bytes / (double)defaults->number[SETTING_BATCH_BYTES], calls);
-    prediction->merged_share = 1 - sends / calls;
-    prediction->writes_per_send = calls / sends;
-}
-
-static void predict_all(struct prediction predictions[PREDICTIONS],
-                        const struct trace_counts *counts)
-{
-    struct settings defaults;
-    settings_default(&defaults);
-
-    snprintf(predictions->settings, sizeof predictions->settings, "WRITEFOLD_MODE=auto");
-    predict(predictions, counts, &defaults,
-            busy_gaps_bridged(counts, auto_window(counts, &defaults)));
-
-    for (unsigned i = 1; i < PREDICTIONS; i++) {
-        uint64_t window = delay_windows[i - 1];
-        struct text settings = text_in(predictions[i].settings, sizeof predictions[i].settings);
-        text_add(&settings, "WRITEFOLD_MODE=delay WRITEFOLD_DELAY=");
-        value_format_duration(&settings, window);
-        predict(&predictions[i], counts, &defaults,
-                busy_gaps_bridged(counts, (double)window) +
-                    paused_gaps_bridged(counts, (double)window));
+    const struct {
+        double share;
+        const char *of;
+    } savings[] = {
+        {best->merged_share, "send calls"},
+        {best->packets_saved_share, "packets"},
+        {best->epoll_calls_saved_share, "epoll_ctl calls"},
+        {best->cpu_saved_share, "CPU time"},
+    };
+    size_t total = 0, said = 0;
+    for (size_t i = 0; i < sizeof savings / sizeof *savings; i++)
+        total += savings[i].share >= 0.05;
+    for (size_t i = 0; i < sizeof savings / sizeof *savings; i++) {
+        if (!(savings[i].share >= 0.05))
+            continue;
+        said++;
+        const char *start = said == 1 ? " It would save about" : said == total ? " and" : ",";
+        say(verdict, NULL, "%s %.0f%% of the %s%s", start, 100 * savings[i].share, savings[i].of,
+            said == total ? "." : "");
     }
 }
 
-#define CONCLUDE(verdict, its_answer, ...) \
-    ((verdict)->answer = (its_answer),     \
-     (void)snprintf((verdict)->sentence, sizeof(verdict)->sentence, __VA_ARGS__))
-
-static void judge(struct verdict *verdict, const struct trace_counts *counts)
+static void say_it_helps(struct verdict *verdict, const struct prediction *best)
 {
-    const struct prediction *best = verdict->predictions;
-    bool stalls = counts->nagled_splits * 10 >= sizes_count(&counts->calls);
-    if (best->writes_per_send >= AUTO_WORTH || stalls) {
-        verdict->settings = best->settings;
-        CONCLUDE(verdict, "helps",
-                 "The shim will help, with its default settings: about %.0f%% of its send calls "
-                 "would merge away%s.",
-                 100 * best->merged_share,
-                 stalls ? ", and split replies would no longer wait for Nagle's algorithm" : "");
-        return;
-    }
-    for (best++; best < verdict->predictions + PREDICTIONS; best++) {
-        if (best->writes_per_send >= DELAY_WORTH) {
-            verdict->settings = best->settings;
-            CONCLUDE(verdict, "helps",
-                     "The shim will help only if pushed data may wait: with %s about %.0f%% of its "
-                     "send calls would merge away.",
-                     best->settings, 100 * best->merged_share);
-            return;
-        }
-    }
-    CONCLUDE(verdict, "batches_already",
-             "It batches already: under this load it leaves the shim next to nothing to merge.");
+    if (best->plan)
+        say(verdict, "helps", "The shim will help only if writes may wait, with %s.",
+            best->settings);
+    else if (best->protocol != PROTOCOL_TCP)
+        say(verdict, "helps", "The shim will help, with %s.", best->settings);
+    else
+        say(verdict, "helps", "The shim will help, with its default settings.");
+    say_savings(verdict, best);
 }
 
-static const char *how_it_bypasses(enum obstacle obstacle)
+static void say_stalls(struct verdict *verdict, const struct sample *sample)
+{
+    const struct stalls *stalls = &sample->forecast.stalls;
+    uint64_t others = stalls->count - stalls->cured - stalls->corked;
+    if (stalls_matter(sample, stalls->cured))
+        say(verdict, NULL,
+            " %" PRIu64
+            " writes stalled in Nagle's algorithm, and the shim would send them at once.",
+            stalls->cured);
+    if (stalls_matter(sample, others))
+        say(verdict, NULL,
+            " %" PRIu64 " writes stalled in Nagle's algorithm and would still do so; the program "
+            "must set TCP_NODELAY to end that.",
+            others);
+    if (stalls_matter(sample, stalls->corked))
+        say(verdict, NULL,
+            " %" PRIu64 " writes stalled because the program left TCP_CORK or MSG_MORE on, which "
+            "the shim does not change.",
+            stalls->corked);
+}
+
+static void say_hindrance(struct verdict *verdict, const struct forecast *forecast,
+                          struct subject subject)
+{
+    size_t which = 1 + index_of_largest(forecast->hindered_calls + 1, HINDRANCE_COUNT - 1);
+    char file[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX)] = "";
+    if (which == HINDRANCE_RAW_CODE && subject.sending_file)
+        terminal_safe(file, sizeof file, subject.sending_file);
+    if (which == HINDRANCE_PRIVILEGED)
+        say(verdict, "bypasses_libc", "The shim cannot reach it, because %s.",
+            hindrance_texts[which]);
+    else
+        say(verdict, "unsafe",
+            "The shim would send its writes direct, and so cannot help. Holding them is unsafe "
+            "because %s%s%s.",
+            hindrance_texts[which], *file ? ", in " : "", file);
+}
+
+/* By what would become of the writes of the busiest protocol, under the default policy. */
+static void say_why_not(struct verdict *verdict, const struct forecast *forecast,
+                        struct subject subject)
+{
+    const struct tally *tally = forecast->tallies[0];
+    for (const struct tally *other = tally + 1; other < forecast->tallies[0] + PROTOCOL_COUNT;
+         other++)
+        tally = other->writes > tally->writes ? other : tally;
+    const uint64_t *direct = tally->direct_writes;
+    uint64_t hindered = direct[REASON_DEMOTED] + direct[REASON_SCHEDULING] + direct[REASON_SHARED];
+    uint64_t rare = direct[REASON_FAR_APART] + direct[REASON_NO_GAIN] + direct[REASON_NO_WRITER];
+
+    if (2 * hindered > tally->writes)
+        say_hindrance(verdict, forecast, subject);
+    else if (verdict->predictions->writes_per_send >= WORTHWHILE_RATIO)
+        say(verdict, "batches_already",
+            "It batches already, by a cork or by Nagle's algorithm: the shim would save send "
+            "calls, but hardly any packets or CPU time.");
+    else if (2 * rare <= tally->writes)
+        say(verdict, "batches_already",
+            "It batches already: it writes whole replies or large pieces, which leaves the shim "
+            "next to nothing to merge.");
+    else if (2 * direct[REASON_NO_WRITER] > rare)
+        say(verdict, "too_far_apart",
+            "Some of its writes could merge, but so rarely under this load that the shim would not "
+            "hold them.");
+    else
+        say(verdict, "too_far_apart",
+            "Its writes are small, but too far apart on each socket to merge without a long "
+            "delay.");
+}
+
+static const char *how_it_bypasses(const struct forecast *forecast, enum obstacle obstacle)
 {
     if (obstacle == OBSTACLE_GO)
         return "is a Go program";
     if (obstacle == OBSTACLE_STATIC)
         return "is statically linked";
+    if (forecast->ring_calls > forecast->raw_calls)
+        return "sends through io_uring";
     return "makes its own system calls, as Go and static programs do";
 }
 
-void verdict_reach(struct verdict *verdict, const struct trace_counts *counts,
-                   enum obstacle obstacle)
+bool sample_bypasses_libc(const struct sample *sample)
 {
+    return 2 * sample->counts.calls_past_libc > sizes_count(&sample->counts.calls);
+}
+
+void verdict_reach(struct verdict *verdict, const struct sample *sample, struct subject subject)
+{
+    const struct forecast *forecast = &sample->forecast;
+    uint64_t own_calls = forecast->raw_calls + forecast->ring_calls;
     *verdict = (struct verdict){0};
-    uint64_t calls = sizes_count(&counts->calls);
-    verdict->bypasses_libc = counts->calls_past_libc * 2 > calls;
-    if (verdict->bypasses_libc) {
-        CONCLUDE(verdict, "bypasses_libc", "It bypasses libc, so the shim cannot help: it %s.",
-                 how_it_bypasses(obstacle));
-    } else if (calls < FEWEST_CALLS) {
-        CONCLUDE(verdict, "too_few_calls",
-                 "It made too few TCP send calls to judge: trace it under load (writes through "
-                 "io_uring are not seen, here or by the shim).");
-    } else {
-        predict_all(verdict->predictions, counts);
-        verdict->has_predictions = true;
-        judge(verdict, counts);
+    if (forecast->mixed_calls) {
+        say(verdict, "unsafe",
+            "Do not use the shim: the program mixes libc's sends with %s on one socket, and those "
+            "could overtake or lose held bytes.",
+            forecast->ring_calls > forecast->raw_calls ? "io_uring" : "its own system calls");
+        return;
     }
+    if (sample_bypasses_libc(sample) ||
+        own_calls > forecast->calls - forecast->raw_calls - forecast->unfollowed_calls) {
+        say(verdict, "bypasses_libc", "It bypasses libc, so the shim cannot help: it %s.",
+            how_it_bypasses(forecast, subject.obstacle));
+        return;
+    }
+
+    verdict->prediction_count = predict(verdict->predictions, sample);
+    if (!verdict->prediction_count) {
+        say(verdict, "too_few_calls", "It made too few send calls to judge: trace it under load.");
+        if (forecast->unfollowed_calls >= FEWEST_CALLS)
+            say(verdict, NULL,
+                " Its writes to socket pairs and standard output do not count, since the shim "
+                "never holds them.");
+    } else if ((verdict->best = choose(verdict, stalls_matter(sample, forecast->stalls.cured)))) {
+        say_it_helps(verdict, verdict->best);
+    } else {
+        say_why_not(verdict, forecast, subject);
+    }
+    say_stalls(verdict, sample);
 }

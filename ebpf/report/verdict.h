@@ -1,31 +1,29 @@
-/* Predicts what the shim would merge, from a trace of a process that runs without it. Pure. */
+/* Whether the shim will help a process that was traced without it, and why. Pure. */
 #ifndef WRITEFOLD_REPORT_VERDICT_H
 #define WRITEFOLD_REPORT_VERDICT_H
 
+#include "cli/support/unicode.h"
 #include "cli/target/program.h"
-#include "common/settings.h"
-#include "ebpf/bpf/trace_counts.h"
+#include "ebpf/report/prediction.h"
 
-/* `auto` first, then `delay` at ever longer windows. */
-#define PREDICTIONS 4
+#define NAMED_FILE_MAX 256
 
-struct prediction {
-    char settings[64];
-    double merged_share; /* of the send calls, those that would no longer be made */
-    double writes_per_send;
+/* What is known of the traced program beyond its calls. */
+struct subject {
+    enum obstacle obstacle;   /* that its file shows */
+    const char *sending_file; /* whose code sends by its own system calls, or NULL; any bytes */
 };
 
 struct verdict {
-    struct prediction predictions[PREDICTIONS];
-    bool has_predictions;
-    bool bypasses_libc;
-    const char *answer;   /* "helps", "batches_already", "bypasses_libc" or "too_few_calls" */
-    const char *settings; /* with which it helps, or NULL; points into `predictions` */
-    char sentence[320];
+    struct prediction predictions[MOST_PREDICTIONS];
+    size_t prediction_count;
+    const struct prediction *best; /* with which it helps, or NULL; points into `predictions` */
+    const char *answer;            /* docs/tracing.md lists them */
+    char sentence[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX) + 768]; /* safe for a terminal */
 };
 
-/* `obstacle` is what the traced program's file shows. */
-void verdict_reach(struct verdict *verdict, const struct trace_counts *counts,
-                   enum obstacle obstacle);
+/* True if most send calls come from the executable's own code. This holds under the shim too. */
+bool sample_bypasses_libc(const struct sample *sample);
+void verdict_reach(struct verdict *verdict, const struct sample *sample, struct subject subject);
 
 #endif

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/ports.h"
+#include "common/protocols.h"
 
 #define WRITERS_MAX 16
 #define REPORT_PATH_MAX 1024
@@ -46,15 +47,6 @@ enum log_level {
 enum raw_syscalls {
     RAW_SYSCALLS_STOP,
     RAW_SYSCALLS_IGNORE,
-};
-
-/* WRITEFOLD_PROTOCOLS has a bit for each. */
-enum protocol_id {
-    PROTOCOL_TCP,
-    PROTOCOL_UNIX,
-    PROTOCOL_UDP,
-    PROTOCOL_COUNT,
-    PROTOCOL_NONE = PROTOCOL_COUNT,
 };
 
 enum setting_kind {

@@ -2,7 +2,7 @@
 
 struct shard shards[SHARDS];
 struct holdings holdings;
-_Alignas(64) _Atomic uint64_t send_cost = 5 * MICROSECOND;
+_Alignas(64) _Atomic uint64_t send_cost = FIRST_SEND_COST;
 
 uint64_t shard_oldest(struct shard *shard)
 {

@@ -1,43 +1,201 @@
-"""The verdict on senders of known habits. check_verdict.py tries it on real servers."""
+"""The verdict on programs of known habits, held against what the shim then really does."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from tests.servers.harness import as_unprivileged, wait_until
 
-def ratios(verdict):
-    """Under auto, then under delay at 1, 5 and 25 ms."""
-    return [prediction["writes_per_send"] for prediction in verdict["predictions"]]
-
-
-def test_runs_of_small_writes_gain_with_the_defaults(trace, start_ready, sender):
-    report = trace("--duration", "0.5", "-p", start_ready(*sender("steady")).pid)
-    verdict = report["verdict"]
-    assert (verdict["answer"], verdict["settings"]) == ("helps", "WRITEFOLD_MODE=auto")
-    # The sender sleeps after every sixteen; a busy machine can only part them further.
-    assert 1.5 < ratios(verdict)[0] < 18
-    assert report["calls"]["runs"] == pytest.approx(report["calls"]["count"] * 15 / 16, rel=0.1)
+HABITS = Path(__file__).with_name("habits.py")
+DEFAULTS = "WRITEFOLD_MODE=auto"
 
 
-def test_lone_pushed_writes_gain_only_with_a_delay(trace, sender):
-    verdict = trace("--", *sender("ticker"))["verdict"]
-    auto, short, medium, long = ratios(verdict)
+@pytest.fixture
+def program(sink, build):
+    def program(habit, *arguments):
+        if habit.startswith("C:"):
+            return [build / "tests/trace/own-calls", sink.port, habit[2:]]
+        return [sys.executable, "-IS", HABITS, sink.host, sink.port, habit, *arguments]
+
+    return program
+
+
+@pytest.fixture
+def judge(trace, start_ready, program):
+    """The report on a program that was running before the trace began."""
+
+    def judge(*habit, seconds=0.4):
+        process = start_ready(*program(*habit))
+        report = trace("--duration", seconds, "-p", process.pid)
+        process.communicate()
+        return report
+
+    return judge
+
+
+@pytest.fixture
+def shim_counts(writefold, run, start_ready, program):
+    """What the shim counts for that program under those settings, once it has warmed up."""
+
+    def shim_counts(settings, *habit):
+        process = start_ready("env", *settings.split(), writefold, "run", "--", *program(*habit))
+        series = run(writefold, "stat", "--json", process.pid, 0.35, 3).stdout
+        process.communicate()
+        return json.loads(series.splitlines()[-1])["interval"]
+
+    return shim_counts
+
+
+def chosen(verdict):
+    return next(each for each in verdict["predictions"] if each["settings"] == verdict["settings"])
+
+
+@pytest.mark.parametrize("habit, settings", [
+    ("bursts", DEFAULTS),
+    ("broadcast", DEFAULTS),
+    ("pieces", DEFAULTS),
+    ("head_and_large_body", DEFAULTS),
+    ("C:syscall_function", DEFAULTS),
+    ("C:raw_write_elsewhere", DEFAULTS),
+    ("unix_bursts", "WRITEFOLD_PROTOCOLS=tcp,unix"),
+    ("datagram_bursts", "WRITEFOLD_PROTOCOLS=tcp,udp"),
+])
+def test_a_promised_gain_comes_true(judge, shim_counts, habit, settings):
+    verdict = judge(habit)["verdict"]
+    assert (verdict["answer"], verdict["settings"]) == ("helps", settings), verdict
+    counts = shim_counts(settings, habit)
+    assert counts["held_writes"] > 0
+    assert chosen(verdict)["merged_share"] == pytest.approx(1 - 1 / counts["ratio"], abs=0.15)
+
+
+@pytest.mark.parametrize("habit, answer, words", [
+    ("whole_replies", "batches_already", "whole replies"),
+    ("large_writes", "batches_already", "large pieces"),
+    ("ticks 0.02", "too_far_apart", "too far apart"),
+    ("with_option SO_ZEROCOPY", "unsafe", "SO_ZEROCOPY is set"),
+    ("with_option SO_TIMESTAMPING", "unsafe", "SO_TIMESTAMPING is set"),
+    ("with_option TCP_NOTSENT_LOWAT", "unsafe", "TCP_NOTSENT_LOWAT is set"),
+    ("on_standard_error", "unsafe", "standard input, output or error"),
+    ("C:stdio", "unsafe", "through stdio"),
+    ("idle_priority", "unsafe", "lower priority"),
+    ("filtered", "unsafe", "seccomp filter"),
+    ("with_second_libc", "unsafe", "dlmopen"),
+    ("shared_and_logged", "unsafe", "another process may write"),
+    ("pair_bursts", "too_few_calls", "socket pairs"),
+])
+def test_where_none_is_promised_the_shim_merges_nothing(judge, shim_counts, habit, answer, words):
+    # A thread of the lowest priority may wait long for a busy machine.
+    seconds = {"ticks 0.02": 0.8, "idle_priority": 2}.get(habit, 0.4)
+    verdict = judge(*habit.split(), seconds=seconds)["verdict"]
+    assert (verdict["answer"], verdict["settings"], verdict["command"]) == (answer, None, None)
+    assert words in verdict["sentence"]
+    counts = shim_counts("WRITEFOLD_PROTOCOLS=all WRITEFOLD_LOG=off", *habit.split())
+    assert counts["writes"] <= 1.1 * counts["sends"]
+
+
+@pytest.mark.parametrize("habit, answer, words", [
+    ("lone_datagrams", "too_far_apart", "too far apart"),
+    ("segmented_datagrams", "unsafe", "UDP_SEGMENT is set"),
+])
+def test_datagrams_that_cannot_merge_are_judged_too(judge, habit, answer, words):
+    report = judge(habit)
+    assert report["protocols"]["udp"]["calls"] > 100 and report["calls"]["count"] == 0
+    assert report["protocols"]["udp"]["bytes"] == 100 * report["protocols"]["udp"]["calls"]
+    assert report["verdict"]["answer"] == answer and words in report["verdict"]["sentence"]
+
+
+@pytest.mark.parametrize("habit", ["rare_pairs", "busy_after_writing"])
+def test_merging_that_does_not_pay_is_not_promised_by_default(judge, shim_counts, habit):
+    verdict = judge(habit, seconds=0.6)["verdict"]
+    assert verdict["settings"] != DEFAULTS and verdict["predictions"][0]["merged_share"] < 0.15
+    counts = shim_counts(DEFAULTS, habit)
+    assert counts["writes"] <= 1.15 * counts["sends"]
+
+
+def test_lone_pushed_writes_gain_only_with_a_delay(judge):
+    verdict = judge("ticks", 0.002)["verdict"]
+    auto, short, medium, long = (each["writes_per_send"] for each in verdict["predictions"])
     assert auto == pytest.approx(1, abs=0.1) == short
-    assert medium < 2.6 and medium < long < 13
+    assert medium <= 3 and medium < long <= 13
     assert verdict["answer"] == "helps"
     assert verdict["settings"].startswith("WRITEFOLD_MODE=delay WRITEFOLD_DELAY=")
     assert verdict["settings"] in verdict["sentence"]
+    assert verdict["command"].startswith("writefold run --mode delay --delay ")
 
 
-@pytest.mark.parametrize("scenario", ["lock_step", "bulk"])
-def test_whole_replies_and_large_writes_batch_already(trace, sender, scenario):
-    verdict = trace("--", *sender(scenario))["verdict"]
-    assert verdict["answer"] == "batches_already"
-    assert ratios(verdict) == [1, 1, 1, 1]
+def test_stalls_under_nagle_are_reported_and_cured(judge):
+    verdict = judge("split_under_nagle", seconds=0.8)["verdict"]
+    assert (verdict["answer"], verdict["settings"]) == ("helps", DEFAULTS)
+    assert verdict["stalls"]["cured"] == verdict["stalls"]["count"] >= 5
+    assert verdict["stalls"]["mean_seconds"] > 0.03
+    assert "stalled in Nagle's algorithm, and the shim would send" in verdict["sentence"]
 
 
-def test_split_replies_under_nagle_are_named(trace, sender):
-    verdict = trace("--", *sender("split_under_nagle"))["verdict"]
-    assert verdict["answer"] == "helps"
-    assert "Nagle" in verdict["sentence"]
+def test_a_program_that_corks_is_promised_no_cure_and_no_packets(judge):
+    verdict = judge("corked_replies")["verdict"]
+    assert (verdict["answer"], verdict["stalls"]["cured"]) == ("batches_already", 0), verdict
+    assert "stalled" not in verdict["sentence"]
+    assert verdict["predictions"][0]["packets_saved_share"] < 0.05
+
+
+def test_a_forgotten_cork_is_reported_but_not_cured(judge):
+    verdict = judge("forgotten_cork", seconds=1)["verdict"]
+    assert verdict["stalls"]["corked"] == verdict["stalls"]["count"] >= 8
+    assert verdict["answer"] != "helps" and "left TCP_CORK or MSG_MORE on" in verdict["sentence"]
+
+
+def test_epoll_calls_are_told_apart_from_send_calls(judge, shim_counts):
+    prediction = judge("toggles_epoll")["verdict"]["predictions"][0]
+    assert prediction["merged_share"] < 0.1 > prediction["packets_saved_share"]
+    counts = shim_counts(DEFAULTS, "toggles_epoll")
+    saved = 1 - counts["epoll_calls_made"] / counts["epoll_calls"]
+    assert 0.5 < prediction["epoll_calls_saved_share"] == pytest.approx(saved, abs=0.15)
+
+
+def test_merged_calls_save_packets_and_cpu(judge):
+    report = judge("bursts")
+    prediction = chosen(report["verdict"])
+    assert prediction["packets_saved_share"] > 0.5 and 0 < prediction["cpu_saved_share"] < 1
+    assert prediction["epoll_calls_saved_share"] is None
+    assert report["calls"]["runs"] == pytest.approx(report["calls"]["count"] * 15 / 16, rel=0.1)
+
+
+@pytest.mark.parametrize("habit, answer, words", [
+    ("C:raw_write", "unsafe", "mixes libc's sends with its own system calls"),
+    ("C:raw_close", "unsafe", "mixes libc's sends with its own system calls"),
+    ("C:ring", "unsafe", "mixes libc's sends with io_uring"),
+    ("C:ring_alone", "bypasses_libc", "sends through io_uring"),
+])
+def test_sends_that_pass_libc_by_are_found(judge, program, habit, answer, words):
+    if "ring" in habit and subprocess.run([*map(str, program(habit))], input=b"").returncode:
+        pytest.skip("this kernel offers no io_uring")
+    verdict = judge(habit)["verdict"]
+    assert (verdict["answer"], verdict["predictions"]) == (answer, [])
+    assert words in verdict["sentence"]
+
+
+def test_a_library_that_sends_by_itself_is_found_whether_or_not_it_does(judge, build):
+    library = (build / "preload/libsender_plain.so").resolve()
+    verdict = judge("sends_through_library", library)["verdict"]
+    assert verdict["answer"] == "unsafe" and "mixes libc's sends" in verdict["sentence"]
+    verdict = judge("with_library", library)["verdict"]
+    assert verdict["answer"] == "unsafe" and verdict["sentence"].endswith(f", in {library}.")
+
+
+def test_a_setgid_program_cannot_be_reached(as_root, trace, start_ready, program, copy):
+    words = program("C:syscall_function")
+    words[0] = Path(shutil.copy(words[0], copy))
+    words[0].chmod(0o2755)
+    process = start_ready(*as_unprivileged(words))
+    if "Gid:\t65534\t0" not in Path(f"/proc/{process.pid}/status").read_text():
+        pytest.skip("the temporary folder is mounted nosuid")
+    verdict = trace("--duration", 0.3, "-p", process.pid)["verdict"]
+    assert verdict["answer"] == "bypasses_libc" and "setgid" in verdict["sentence"]
 
 
 def test_a_static_program_bypasses_libc(trace, build, sink):
@@ -46,6 +204,32 @@ def test_a_static_program_bypasses_libc(trace, build, sink):
     assert report["verdict"]["answer"] == "bypasses_libc"
 
 
-def test_too_few_calls_get_no_prediction(trace, sender):
-    verdict = trace("--", *sender("noise"))["verdict"]
+def test_too_few_calls_get_no_prediction(trace):
+    verdict = trace("--", "true")["verdict"]
     assert (verdict["answer"], verdict["predictions"]) == ("too_few_calls", [])
+
+
+def test_the_text_ends_with_a_command_that_works(bpf, writefold, run, start_ready, program):
+    words = [*map(str, program("unix_bursts")), "it's", "", "$HOME *"]
+    process = start_ready(*words)
+    text = run(writefold, "trace", "--duration", 0.3, "-p", process.pid).stdout
+    assert "would save, with" in text and "\nunix " in text
+    command = shlex.split(text.splitlines()[-1])
+    assert command == ["writefold", "run", "--protocols", "tcp,unix", "--", *words]
+    again = start_ready(writefold, *command[1:])
+    wait_until(lambda: json.loads(run(writefold, "stat", "--json", again.pid).stdout)["held_writes"],
+               "writes to be held")
+
+
+def test_an_argument_that_is_no_plain_text_is_left_out(judge):
+    assert judge("bursts", "\x1b[2J")["verdict"]["command"] == "writefold run -- COMMAND"
+
+
+def test_a_service_gets_the_command_that_sets_it_up(
+        as_root, bpf, writefold, run, start_ready, program, tmp_path):
+    process = start_ready(*program("bursts"))
+    (tmp_path / "cgroup").write_text("0::/system.slice/chat@a\\x2db.service\n")
+    script = f'mount --bind {tmp_path}/cgroup /proc/{process.pid}/cgroup; exec "$@"'
+    text = run("unshare", "--mount", "sh", "-ec", script, "sh",
+               writefold, "trace", "--duration", 0.3, "-p", process.pid).stdout
+    assert text.endswith("\n    sudo writefold service enable 'chat@a\\x2db.service'\n")

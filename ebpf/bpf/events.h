@@ -1,0 +1,86 @@
+/*
+ * What the BPF programs tell the loader about a process without the shim, in the order in which it
+ * happened. The loader replays it through the shim's own policy.
+ */
+#ifndef WRITEFOLD_BPF_EVENTS_H
+#define WRITEFOLD_BPF_EVENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* About a tenth of a second of the busiest thread. What does not fit is left out of the replay. */
+#define EVENT_RING_BYTES (4 << 20)
+/* In nanoseconds: half of the shortest delay of an acknowledgement. */
+#define SHORTEST_STALL 20000000
+
+enum event_kind {
+    EVENT_WRITE,
+    EVENT_RING_WRITE, /* through io_uring */
+    EVENT_READ,
+    EVENT_EMPTY_READ, /* EAGAIN */
+    EVENT_BARRIER,    /* a call that flushes its socket first, such as setsockopt */
+    EVENT_CLOSE,      /* or shutdown */
+    EVENT_EPOLL_CHANGE,
+    EVENT_EPOLL_REPEAT, /* an EPOLL_CTL_ADD that met EEXIST */
+    EVENT_EPOLL_OTHER,
+    EVENT_SIGNALLING, /* a write to a pipe or file, by a thread that has shared sockets */
+    EVENT_TURN,       /* a poll that found work */
+    EVENT_SLEEP,      /* or a poll that found none */
+    EVENT_STALL,      /* bytes of a write have left after a long wait; it has no thread */
+};
+
+/* What would send a socket's writes direct. Each text goes on from "because". */
+#define HINDRANCES(X)                                                                   \
+    X(SHARED, "another process may write to the socket too")                            \
+    X(PAIR, "they are on socket pairs")                                                 \
+    X(STANDARD, "the socket is its standard input, output or error")                    \
+    X(STDIO, "it writes to the socket through stdio")                                   \
+    X(ZEROCOPY, "SO_ZEROCOPY is set")                                                   \
+    X(TIMESTAMPING, "SO_TIMESTAMPING is set")                                           \
+    X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set")                                        \
+    X(ULP, "TCP_ULP is set, as for TLS in the kernel")                                  \
+    X(TXTIME, "SO_TXTIME is set")                                                       \
+    X(UDP_SEGMENT, "UDP_SEGMENT is set")                                                \
+    X(UDP_CORK, "it corks its datagrams")                                               \
+    X(SCHEDULING, "the thread is real-time, or has a lower priority than the main one") \
+    /* The loader finds the rest, which concern a whole process. */                     \
+    X(SECCOMP, "it has installed a seccomp filter")                                     \
+    X(SECOND_LIBC, "it has loaded a second libc with dlmopen")                          \
+    X(RAW_CODE, "it has code that sends by its own system calls")                       \
+    X(PRIVILEGED, "it is setuid, setgid or has file capabilities")
+
+#define AS_HINDRANCE(id, text) HINDRANCE_##id,
+
+/* clang-format off */
+enum hindrance { HINDRANCE_NONE, HINDRANCES(AS_HINDRANCE) HINDRANCE_COUNT };
+/* clang-format on */
+
+enum event_flag {
+    EVENT_FOLLOWS_LOSS = 1, /* the ring had no room for earlier events of this thread */
+    EVENT_FROM_PROGRAM = 2, /* the system call instruction is in the executable itself */
+    EVENT_HOLDABLE = 4,     /* the shim could take such a call */
+    EVENT_IS_FILE = 8,
+    EVENT_HAS_MORE = 16,
+    EVENT_CORKED = 32,
+    EVENT_BEGINS_WAIT = 64, /* Nagle or a cork keeps its bytes, and kept none before */
+    EVENT_EXAMINED = 128,   /* `hindrance` is known */
+};
+
+struct event {
+    uint64_t time;     /* at the end of the call */
+    uint64_t address;  /* of the system call instruction */
+    uint32_t duration; /* of the call; 0 if the thread left its core meanwhile */
+    uint32_t queued;   /* the time that the thread has waited for a core since its last event */
+    uint32_t process;  /* these two as the kernel's first pid namespace has them */
+    uint32_t thread;
+    uint32_t socket; /* its inode number, or 0 */
+    uint32_t amount; /* bytes, a mask of epoll events, or the microseconds of a stall */
+    uint32_t path;   /* a hash of a datagram's address */
+    uint16_t segment_size;
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t protocol;
+    uint8_t hindrance;
+};
+
+#endif

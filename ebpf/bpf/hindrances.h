@@ -1,0 +1,102 @@
+/*
+ * Reads from the kernel what would make the shim send a socket's writes direct, since the calls
+ * that caused it may have been made long before the trace. shim/socket/demoting_options.c has the
+ * shim's own list of options.
+ */
+#ifndef WRITEFOLD_BPF_HINDRANCES_H
+#define WRITEFOLD_BPF_HINDRANCES_H
+
+#include "ebpf/bpf/events.h"
+#include "ebpf/bpf/sockets.h"
+
+/* glibc's FILE, whose layout is part of its ABI. */
+#define STREAM_MAGIC 0xfbad
+#define STREAM_DESCRIPTOR_OFFSET 112
+
+#define HAS_FLAG(flags, flag) ((flags) >> bpf_core_enum_value(enum sock_flags, flag) & 1)
+
+static __always_inline bool is_stream_on(uint64_t address, uint32_t fd)
+{
+    uint32_t flags = 0, descriptor = 0;
+    bpf_probe_read_user(&flags, sizeof flags, (void *)address);
+    if (flags >> 16 != STREAM_MAGIC)
+        return false;
+    bpf_probe_read_user(&descriptor, sizeof descriptor, (void *)address + STREAM_DESCRIPTOR_OFFSET);
+    return descriptor == fd;
+}
+
+/* stdio keeps its FILE in one of the registers that survive its call of write. */
+static __always_inline bool comes_from_stdio(struct pt_regs___kernel *saved, uint32_t fd)
+{
+    uint64_t kept[] = KEPT_REGISTERS(saved);
+#pragma unroll
+    for (unsigned i = 0; i < sizeof kept / sizeof *kept; i++) {
+        if (is_stream_on(kept[i], fd))
+            return true;
+    }
+    return false;
+}
+
+/* In a process with threads, each call under way has a reference too, so those are not judged. */
+static __always_inline bool has_other_owner(struct task_struct *task, struct file *file)
+{
+    struct file___counted *before_6_13 = (void *)file;
+    if (task->files->count.counter > 1)
+        return false;
+    if (bpf_core_field_exists(before_6_13->f_count))
+        return BPF_CORE_READ(before_6_13, f_count.counter) > 1;
+    return BPF_CORE_READ(file, f_ref.refcnt.counter) > 0;
+}
+
+static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
+                                                            enum protocol_id protocol)
+{
+    if (protocol == PROTOCOL_UNIX) {
+        struct unix_sock *near = (void *)sock;
+        if (!bpf_core_type_exists(struct unix_sock))
+            return HINDRANCE_NONE;
+        struct unix_sock *far = (void *)BPF_CORE_READ(near, peer);
+        return BPF_CORE_READ(near, addr) || BPF_CORE_READ(far, addr) ? HINDRANCE_NONE
+                                                                     : HINDRANCE_PAIR;
+    }
+    uint64_t flags = BPF_CORE_READ(sock, __sk_common.skc_flags);
+    if (HAS_FLAG(flags, SOCK_ZEROCOPY))
+        return HINDRANCE_ZEROCOPY;
+    if (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_tsflags))
+        return HINDRANCE_TIMESTAMPING;
+    if (protocol == PROTOCOL_TCP) {
+        uint32_t mark = BPF_CORE_READ((struct tcp_sock *)sock, notsent_lowat);
+        if (mark && mark != UINT32_MAX)
+            return HINDRANCE_NOTSENT_LOWAT;
+        return BPF_CORE_READ((struct inet_connection_sock *)sock, icsk_ulp_ops) ? HINDRANCE_ULP
+                                                                                : HINDRANCE_NONE;
+    }
+    if (HAS_FLAG(flags, SOCK_TXTIME))
+        return HINDRANCE_TXTIME;
+    if (BPF_CORE_READ((struct udp_sock *)sock, gso_size))
+        return HINDRANCE_UDP_SEGMENT;
+    return BPF_CORE_READ((struct udp_sock *)sock, pending) ? HINDRANCE_UDP_CORK : HINDRANCE_NONE;
+}
+
+/* For the calling thread's send call. Global, so that the verifier walks it only once. */
+__noinline uint32_t VARIANT(find_hindrance)(uint32_t fd, uint32_t protocol)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs___kernel *saved = (struct pt_regs___kernel *)bpf_task_pt_regs(task);
+    struct file *file = file_at(task, fd);
+    if (!file)
+        return HINDRANCE_NONE;
+    if (file == file_at(task, 0) || file == file_at(task, 1) || file == file_at(task, 2))
+        return HINDRANCE_STANDARD;
+    enum hindrance hindrance = hindrance_of_protocol(sock_of_file(file), protocol);
+    if (hindrance)
+        return hindrance;
+    if (SYSCALL_NUMBER(saved) == __NR_write && comes_from_stdio(saved, fd))
+        return HINDRANCE_STDIO;
+    if ((task->policy != POLICY_NORMAL && task->policy != POLICY_BATCH) ||
+        task->static_prio > task->group_leader->static_prio)
+        return HINDRANCE_SCHEDULING;
+    return has_other_owner(task, file) ? HINDRANCE_SHARED : HINDRANCE_NONE;
+}
+
+#endif

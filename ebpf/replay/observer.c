@@ -1,0 +1,249 @@
+#include "ebpf/replay/observer.h"
+
+#include "cli/support/complain.h"
+#include "ebpf/replay/replay.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* A process may load more code, or another program. */
+#define INSPECTION_LASTS SECOND
+#define INSPECTION_RETRY (100 * MILLISECOND)
+/* A cork's own timer takes 200 ms. A shorter wait is the program's choice, or a preemption. */
+#define SHORTEST_CORK_STALL (100 * MILLISECOND)
+
+/* Each of the three begins with its number, by which a tree finds it. */
+struct process {
+    uint32_t number;
+    uint64_t inspected_at;
+    struct inspection inspection;
+    struct replay_process plans[PLANS];
+};
+
+struct thread {
+    uint32_t number;
+    struct process *process;
+    struct replay_thread plans[PLANS];
+};
+
+enum wait {
+    WAIT_STAYS, /* under the shim too */
+    WAIT_CURED,
+    WAIT_CORKED,
+};
+
+struct socket {
+    uint32_t number;
+    bool has_libc_writes;
+    bool has_own_writes;
+    enum hindrance hindrance;
+    enum wait wait; /* the last that began */
+    struct answer answer;
+    struct replay_socket plans[PLANS];
+};
+
+struct observer {
+    struct forecast forecast;
+    struct replay replays[PLANS];
+    void *processes, *threads, *sockets;
+    size_t count, most;
+    inspector *inspect;
+    void *context;
+};
+
+struct observer *observer_new(size_t most, inspector *inspect, void *context)
+{
+    struct observer *observer = checked_allocation(calloc(1, sizeof *observer));
+    observer->most = most;
+    observer->inspect = inspect;
+    observer->context = context;
+    for (unsigned plan = 0; plan < PLANS; plan++)
+        replay_start(&observer->replays[plan], plan, observer->forecast.tallies[plan]);
+    return observer;
+}
+
+/* No event tells of the sockets that a process leaves open when it ends, so the trees only grow. */
+static void forget_all(struct observer *observer)
+{
+    tdestroy(observer->sockets, free);
+    tdestroy(observer->threads, free);
+    tdestroy(observer->processes, free);
+    observer->sockets = observer->threads = observer->processes = NULL;
+    observer->count = 0;
+}
+
+void observer_free(struct observer *observer)
+{
+    if (observer)
+        forget_all(observer);
+    free(observer);
+}
+
+const struct forecast *observer_forecast(const struct observer *observer)
+{
+    return &observer->forecast;
+}
+
+static int compare_numbers(const void *one, const void *other)
+{
+    uint32_t first = *(const uint32_t *)one, second = *(const uint32_t *)other;
+    return (first > second) - (first < second);
+}
+
+/* A new one is all zero but for its number. */
+static void *find_or_add(struct observer *observer, void **tree, uint32_t number, size_t size)
+{
+    void **node = checked_allocation(tsearch(&number, tree, compare_numbers));
+    if (*node == &number) {
+        uint32_t *added = checked_allocation(calloc(1, size));
+        *added = number;
+        *node = added;
+        observer->count++;
+    }
+    return *node;
+}
+
+static struct thread *thread_of(struct observer *observer, const struct event *event)
+{
+    struct thread *thread =
+        find_or_add(observer, &observer->threads, event->thread, sizeof *thread);
+    if (!thread->process) {
+        thread->process =
+            find_or_add(observer, &observer->processes, event->process, sizeof *thread->process);
+        for (unsigned plan = 0; plan < PLANS; plan++)
+            replay_start_thread(&thread->plans[plan], &thread->process->plans[plan], event->thread);
+    }
+    return thread;
+}
+
+static bool is_in_libc(const struct inspection *inspection, uint64_t address)
+{
+    for (size_t i = 0; i < MOST_LIBC_RANGES; i++) {
+        if (code_range_has(inspection->libc[i], address))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the program made the system call itself. In a library, only an inspection can tell. */
+static bool is_raw(struct observer *observer, struct process *process, const struct event *event)
+{
+    struct inspection *inspection = &process->inspection;
+    bool is_known =
+        is_in_libc(inspection, event->address) || code_range_has(inspection->other, event->address);
+    if (event->time >= process->inspected_at + (is_known ? INSPECTION_LASTS : INSPECTION_RETRY)) {
+        process->inspected_at = event->time;
+        observer->inspect(observer->context, process->number, event->address, inspection);
+    }
+    return (event->flags & EVENT_FROM_PROGRAM) || code_range_has(inspection->other, event->address);
+}
+
+/* The shim's pushes are for the later sends of an answer, and policy/nagle.h says which. */
+static void note_wait(struct socket *socket, const struct event *event)
+{
+    bool is_pushed = answer_note_send(&socket->answer, event->time);
+    if (!(event->flags & EVENT_BEGINS_WAIT))
+        return;
+    bool is_hindered = event->hindrance && event->hindrance != HINDRANCE_SHARED &&
+                       event->hindrance != HINDRANCE_SCHEDULING;
+    if (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)) {
+        socket->wait = WAIT_CORKED;
+    } else {
+        socket->wait = is_pushed && !is_hindered ? WAIT_CURED : WAIT_STAYS;
+        answer_note_push(&socket->answer);
+    }
+}
+
+static void count_stall(struct stalls *stalls, const struct socket *socket, uint32_t microseconds)
+{
+    if (socket->wait == WAIT_CORKED && microseconds * MICROSECOND < SHORTEST_CORK_STALL)
+        return;
+    stalls->count++;
+    stalls->microseconds += microseconds;
+    stalls->cured += socket->wait == WAIT_CURED;
+    stalls->corked += socket->wait == WAIT_CORKED;
+}
+
+static void note_own_write(struct forecast *forecast, struct socket *socket)
+{
+    socket->has_own_writes = true;
+    forecast->mixed_calls += socket->has_libc_writes;
+}
+
+/* False if the shim would not see it. Fills in the event's hindrance. */
+static bool note_write(struct observer *observer, struct process *process, struct socket *socket,
+                       struct event *event)
+{
+    struct forecast *forecast = &observer->forecast;
+    forecast->calls++;
+    if (event->flags & EVENT_EXAMINED)
+        socket->hindrance = event->hindrance < HINDRANCE_COUNT ? event->hindrance : HINDRANCE_NONE;
+    if (event->protocol == PROTOCOL_UDP && (event->flags & (EVENT_HAS_MORE | EVENT_IS_FILE)))
+        socket->hindrance = HINDRANCE_UDP_CORK;
+    if (event->protocol == PROTOCOL_UNIX &&
+        (socket->hindrance == HINDRANCE_PAIR || socket->hindrance == HINDRANCE_STANDARD)) {
+        forecast->unfollowed_calls++;
+        return false;
+    }
+    if (is_raw(observer, process, event)) {
+        forecast->raw_calls++;
+        note_own_write(forecast, socket);
+        return false;
+    }
+    /* On a socket that never holds, no call can overtake another. */
+    socket->has_libc_writes =
+        socket->hindrance == HINDRANCE_NONE || socket->hindrance == HINDRANCE_SHARED;
+    forecast->mixed_calls += socket->has_libc_writes && socket->has_own_writes;
+    event->hindrance = (uint8_t)(process->inspection.hindrance ? process->inspection.hindrance
+                                                               : socket->hindrance);
+    forecast->hindered_calls[event->hindrance]++;
+    note_wait(socket, event);
+    return true;
+}
+
+/* False if the replay has no use for it. */
+static bool note_call(struct observer *observer, struct process *process, struct socket *socket,
+                      struct event *event)
+{
+    if (event->kind == EVENT_WRITE)
+        return note_write(observer, process, socket, event);
+    if (event->kind == EVENT_READ)
+        answer_begin(&socket->answer);
+    if (event->kind == EVENT_CLOSE && socket->has_libc_writes && is_raw(observer, process, event))
+        observer->forecast.mixed_calls++;
+    event->hindrance = (uint8_t)process->inspection.hindrance;
+    return true;
+}
+
+void observer_take(struct observer *observer, const struct event *original)
+{
+    struct event event = *original;
+    struct forecast *forecast = &observer->forecast;
+    if (event.protocol >= PROTOCOL_COUNT)
+        return;
+    if (observer->count >= observer->most)
+        forget_all(observer);
+    struct socket *socket =
+        event.socket ? find_or_add(observer, &observer->sockets, event.socket, sizeof *socket)
+                     : NULL;
+    forecast->epoll_calls += event.kind >= EVENT_EPOLL_CHANGE && event.kind <= EVENT_EPOLL_OTHER;
+    if (socket && event.kind == EVENT_STALL) {
+        count_stall(&forecast->stalls, socket, event.amount);
+    } else if (socket && event.kind == EVENT_RING_WRITE) {
+        forecast->ring_calls++;
+        note_own_write(forecast, socket);
+    } else {
+        struct thread *thread = thread_of(observer, &event);
+        bool is_seen = !socket || note_call(observer, thread->process, socket, &event);
+        if (!is_seen)
+            event.kind = EVENT_SIGNALLING;
+        for (unsigned plan = 0; plan < PLANS; plan++)
+            replay_event(&observer->replays[plan], &thread->plans[plan],
+                         socket ? &socket->plans[plan] : NULL, &event);
+    }
+    if (socket && event.kind == EVENT_CLOSE) {
+        tdelete(socket, &observer->sockets, compare_numbers);
+        free(socket);
+        observer->count--;
+    }
+}

@@ -1,0 +1,41 @@
+/*
+ * Follows the processes, threads and sockets of a trace through its events. It notes what would
+ * keep the shim from holding, and hands each event to the replay of every plan. Pure, but for
+ * memory.
+ */
+#ifndef WRITEFOLD_REPLAY_OBSERVER_H
+#define WRITEFOLD_REPLAY_OBSERVER_H
+
+#include "ebpf/report/forecast.h"
+
+/* libc, before glibc 2.34 also libpthread, and perhaps the shim or a second libc. */
+#define MOST_LIBC_RANGES 4
+
+struct code_range {
+    uint64_t start;
+    uint64_t end;
+};
+
+static inline bool code_range_has(struct code_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+/* What only a look at the process itself can tell. */
+struct inspection {
+    struct code_range libc[MOST_LIBC_RANGES];
+    struct code_range other; /* the code around the address that was asked about, if not libc's */
+    enum hindrance hindrance;
+};
+
+/* `process` is numbered as in events. If it has ended or may not be read, `inspection` stays. */
+typedef void inspector(void *context, uint32_t process, uint64_t address,
+                       struct inspection *inspection);
+
+/* It follows up to `most` sockets and threads, and starts afresh if more come. */
+struct observer *observer_new(size_t most, inspector *inspect, void *context);
+void observer_take(struct observer *observer, const struct event *event);
+const struct forecast *observer_forecast(const struct observer *observer);
+void observer_free(struct observer *observer);
+
+#endif

@@ -1,0 +1,439 @@
+#include "ebpf/replay/replay.h"
+
+#include "policy/modes.h"
+
+#include <sys/epoll.h>
+
+/* Nanoseconds of the shim's own work: for a held write, and for a batch beyond its send. */
+#define COPY_COST 50
+#define BATCH_COST 500
+/* Of a datagram's cost, this part goes if it shares a message. Loopback still delivers each one. */
+#define DATAGRAM_SAVING 3
+
+#define UNFOLDED_EPOLL_EVENTS (EPOLLET | EPOLLONESHOT | EPOLLEXCLUSIVE | EPOLLWAKEUP)
+
+void replay_start(struct replay *replay, unsigned plan, struct tally tallies[PROTOCOL_COUNT])
+{
+    replay->settings = settings_of_plan(plan);
+    replay->tallies = tallies;
+}
+
+void replay_start_thread(struct replay_thread *thread, struct replay_process *process,
+                         uint32_t seed)
+{
+    thread->process = process;
+    TAILQ_INIT(&thread->replies);
+    TAILQ_INIT(&thread->others);
+    thread->turn = thread->window_id = seed * 0x9e3779b9U;
+    if (!process->send_cost)
+        process->send_cost = FIRST_SEND_COST;
+}
+
+static enum mode mode_of(const struct replay *replay)
+{
+    return (enum mode)replay->settings.number[SETTING_MODE];
+}
+
+static struct policy_times times_of(const struct replay *replay, const struct replay_thread *thread)
+{
+    return (struct policy_times){thread->traced_at - (uint64_t)thread->ahead,
+                                 replay->settings.number[SETTING_DELAY],
+                                 settings_max_delay(&replay->settings), thread->process->send_cost};
+}
+
+static struct batches *list_of(struct replay_socket *socket)
+{
+    return socket->batch.has_reply ? &socket->holder->replies : &socket->holder->others;
+}
+
+static void end_batch(const struct replay *replay, struct replay_socket *socket, uint64_t now,
+                      bool takes_along)
+{
+    struct replay_thread *thread = socket->holder;
+    struct policy_flush flush = {
+        socket->batch, times_of(replay, thread), mode_of(replay), socket->held_since,
+        takes_along,   thread->batches,          socket->messages};
+    flush.times.now = now;
+    policy_note_flush(&socket->history, &thread->budget, &flush);
+    TAILQ_REMOVE(list_of(socket), socket, place);
+    thread->batches--;
+    thread->shared_batches -= socket->is_shared;
+    thread->datagram_batches -= socket->protocol == PROTOCOL_UDP;
+    thread->ahead -= takes_along ? 0 : (int64_t)thread->process->send_cost;
+    socket->holder = NULL;
+    socket->batch = (struct policy_batch){0};
+    socket->messages = 0;
+}
+
+static void flush(const struct replay *replay, struct replay_socket *socket)
+{
+    if (socket->holder)
+        end_batch(replay, socket, times_of(replay, socket->holder).now, false);
+}
+
+static void flush_list(const struct replay *replay, struct batches *list)
+{
+    while (!TAILQ_EMPTY(list))
+        flush(replay, TAILQ_FIRST(list));
+}
+
+static void flush_shared(const struct replay *replay, struct replay_thread *thread,
+                         struct batches *list)
+{
+    for (struct replay_socket *socket = TAILQ_FIRST(list), *next; socket && thread->shared_batches;
+         socket = next) {
+        next = TAILQ_NEXT(socket, place);
+        if (socket->is_shared)
+            flush(replay, socket);
+    }
+}
+
+static uint64_t oldest_in(const struct batches *list)
+{
+    return TAILQ_EMPTY(list) ? UINT64_MAX : TAILQ_FIRST(list)->held_since;
+}
+
+/* Moves the thread's clock on. The writer has flushed meanwhile if the window ended. */
+static void pass_time(const struct replay *replay, struct replay_thread *thread, uint64_t traced_at)
+{
+    thread->traced_at = larger(thread->traced_at, traced_at);
+    if (!thread->batches)
+        return;
+    struct policy_times times = times_of(replay, thread);
+    bool earns = !modes[mode_of(replay)].waits_out_window && !thread->datagram_batches;
+    uint64_t due = smaller(oldest_in(&thread->replies), oldest_in(&thread->others)) +
+                   budget_window(&times, earns ? budget_held_writes(&thread->budget) : 0);
+    while (due <= times.now && thread->batches)
+        end_batch(replay,
+                  TAILQ_FIRST(TAILQ_EMPTY(&thread->others) ? &thread->replies : &thread->others),
+                  due, false);
+}
+
+static void end_turn(const struct replay *replay, struct replay_thread *thread)
+{
+    thread->turn++;
+    flush_list(replay, &thread->replies);
+}
+
+static void go_idle(const struct replay *replay, struct replay_thread *thread)
+{
+    end_turn(replay, thread);
+    flush_shared(replay, thread, &thread->others);
+    if (modes[mode_of(replay)].flushes_when_idle)
+        flush_list(replay, &thread->others);
+    thread->window_id++;
+    thread->ahead = 0;
+}
+
+static void signal_others(const struct replay *replay, struct replay_thread *thread)
+{
+    thread->signallings++;
+    flush_shared(replay, thread, &thread->replies);
+    flush_shared(replay, thread, &thread->others);
+}
+
+/* For a write or an epoll call that it would hold: whether the process has a writer by then. */
+static bool has_writer(struct replay_process *process, const struct policy_write *write,
+                       uint64_t traced_at)
+{
+    uint64_t delay = write->times.delay;
+    if (process->has_writer && traced_at >= process->reviewed_at + WRITER_LINGER) {
+        process->has_writer =
+            !modes[write->mode].weighs_writer ||
+            writer_is_worth_keeping(process->saved_sends, process->wakeups, delay);
+        process->reviewed_at = traced_at;
+        process->saved_sends = process->wakeups = 0;
+        POKE(process->missed.millisends, 0);
+    }
+    if (!process->has_writer && policy_starts_writer(write, &process->missed, 0)) {
+        process->has_writer = process->writer_has_run = true;
+        process->reviewed_at = traced_at;
+    }
+    return process->has_writer;
+}
+
+/* The writer wakes once in each delay, and goes on for a while after the last batch. */
+static void wake_writer(struct replay_process *process, struct tally *tally, uint64_t traced_at,
+                        uint64_t delay)
+{
+    uint64_t gap = excess(traced_at, process->ticked_at);
+    uint64_t wakeups = smaller(gap, larger(WRITER_TICKING, delay)) / delay;
+    process->ticked_at += gap - gap % delay;
+    process->wakeups += wakeups;
+    tally->spent_ns += wakeups * WRITER_WAKEUP_SENDS * process->send_cost;
+}
+
+static uint64_t packets_for(uint64_t bytes, const struct event *event)
+{
+    return event->segment_size ? (bytes + event->segment_size - 1) / event->segment_size : 0;
+}
+
+/* The write's bytes follow those of the batch, in the same packets. */
+static void count_packets(struct tally *tally, const struct replay_socket *socket,
+                          const struct event *event)
+{
+    tally->packets += packets_for((uint64_t)socket->batch.bytes + event->amount, event) -
+                      packets_for(socket->batch.bytes, event);
+    tally->joined_packets += socket->batch.is_open;
+}
+
+static void spare_send(struct replay_thread *thread, struct tally *tally, uint64_t cost)
+{
+    thread->process->saved_sends++;
+    tally->saved_ns += cost;
+}
+
+static void begin_batch(struct replay_thread *thread, struct replay_socket *socket,
+                        const struct policy_write *write)
+{
+    budget_begin_batch(&thread->budget, !thread->batches);
+    thread->batches++;
+    thread->shared_batches += socket->is_shared;
+    thread->datagram_batches += write->is_datagram;
+    socket->holder = thread;
+    socket->held_since = write->times.now;
+    socket->batch.is_open = true;
+    TAILQ_INSERT_TAIL(list_of(socket), socket, place);
+}
+
+static void hold(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
+                 const struct event *event, const struct policy_write *write)
+{
+    struct tally *tally = &replay->tallies[event->protocol];
+    bool begins_message = write->is_datagram && (!write->could_join || !socket->holder);
+    count_packets(tally, socket, event);
+    tally->spent_ns += COPY_COST;
+    if (!socket->holder) {
+        begin_batch(thread, socket, write);
+        wake_writer(thread->process, tally, event->time, write->times.delay);
+        tally->sends++;
+        tally->spent_ns += BATCH_COST;
+    } else if (!begins_message) {
+        spare_send(thread, tally, event->duration / (write->is_datagram ? DATAGRAM_SAVING : 1));
+    }
+    if (policy_is_reply(write) && !socket->batch.has_reply) {
+        TAILQ_REMOVE(list_of(socket), socket, place);
+        socket->batch.has_reply = true;
+        TAILQ_INSERT_TAIL(list_of(socket), socket, place);
+    }
+    socket->messages += begins_message;
+    socket->batch.bytes += event->amount;
+    socket->batch.writes++;
+    socket->batch.ends_with_more = write->has_more;
+    budget_note_held(&thread->budget);
+    budget_watch(&thread->budget, write->times.now);
+    thread->ahead += (int64_t)event->duration - COPY_COST;
+    if (policy_trigger(write, socket->batch) != TRIGGER_COUNT)
+        flush(replay, socket);
+}
+
+static void go_direct(struct replay *replay, struct replay_thread *thread,
+                      struct replay_socket *socket, const struct event *event,
+                      const struct policy_write *write, enum direct_reason reason)
+{
+    struct tally *tally = &replay->tallies[event->protocol];
+    enum direct_way way =
+        socket->holder ? policy_direct_way(write, socket->batch) : DIRECT_AFTER_FLUSH;
+    if (way == DIRECT_AFTER_FLUSH)
+        flush(replay, socket);
+    count_packets(tally, socket, event);
+    tally->direct_writes[reason]++;
+    if (way == DIRECT_APPENDED)
+        spare_send(thread, tally, thread->process->send_cost);
+    else
+        tally->sends++;
+    if (socket->holder)
+        end_batch(replay, socket, write->times.now, true);
+    else
+        policy_note_direct(&socket->history, write, &thread->window);
+}
+
+/* False if no datagram so large has left on its path before. */
+static bool follow_path(struct replay *replay, struct replay_thread *thread,
+                        struct replay_socket *socket, const struct event *event,
+                        struct policy_write *write)
+{
+    uint64_t tag = hash_mix(event->socket, (uint64_t)event->path << 32);
+    struct path *path = &replay->paths[tag % REPLAY_PATHS];
+    struct datagram datagram = {datagram_moment(thread->window_id + write->barriers,
+                                                write->reply ? thread->turn : 0, write->times.now,
+                                                write->times.delay),
+                                ++socket->datagrams, (uint16_t)event->amount};
+    write->could_join = datagram_could_join(datagram, path->latest);
+    uint32_t largest = path->tag == tag ? path->largest : 0;
+    *path = (struct path){datagram, tag, (uint32_t)larger(largest, event->amount)};
+    return event->amount <= largest;
+}
+
+static struct policy_write describe(const struct replay *replay, struct replay_thread *thread,
+                                    struct replay_socket *socket, const struct event *event)
+{
+    const uint64_t *settings = replay->settings.number;
+    bool after_read = socket->was_read;
+    socket->was_read = false;
+    if (after_read)
+        socket->reply_turn = thread->turn;
+    return (struct policy_write){
+        .size = event->amount,
+        .count = 1,
+        .can_be_held = event->flags & EVENT_HOLDABLE,
+        .is_file = event->flags & EVENT_IS_FILE,
+        .is_datagram = event->protocol == PROTOCOL_UDP,
+        .has_more = event->flags & EVENT_HAS_MORE,
+        .after_read = after_read,
+        .barriers = socket->is_shared ? thread->signallings : 0,
+        .reply = socket->reply_turn == thread->turn,
+        .times = times_of(replay, thread),
+        .mode = mode_of(replay),
+        .small_size = (uint32_t)settings[SETTING_SMALL],
+        .batch_bytes = (uint32_t)settings[SETTING_BATCH_BYTES],
+        .batch_writes = (uint32_t)settings[SETTING_BATCH_WRITES],
+    };
+}
+
+/* REASON_COUNT if nothing but the policy has a say. */
+static enum direct_reason reason_of_hindrance(const struct event *event)
+{
+    if (event->hindrance == HINDRANCE_SHARED)
+        return event->protocol == PROTOCOL_UNIX ? REASON_SHARED : REASON_COUNT;
+    if (event->hindrance == HINDRANCE_SCHEDULING)
+        return REASON_SCHEDULING;
+    return event->hindrance ? REASON_DEMOTED : REASON_COUNT;
+}
+
+/* As shim/calls/hold.c asks, in the same order. REASON_COUNT if the write is held. */
+static enum direct_reason decide(struct replay *replay, struct replay_thread *thread,
+                                 struct replay_socket *socket, const struct event *event,
+                                 struct policy_write *write)
+{
+    struct replay_process *process = thread->process;
+    if (socket->holder && write->can_be_held && write->size <= write->small_size &&
+        !write->after_read && !write->is_datagram && !write->has_more &&
+        !socket->batch.ends_with_more)
+        return REASON_COUNT;
+
+    thread->window_id = window_advance(&thread->window, thread->window_id, &thread->budget,
+                                       thread->batches, &write->times);
+    bool is_proven = !write->is_datagram || follow_path(replay, thread, socket, event, write);
+    policy_see_write(
+        &socket->history, write, socket->batch,
+        (struct policy_thread){&thread->window, &thread->budget, process->writer_has_run});
+    if (write->continues_run && write->gains && !process->has_writer)
+        writer_note_missed(&process->missed, event->time, write->times.delay);
+    if (write->continues_run && write->small)
+        process->send_cost = next_send_cost(process->send_cost, event->duration);
+
+    if (reason_of_hindrance(event) != REASON_COUNT)
+        return reason_of_hindrance(event);
+    if (!policy_holds(write))
+        return policy_why_direct(&socket->history, write);
+    if (!is_proven)
+        return REASON_UNSUPPORTED;
+    if (!has_writer(process, write, event->time))
+        return REASON_NO_WRITER;
+    if (!policy_suits_batch(write, socket->batch))
+        flush(replay, socket);
+    return REASON_COUNT;
+}
+
+static void play_write(struct replay *replay, struct replay_thread *thread,
+                       struct replay_socket *socket, struct event event)
+{
+    /* Datagrams are held as in `auto` whatever the mode, so the first plan has the answer. */
+    if (event.protocol == PROTOCOL_UDP && mode_for(mode_of(replay), true) != mode_of(replay))
+        return;
+    if (event.protocol != PROTOCOL_TCP && !socket->is_shared)
+        signal_others(replay, thread);
+    if (!socket->history.has_written)
+        socket->history.lone_runs = thread->process->inherited_lone_runs[event.protocol];
+    if (!socket->holder) {
+        socket->protocol = event.protocol;
+        socket->is_shared = event.hindrance == HINDRANCE_SHARED;
+    }
+    socket->batch.program_corks = event.flags & EVENT_CORKED;
+    event.duration = event.duration ? event.duration : (uint32_t)thread->process->send_cost;
+
+    replay->tallies[event.protocol].writes++;
+    struct policy_write write = describe(replay, thread, socket, &event);
+    enum direct_reason reason = decide(replay, thread, socket, &event, &write);
+    if (reason == REASON_COUNT)
+        hold(replay, thread, socket, &event, &write);
+    else
+        go_direct(replay, thread, socket, &event, &write, reason);
+}
+
+/* How many calls the shim would no longer make, now that it knows of this one. */
+static uint32_t follow_epoll_call(struct replay_thread *thread, struct replay_socket *socket,
+                                  const struct event *event)
+{
+    if (socket->watched_turn != thread->turn)
+        socket->watched_before = socket->watched;
+    socket->watched_turn = thread->turn;
+    if (event->kind == EVENT_EPOLL_REPEAT)
+        return 1;
+    bool was_changed = socket->watched != socket->watched_before;
+    socket->watched = event->amount;
+    if (event->kind == EVENT_EPOLL_OTHER || (event->amount & UNFOLDED_EPOLL_EVENTS)) {
+        socket->watched_before = socket->watched;
+        return 0;
+    }
+    bool is_changed = socket->watched != socket->watched_before;
+    thread->undoes_epoll_changes |= was_changed && !is_changed;
+    return 1U + was_changed - is_changed;
+}
+
+static void play_epoll_call(struct replay *replay, struct replay_thread *thread,
+                            struct replay_socket *socket, const struct event *event)
+{
+    struct replay_process *process = thread->process;
+    uint32_t saved = follow_epoll_call(thread, socket, event);
+    if (!thread->undoes_epoll_changes || event->hindrance)
+        return;
+    struct policy_write like_a_write = {.times = times_of(replay, thread), .mode = mode_of(replay)};
+    uint32_t sends = (thread->missed_epoll_calls + saved) / EPOLL_CALLS_PER_SEND;
+    thread->missed_epoll_calls = (thread->missed_epoll_calls + saved) % EPOLL_CALLS_PER_SEND;
+    if (sends && !process->has_writer)
+        writer_note_missed(&process->missed, event->time, like_a_write.times.delay);
+    if (!has_writer(process, &like_a_write, event->time))
+        return;
+    struct tally *tally = &replay->tallies[socket->protocol];
+    process->saved_sends += sends;
+    wake_writer(process, tally, event->time, like_a_write.times.delay);
+    tally->epoll_calls_saved += saved;
+    tally->saved_ns += (uint64_t)saved * event->duration;
+    thread->ahead += (int64_t)saved * event->duration;
+}
+
+void replay_event(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
+                  const struct event *event)
+{
+    if (event->flags & EVENT_FOLLOWS_LOSS) {
+        go_idle(replay, thread);
+    } else if (thread->batches) {
+        /* Its own sends wake the peers that preempt it, and it would not have made them. */
+        thread->ahead += (int64_t)smaller(event->queued, excess(event->time, thread->traced_at));
+    }
+    pass_time(replay, thread, event->time - event->duration);
+    if (socket && socket->holder && socket->holder != thread)
+        pass_time(replay, socket->holder, event->time);
+
+    if (event->kind == EVENT_TURN)
+        end_turn(replay, thread);
+    else if (event->kind == EVENT_SLEEP)
+        go_idle(replay, thread);
+    else if (event->kind == EVENT_SIGNALLING)
+        signal_others(replay, thread);
+    else if (socket && event->kind == EVENT_WRITE)
+        play_write(replay, thread, socket, *event);
+    else if (socket && event->kind == EVENT_READ)
+        socket->was_read = true;
+    else if (socket && event->kind >= EVENT_EPOLL_CHANGE && event->kind <= EVENT_EPOLL_OTHER)
+        play_epoll_call(replay, thread, socket, event);
+    else if (socket && (event->kind != EVENT_EMPTY_READ || socket->batch.has_reply))
+        flush(replay, socket);
+
+    if (socket && event->kind == EVENT_CLOSE && socket->history.has_written)
+        thread->process->inherited_lone_runs[socket->protocol] =
+            history_lone_runs_at_end(&socket->history);
+    thread->traced_at = larger(thread->traced_at, event->time);
+}

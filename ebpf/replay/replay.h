@@ -1,0 +1,86 @@
+/*
+ * Plays a traced program's events to the shim's own policy (shim/policy), under one plan, and
+ * counts what would be sent. It stands in for the queues, the ready lists and the writer. Pure.
+ *
+ * Each thread has its own clock, which runs ahead of the trace by the sends that it would have been
+ * spared since it last slept.
+ */
+#ifndef WRITEFOLD_REPLAY_REPLAY_H
+#define WRITEFOLD_REPLAY_REPLAY_H
+
+#include "ebpf/report/forecast.h"
+#include "policy/datagrams.h"
+#include "policy/decide.h"
+
+#include <sys/queue.h>
+
+#define REPLAY_PATHS (1 << 14)
+
+struct replay {
+    struct settings settings;
+    struct tally *tallies; /* one for each protocol */
+    struct path {
+        struct datagram latest;
+        uint64_t tag;
+        uint32_t largest;
+    } paths[REPLAY_PATHS];
+};
+
+/* Each of these three starts as all zero. */
+struct replay_process {
+    struct missed_savings missed;
+    uint64_t send_cost;
+    bool has_writer;
+    bool writer_has_run;
+    uint8_t inherited_lone_runs[PROTOCOL_COUNT];
+    /* Since the writer last asked whether it pays. */
+    uint64_t reviewed_at;
+    uint64_t saved_sends;
+    uint64_t wakeups;
+    uint64_t ticked_at;
+};
+
+struct replay_thread {
+    struct replay_process *process;
+    TAILQ_HEAD(batches, replay_socket) replies, others; /* the sockets that hold, oldest first */
+    uint32_t batches;
+    uint32_t shared_batches;
+    uint32_t datagram_batches;
+    struct window window;
+    struct budget budget;
+    uint32_t window_id;
+    uint32_t turn;
+    uint32_t signallings;
+    uint32_t missed_epoll_calls;
+    bool undoes_epoll_changes;
+    uint64_t traced_at; /* its last event */
+    int64_t ahead;
+};
+
+struct replay_socket {
+    struct replay_thread *holder; /* NULL unless it holds */
+    TAILQ_ENTRY(replay_socket) place;
+    struct policy_batch batch;
+    struct history history;
+    uint64_t held_since;
+    uint32_t messages;
+    uint32_t reply_turn;
+    uint16_t datagrams;
+    uint8_t protocol;
+    bool was_read;
+    bool is_shared;
+    /* Its epoll events: now, and when the turn of their last change began. */
+    uint32_t watched;
+    uint32_t watched_before;
+    uint32_t watched_turn;
+};
+
+void replay_start(struct replay *replay, unsigned plan, struct tally tallies[PROTOCOL_COUNT]);
+/* `seed` sets its turns apart from those of other threads. */
+void replay_start_thread(struct replay_thread *thread, struct replay_process *process,
+                         uint32_t seed);
+/* `socket` is NULL if the event has none. A write's `hindrance` must be filled in. */
+void replay_event(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
+                  const struct event *event);
+
+#endif

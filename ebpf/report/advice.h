@@ -1,0 +1,21 @@
+/* The command that puts a verdict into effect. */
+#ifndef WRITEFOLD_REPORT_ADVICE_H
+#define WRITEFOLD_REPORT_ADVICE_H
+
+#include "cli/target/procfs.h"
+#include "ebpf/report/prediction.h"
+
+/* How the traced server is started, in words that are safe for a shell and a terminal. */
+struct launch {
+    char *words;
+    bool is_service; /* `words` is then the name of its unit */
+};
+
+/* Free `words`. */
+struct launch launch_of_command(char *const *argv);
+struct launch launch_of_process(const struct process *process);
+
+/* The caller frees it. */
+char *advise_command(struct launch launch, const struct prediction *prediction);
+
+#endif

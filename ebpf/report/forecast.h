@@ -1,0 +1,60 @@
+/*
+ * What the replay of a trace has counted. Every field is a uint64_t that only grows, so that an
+ * earlier copy can be subtracted word by word.
+ */
+#ifndef WRITEFOLD_REPORT_FORECAST_H
+#define WRITEFOLD_REPORT_FORECAST_H
+
+#include "common/settings.h"
+#include "common/values.h"
+#include "ebpf/bpf/events.h"
+#include "ebpf/bpf/trace_counts.h"
+
+/* A plan is one choice of settings: the defaults first, then `delay` at ever longer windows. */
+#define PLANS 4
+
+static inline struct settings settings_of_plan(unsigned plan)
+{
+    static const uint64_t delays[PLANS] = {0, MILLISECOND, 5 * MILLISECOND, 25 * MILLISECOND};
+    struct settings settings;
+    settings_default(&settings);
+    if (plan) {
+        settings.number[SETTING_MODE] = MODE_DELAY;
+        settings.number[SETTING_DELAY] = delays[plan];
+    }
+    return settings;
+}
+
+/* What would become of one protocol's writes under one plan. */
+struct tally {
+    uint64_t writes;
+    uint64_t sends;
+    uint64_t packets;
+    uint64_t joined_packets; /* writes that would share a packet with the one before */
+    uint64_t epoll_calls_saved;
+    uint64_t saved_ns; /* of CPU time */
+    uint64_t spent_ns; /* by the shim itself */
+    uint64_t direct_writes[REASON_COUNT];
+};
+
+/* Writes whose bytes the kernel kept back for SHORTEST_STALL or longer. */
+struct stalls {
+    uint64_t count;
+    uint64_t microseconds;
+    uint64_t cured;  /* those of them that the shim would push */
+    uint64_t corked; /* those that the program's own cork kept */
+};
+
+struct forecast {
+    struct tally tallies[PLANS][PROTOCOL_COUNT];
+    struct stalls stalls;
+    uint64_t calls; /* send calls whose events arrived, replayed or not */
+    uint64_t raw_calls;
+    uint64_t ring_calls;       /* through io_uring, and so not among `calls` */
+    uint64_t unfollowed_calls; /* on Unix sockets that are pairs or standard output */
+    uint64_t mixed_calls; /* on a socket that gets both libc's writes and the program's own calls */
+    uint64_t epoll_calls;
+    uint64_t hindered_calls[HINDRANCE_COUNT];
+};
+
+#endif

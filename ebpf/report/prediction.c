@@ -1,0 +1,95 @@
+#include "ebpf/report/prediction.h"
+
+#include "common/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The rest is the server's own work, however little the measured times leave of it. */
+#define MOST_CPU_SAVED 0.95
+
+static void add_setting(struct prediction *prediction, const struct settings *settings,
+                        enum setting which)
+{
+    struct text words = text_in(prediction->settings + strlen(prediction->settings),
+                                SETTINGS_TEXT_MAX - strlen(prediction->settings));
+    text_add(&words, words.data == prediction->settings ? "" : " ");
+    text_add(&words, setting_table[which].variable);
+    text_add_char(&words, '=');
+    settings_format(&words, settings, which);
+    if (which == SETTING_MODE && !prediction->plan)
+        return;
+    struct text flags = text_in(prediction->flags + strlen(prediction->flags),
+                                SETTINGS_TEXT_MAX - strlen(prediction->flags));
+    text_add(&flags, "--");
+    text_add(&flags, setting_table[which].flag);
+    text_add_char(&flags, ' ');
+    settings_format(&flags, settings, which);
+    text_add_char(&flags, ' ');
+}
+
+static void name_settings(struct prediction *prediction)
+{
+    struct settings settings = settings_of_plan(prediction->plan);
+    settings.number[SETTING_PROTOCOLS] |= 1U << prediction->protocol;
+    if (prediction->protocol != PROTOCOL_TCP)
+        add_setting(prediction, &settings, SETTING_PROTOCOLS);
+    if (prediction->protocol == PROTOCOL_TCP || prediction->plan)
+        add_setting(prediction, &settings, SETTING_MODE);
+    if (prediction->plan)
+        add_setting(prediction, &settings, SETTING_DELAY);
+}
+
+static uint64_t all_calls(const struct trace_counts *counts)
+{
+    uint64_t calls = 0;
+    for (enum protocol_id protocol = 0; protocol < PROTOCOL_COUNT; protocol++)
+        calls += counts->protocols[protocol].count;
+    return calls;
+}
+
+static struct prediction predict_one(const struct sample *sample, unsigned plan,
+                                     enum protocol_id protocol)
+{
+    const struct forecast *forecast = &sample->forecast;
+    const struct tally *tcp = &forecast->tallies[plan][PROTOCOL_TCP];
+    struct prediction prediction = {.plan = plan, .protocol = protocol, .tally = *tcp};
+    struct tally *tally = &prediction.tally;
+    if (protocol != PROTOCOL_TCP)
+        words_add(tally, &forecast->tallies[plan][protocol], sizeof *tally);
+    name_settings(&prediction);
+
+    prediction.writes_per_send = tally->sends ? quotient(tally->writes, tally->sends) : 1;
+    prediction.merged_share = 1 - 1 / prediction.writes_per_send;
+    prediction.epoll_calls_saved_share = quotient(tally->epoll_calls_saved, forecast->epoll_calls);
+
+    /* The replay misses some calls of a very busy server, and so must be held against a part. */
+    double part = quotient(forecast->calls, larger(all_calls(&sample->counts), forecast->calls));
+    double saved = ((double)tally->saved_ns - (double)tally->spent_ns) /
+                   (part * (double)sample->counts.cpu.total_ns);
+    prediction.cpu_saved_share = !isfinite(saved)         ? NAN
+                                 : saved < MOST_CPU_SAVED ? saved
+                                                          : MOST_CPU_SAVED;
+
+    /* Nagle's algorithm or a cork may have merged as much already. */
+    uint64_t packets = (uint64_t)(part * (double)sizes_count(&sample->counts.packets));
+    prediction.packets_saved_share =
+        protocol == PROTOCOL_TCP
+            ? quotient(smaller(excess(packets, tcp->packets), tcp->joined_packets), packets)
+            : NAN;
+    return prediction;
+}
+
+size_t predict(struct prediction predictions[MOST_PREDICTIONS], const struct sample *sample)
+{
+    size_t count = 0;
+    for (enum protocol_id protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
+        for (unsigned plan = 0; plan < PLANS; plan++) {
+            if (protocol == PROTOCOL_TCP ||
+                sample->forecast.tallies[plan][protocol].writes >= FEWEST_CALLS)
+                predictions[count++] = predict_one(sample, plan, protocol);
+        }
+    }
+    bool has_tcp = sample->forecast.tallies[0][PROTOCOL_TCP].writes >= FEWEST_CALLS;
+    return has_tcp || count > PLANS ? count : 0;
+}

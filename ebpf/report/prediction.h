@@ -1,0 +1,29 @@
+/* What the shim would save under each choice of settings, from the replay of a trace. Pure. */
+#ifndef WRITEFOLD_REPORT_PREDICTION_H
+#define WRITEFOLD_REPORT_PREDICTION_H
+
+#include "ebpf/report/sample.h"
+
+/* With fewer send calls, a protocol gets no prediction. */
+#define FEWEST_CALLS 20
+#define MOST_PREDICTIONS (PLANS * PROTOCOL_COUNT)
+#define SETTINGS_TEXT_MAX 96
+
+/* Each share is NaN if there was nothing of the kind. */
+struct prediction {
+    char settings[SETTINGS_TEXT_MAX]; /* as variables */
+    char flags[SETTINGS_TEXT_MAX];    /* of `writefold run`, each followed by a space */
+    unsigned plan;
+    enum protocol_id protocol; /* which it switches on; TCP is always on */
+    struct tally tally;        /* of both */
+    double merged_share;       /* of the send calls, those that would no longer be made */
+    double writes_per_send;
+    double packets_saved_share; /* of TCP's */
+    double epoll_calls_saved_share;
+    double cpu_saved_share;
+};
+
+/* TCP's plans come first, and then those of each other protocol in use. Returns how many. */
+size_t predict(struct prediction predictions[MOST_PREDICTIONS], const struct sample *sample);
+
+#endif

@@ -1,0 +1,96 @@
+/*
+ * own-calls PORT HABIT: makes small writes to that loopback port, some of them in a way that the
+ * shim's hooks would not see. It goes on until its input ends.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <liburing.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tests/support/raw.h"
+
+static const char piece[] = "0123456789";
+static uint16_t port;
+
+static int connect_to_sink(void)
+{
+    struct sockaddr_in peer = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&peer, sizeof peer) != 0)
+        err(EXIT_FAILURE, "connect");
+    return fd;
+}
+
+static void write_through_libc(int fd)
+{
+    for (int i = 0; i < 16; i++) {
+        if (write(fd, piece, sizeof piece) < 0)
+            err(EXIT_FAILURE, "write");
+    }
+}
+
+static void write_through_ring(int fd)
+{
+    static struct io_uring ring;
+    struct io_uring_cqe *completion;
+    if (!ring.ring_fd && io_uring_queue_init(4, &ring, 0) != 0)
+        errx(EXIT_FAILURE, "no io_uring");
+    io_uring_prep_send(io_uring_get_sqe(&ring), fd, piece, sizeof piece, 0);
+    if (io_uring_submit(&ring) != 1 || io_uring_wait_cqe(&ring, &completion) != 0)
+        errx(EXIT_FAILURE, "io_uring_submit");
+    io_uring_cqe_seen(&ring, completion);
+}
+
+static void write_through_stdio(int fd)
+{
+    static FILE *stream;
+    stream = stream ? stream : fdopen(fd, "w");
+    for (int i = 0; i < 16; i++) {
+        if (!stream || fputs(piece, stream) < 0 || fflush(stream) != 0)
+            err(EXIT_FAILURE, "stdio");
+    }
+}
+
+static void act(const char *habit, int first, int second)
+{
+    if (strcmp(habit, "ring_alone") != 0 && strcmp(habit, "stdio") != 0)
+        write_through_libc(first);
+
+    if (strcmp(habit, "raw_write") == 0) {
+        RAW(write, first, piece, sizeof piece);
+    } else if (strcmp(habit, "raw_write_elsewhere") == 0) {
+        RAW(write, second, piece, sizeof piece);
+    } else if (strcmp(habit, "syscall_function") == 0) {
+        syscall(SYS_write, first, piece, sizeof piece);
+    } else if (strcmp(habit, "raw_close") == 0) {
+        int brief = connect_to_sink();
+        write_through_libc(brief);
+        RAW(close, brief);
+    } else if (strncmp(habit, "ring", 4) == 0) {
+        write_through_ring(first);
+    } else if (strcmp(habit, "stdio") == 0) {
+        write_through_stdio(first);
+    } else {
+        errx(EXIT_FAILURE, "no such habit: %s", habit);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3)
+        errx(EXIT_FAILURE, "usage: own-calls PORT HABIT");
+    port = (uint16_t)strtoul(argv[1], NULL, 10);
+    int first = connect_to_sink(), second = connect_to_sink();
+    act(argv[2], first, second);
+    puts("ready");
+    fflush(stdout);
+    while (!poll(&(struct pollfd){.events = POLLIN}, 1, 2))
+        act(argv[2], first, second);
+    return EXIT_SUCCESS;
+}
