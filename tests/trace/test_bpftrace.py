@@ -9,12 +9,9 @@ import pytest
 
 from tests.trace.test_shim import HOLDING
 
-# The mounts end with the namespace.
-WITH_TRACEFS = """
-    mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
-    mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
-    exec "$@"
-"""
+# The mount ends with the namespace.
+MOUNT = "mount -t debugfs none /sys/kernel/debug"
+WITH_DEBUGFS = f'mountpoint -q /sys/kernel/debug || {MOUNT}; exec "$@"'
 
 
 @pytest.fixture
@@ -24,8 +21,10 @@ def maps_of(as_root, bpf, root, start):
         pytest.skip("bpftrace is not installed")
 
     def maps_of(script, process, *arguments):
+        text = (root / "ebpf/bpftrace" / script).read_text()
+        assert f"Usage: {script} -p PID\n" in text and MOUNT in text
         tracer = start(
-            "unshare", "--mount", "sh", "-ec", WITH_TRACEFS, "sh",
+            "unshare", "--mount", "sh", "-ec", WITH_DEBUGFS, "sh",
             "bpftrace", "-f", "json", root / "ebpf/bpftrace" / script, *arguments,
         )
         # bpftrace prints what BEGIN said only once all its probes are attached.
@@ -36,6 +35,8 @@ def maps_of(as_root, bpf, root, start):
         for line in filter(str.strip, tracer.stdout):
             maps |= json.loads(line)["data"]
         assert tracer.wait() == 0
+        # A container may forbid the first thing that bpftrace does, to no effect.
+        assert [line for line in tracer.stderr if "RLIMIT_MEMLOCK" not in line] == []
         return maps
 
     return maps_of
@@ -45,10 +46,11 @@ def filled(histogram):
     return {bucket["min"]: bucket["count"] for bucket in histogram if bucket["count"]}
 
 
-def test_send_sizes_counts_tcp_alone(maps_of, start_ready, sender):
+@pytest.mark.parametrize("form", ["-p {}", "-p{}", "{}"])
+def test_send_sizes_counts_tcp_alone(maps_of, start_ready, sender, form):
     start_ready(*sender("steady"))
     process = start_ready(*sender("noise_on_cue"))
-    maps = maps_of("send-sizes.bt", process, process.pid)
+    maps = maps_of("send-sizes.bt", process, *form.format(process.pid).split())
     assert {name: filled(histogram) for name, histogram in maps.items()} == {"@send_bytes": {8: 7}}
 
 
