@@ -13,3 +13,6 @@ $(BUILD)/unit/window: $(call objects,shim/writer/window.c shim/socket/shard.c)
 $(BUILD)/unit/machine_code: $(call objects,shim/process/machine_code.c)
 $(BUILD)/unit/hold_times $(BUILD)/unit/conclusion: $(call objects,cli/support/statistics.c)
 $(BUILD)/unit/conclusion: $(call objects,$(addprefix ebpf/report/,conclusion.c side.c sample.c))
+$(BUILD)/unit/prediction: $(call objects,$(wildcard ebpf/replay/*.c) \
+	$(addprefix ebpf/report/,prediction.c verdict.c sample.c) \
+	$(addprefix cli/support/,complain.c statistics.c unicode.c))
