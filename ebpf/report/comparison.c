@@ -33,9 +33,11 @@ static struct heading heading_of_both(const struct comparison *comparison)
 static void print_change(FILE *out, double off, double on)
 {
     char change[32] = "-";
-    if (off > 0 && on > 0)
-        snprintf(change, sizeof change, "%.2fx %s", on < off ? off / on : on / off,
-                 on < off ? "less" : "more");
+    double factor = on < off ? off / on : on / off;
+    if (off > 0 && on > 0 && factor < 1.005)
+        snprintf(change, sizeof change, "same");
+    else if (off > 0 && on > 0)
+        snprintf(change, sizeof change, "%.2fx %s", factor, on < off ? "less" : "more");
     fprintf(out, "%13s", change);
 }
 

@@ -43,14 +43,14 @@
 /* The order is also the `trigger` argument of the flush probe. */
 #define TRIGGERS(X)                                                                       \
     X(BATCH, "batch", "The batch limit, the kernel's room or the memory cap was reached") \
-    X(LARGE, "large", "A large write took the held bytes along")                          \
+    X(LARGE, "large", "The held bytes left together with a large write")                  \
     X(IDLE, "idle", "The thread was about to sleep, or its poll found nothing")           \
     X(REPLY, "reply", "A reply was complete")                                             \
-    X(WINDOW, "window", "The window ended")                                               \
-    X(BARRIER, "barrier", "A call that must not overtake held bytes")                     \
+    X(WINDOW, "window", "The time for holding was up")                                    \
+    X(BARRIER, "barrier", "The program made a call that must not overtake held bytes")    \
     X(CLOSE, "close", "The socket was closed or shut down")                               \
     X(EXIT, "exit", "The process ended or called exec")                                   \
-    X(RETRY, "retry", "Bytes that the kernel had refused left")
+    X(RETRY, "retry", "Bytes that the kernel had refused were sent again")
 
 #define DEMOTIONS(X)                                                                           \
     X(ALIAS, "alias", "The socket got a second descriptor that the shim cannot follow")        \
@@ -60,15 +60,15 @@
     X(OPTION, "option", "An option such as SO_ZEROCOPY is set")                                \
     X(ERROR, "error", "The connection failed")                                                 \
     X(SECCOMP, "seccomp", "The program installed a seccomp filter")                            \
-    X(DEEPBIND, "deepbind", "The program loaded a library whose calls pass the hooks by")      \
+    X(DEEPBIND, "deepbind", "The program loaded a library whose calls bypass the shim")        \
     X(PROCESS, "process", "The program did something else that the shim cannot follow")        \
     X(RAW_SYSCALLS, "raw_syscalls", "The program has code that sends by its own system calls") \
     X(KERNEL, "kernel", "The kernel does not tell how much room a socket has")                 \
     X(SEGMENTATION, "segmentation", "The kernel cannot segment UDP")
 
-#define DROPS(X)                                                         \
-    X(ERROR, "error", "The connection failed before they left")          \
-    X(UNSEEN_CLOSE, "unseen_close", "The socket was closed behind libc") \
+#define DROPS(X)                                                          \
+    X(ERROR, "error", "The connection failed before they left")           \
+    X(UNSEEN_CLOSE, "unseen_close", "The socket was closed without libc") \
     X(TIMEOUT, "timeout", "The kernel still refused them at the end; the connection was reset")
 
 #define AS_DIRECT_REASON(id, name, help) REASON_##id,
