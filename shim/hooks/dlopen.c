@@ -63,20 +63,21 @@ static bool searches_as_the_shim_does(void *caller)
 
 FOR_ASSEMBLY void deep_dlsym(void);
 FOR_ASSEMBLY void deep_dlvsym(void);
-FOR_ASSEMBLY void *before_deep_dlsym(void *library, const char *name);
-FOR_ASSEMBLY void *before_deep_dlvsym(void *library, const char *name);
+FOR_ASSEMBLY void *before_deep_dlsym(void *library, const char *name, long unused, void *caller);
+FOR_ASSEMBLY void *before_deep_dlvsym(void *library, const char *name, long unused, void *caller);
 
-void *before_deep_dlsym(void *library, const char *name)
+void *before_deep_dlsym(void *library, const char *name, long unused, void *caller)
 {
-    (void)library;
+    (void)library, (void)unused;
+    Dl_info object;
     if (deep_binding_must_hook(name))
-        process_retire(DEMOTION_DEEPBIND);
+        process_retire_naming(DEMOTION_DEEPBIND, dladdr(caller, &object) ? object.dli_fname : NULL);
     return (void *)dlsym;
 }
 
-void *before_deep_dlvsym(void *library, const char *name)
+void *before_deep_dlvsym(void *library, const char *name, long unused, void *caller)
 {
-    before_deep_dlsym(library, name);
+    before_deep_dlsym(library, name, unused, caller);
     return (void *)dlvsym;
 }
 
@@ -88,7 +89,7 @@ static void *open_deeply(const char *path, int flags)
     void *library = open_checked(path, flags);
     int saved_errno = errno;
     if (library && !deep_binding_undo(library, loads, (struct lookups){deep_dlsym, deep_dlvsym}))
-        process_retire(DEMOTION_DEEPBIND);
+        process_retire_naming(DEMOTION_DEEPBIND, path);
     errno = saved_errno;
     process_resume(banned);
     return library;
@@ -107,7 +108,7 @@ void *before_dlopen(const char *path, int flags, long unused, void *caller)
     if (!strchr(path, '$') && (strchr(path, '/') || searches_as_the_shim_does(caller)))
         return (void *)(flags & RTLD_DEEPBIND ? open_deeply : open_checked);
     if (flags & RTLD_DEEPBIND)
-        process_retire(DEMOTION_DEEPBIND);
+        process_retire_naming(DEMOTION_DEEPBIND, path);
     code_check_begin_unseen_load();
     return real_address(&real_dlopen);
 }
@@ -117,7 +118,7 @@ void *before_dlmopen(Lmid_t space, const char *path, int flags)
     real_bind_all();
     /* Another namespace has a libc of its own, with no hooks in front. */
     if (path && (space != LM_ID_BASE || (flags & RTLD_DEEPBIND)))
-        process_retire(DEMOTION_DEEPBIND);
+        process_retire_naming(DEMOTION_DEEPBIND, path);
     if (may_load(path, flags))
         code_check_begin_unseen_load();
     return real_address(&real_dlmopen);

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import subprocess
 
@@ -107,6 +108,17 @@ def test_the_option_behind_a_demotion_is_named(cli, puppet):
     set_mark(puppet)
     assert cli.stat(puppet.pid)["demotion_causes"] == {"option": "TCP_NOTSENT_LOWAT"}
     assert '"option": TCP_NOTSENT_LOWAT\n' in cli("stat", puppet.pid)
+
+
+def test_the_library_behind_a_retirement_is_named_as_text(cli, stage, folder, build):
+    library = shutil.copy(build / "preload/libplugin.so", folder / "lib\x1b[2J.so")
+    puppet = stage.start(cli, *HOLD, stderr=subprocess.DEVNULL)
+    puppet.assert_holds()
+    puppet.order("load_apart", str(library))
+    result = cli.attempt("stat", "--json", puppet.pid)
+    report, shown = json.loads(result.stdout), rf"{folder}/lib\x1b[2J.so"
+    assert report["demotion_causes"] == {"deepbind": shown}
+    assert shown in report["explanation"] and shown in result.stderr
 
 
 def test_a_process_that_stops_holding_says_so_once(cli, stage, folder):

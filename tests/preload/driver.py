@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 TIME_LIMIT = 30
 SKIPPED = 77
+RETIREMENT = r"writefold\[\d+\]: all writes go direct from now on: .+\n"
 
 # No scenario outlasts this window, so under it only the trigger under test can send held bytes.
 LONG = {"WRITEFOLD_DELAY": "600s"}
@@ -46,6 +48,7 @@ class Case:
     profile: str
     settings: dict
     faults: bool
+    retires: bool
     links: str = ""
 
     def __str__(self):
@@ -57,10 +60,11 @@ def all_cases(program="preload/scenarios"):
     listing = subprocess.check_output([BUILD / program, "--list"], text=True)
     cases = []
     for line in listing.splitlines():
-        file, name, ways, profiles, settings, faults, tcp_only = line.split("\t")
+        file, name, ways, profiles, settings, faults, tcp_only, retires = line.split("\t")
         own_settings = dict(word.split("=", 1) for word in settings.split())
         own = [
-            Case(Path(file).stem, name, way, profile, own_settings, bool(faults))
+            Case(Path(file).stem, name, way, profile, own_settings, bool(faults),
+                 retires in ("*", way or "*") and profile != "plain")
             for way in ways.split() or [""]
             for profile in profiles.split() or CONTRACT_PROFILES
             if profile != WORKLOAD
@@ -118,7 +122,7 @@ class Target:
             preload=[] if profile is None else [self.library(case.faults)],
         )
         # A child's failure, a sanitizer's report or a word from the shim.
-        assert not outcome.stderr, outcome.stderr
+        assert re.fullmatch(RETIREMENT if case.retires else "", outcome.stderr), outcome.stderr
 
 
 def run_to_success(command):

@@ -20,6 +20,13 @@ def test_a_library_with_its_own_sends_is_named_once_and_counted(library, build_n
     assert summary["held_writes"] == 0 and summary["demotions.raw_syscalls"] > 0
 
 
+@pytest.mark.parametrize("way, name", [("constructor", "deep_keeping"), ("dlsym", "deep")])
+def test_a_deeply_bound_library_that_stops_the_holding_is_named(way, name):
+    outcome = NATIVE.run("a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake",
+                         way, settings=PROFILES["delay"])
+    assert outcome.stderr.endswith(f"/lib{name}.so\n")
+
+
 def test_a_warning_with_no_reader_does_not_kill_the_program(library):
     sender = BUILD / "preload/libsender_plain.so"
     NATIVE.run("mixed_sends", "stderr_is_broken", preload=[library, sender])

@@ -61,6 +61,10 @@ class Puppet:
     def set_option(self, level, name, value):
         self.data.setsockopt(level, name, value)
 
+    def load_apart(self, path):
+        new_namespace = ctypes.c_long(-1)
+        assert libc.dlmopen(new_namespace, path.encode(), os.RTLD_NOW)
+
     def become_idle(self):
         os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 

@@ -269,7 +269,7 @@ static void reuse_the_number_in_a_table_of_its_own(struct link *link)
 }
 
 /* From then on one number means different sockets to different threads. */
-SCENARIO(a_thread_with_its_own_descriptor_table_mixes_no_streams)
+SCENARIO(a_thread_with_its_own_descriptor_table_mixes_no_streams, .retires = "*")
 {
     skip_on(ON_TSAN | ON_QEMU, "the sanitizer or emulator assumes one table for all threads");
     private_link = link_new(0);

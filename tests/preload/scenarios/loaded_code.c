@@ -183,7 +183,7 @@ SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed 
     finish(link);
 }
 
-SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake,
+SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake, .retires = "*",
          .ways = "constructor dlsym")
 {
     skip_on(ON_ASAN | ON_TSAN | ON_MUSL, "the sanitizers refuse deep binding, and musl has none");
@@ -214,7 +214,7 @@ SCENARIO(a_deep_load_that_fails_changes_nothing)
     finish(link);
 }
 
-SCENARIO(a_module_in_another_namespace_does_not_overtake)
+SCENARIO(a_module_in_another_namespace_does_not_overtake, .retires = "*")
 {
     skip_on(ON_ASAN | ON_TSAN | ON_MUSL,
             "only glibc has namespaces, and no sanitizer follows them");

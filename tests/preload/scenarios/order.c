@@ -212,7 +212,8 @@ SCENARIO(perror_does_not_overtake)
 }
 
 /* Only the caller's RUNPATH finds the module, so the shim's dlopen must not become the caller. */
-SCENARIO(a_loaded_module_does_not_overtake, .ways = "RTLD_DEEPBIND RTLD_LOCAL")
+SCENARIO(a_loaded_module_does_not_overtake, .retires = "RTLD_DEEPBIND",
+         .ways = "RTLD_DEEPBIND RTLD_LOCAL")
 {
     enum {
         DEEP_BINDING = 8

@@ -213,7 +213,7 @@ static void install_filter_somehow(void)
         MUST(syscall(SYS_seccomp, SECCOMP_FILTER_OPERATION, 0, &filter));
 }
 
-SCENARIO(after_the_programs_own_seccomp_filter_writes_go_direct_for_good,
+SCENARIO(after_the_programs_own_seccomp_filter_writes_go_direct_for_good, .retires = "*",
          .ways = "prctl SYS_prctl SYS_seccomp")
 {
     skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
@@ -239,7 +239,7 @@ static void write_in_strict_mode(struct link *link)
     RAW(exit, EXIT_SUCCESS);
 }
 
-SCENARIO(under_a_filter_the_hooks_make_no_call_of_their_own)
+SCENARIO(under_a_filter_the_hooks_make_no_call_of_their_own, .retires = "*")
 {
     skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
     struct link *link = link_new(0);
@@ -263,7 +263,8 @@ static void answer_requests(struct link *link)
 }
 
 /* The other thread has a reply in mind, or is in the middle of the shim, when the filter comes. */
-SCENARIO(no_other_thread_makes_a_call_of_the_shims_after_a_filter, .ways = "parked busy")
+SCENARIO(no_other_thread_makes_a_call_of_the_shims_after_a_filter, .retires = "*",
+         .ways = "parked busy")
 {
     skip_on(ON_TSAN | ON_ASAN | ON_QEMU, "the sanitizer or emulator cannot live under the filter");
     static const struct instruction instructions[] = {

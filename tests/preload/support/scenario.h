@@ -17,6 +17,7 @@ struct scenario {
     const char *ways;     /* words; it runs once for each, and asks way() which */
     const char *profiles; /* words, from driver.py; by default all that the contract runs under */
     const char *settings; /* NAME=VALUE words, on top of the profile's */
+    const char *retires;  /* the way in which the shim stops holding and says so; "*" for all */
     bool faults;          /* it needs the library that injects faults */
     bool tcp_only;        /* or else its links are also made of Unix sockets; see driver.py */
     struct scenario *next;
