@@ -19,7 +19,8 @@ from tests.bench.servers import Launch
 from tests.bench.variants import Variant
 from tests.servers.harness import Server, free_port, plain_environment, server_folder, socket_path
 
-TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups")
+TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups", "epoll_calls",
+          "epoll_calls_made")
 GROUPS = ("flushes", "demotions", "dropped_bytes")
 LOG_LINES = 10
 
@@ -122,4 +123,7 @@ def start(workload: Workload, variant: Variant, rig: Rig) -> Iterator[Contender]
                 client.kill()
                 client.communicate()
         finally:
-            server.kill()
+            if workload.program.needs_stop:
+                server.stop()
+            else:
+                server.kill()

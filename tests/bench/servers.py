@@ -74,6 +74,7 @@ class Program:
     needs_wait: bool = False  # its load does not wait until it listens
     has_tally: bool = False  # it measures itself, and answers on the Unix socket `tally`
     has_worker: bool = False  # its only child does the writing, and so has the counters
+    needs_stop: bool = False  # SIGKILL would leave something behind, such as shared memory
 
     def offers(self, variant: Variant) -> bool:
         return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
@@ -97,7 +98,8 @@ class Program:
                 return dict(json.loads(answer.readline()))
 
 
-def _make(*command: object) -> None:
+def make(*command: object) -> None:
+    """Runs a step that a server needs before it can start."""
     done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
     if done.returncode:
         raise BenchError(f"{command[0]} failed: {done.stderr.strip()}")
@@ -109,7 +111,7 @@ def java(source: Path, *jars: str) -> Command:
     path = ":".join([str(classes), *jars])
     compiled = classes / f"{source.stem}.class"
     if not compiled.exists() or compiled.stat().st_mtime < source.stat().st_mtime:
-        _make("javac", "-cp", path, "-d", classes, source)
+        make("javac", "-cp", path, "-d", classes, source)
     return ["java", "-cp", path, source.stem]
 
 
@@ -176,15 +178,19 @@ def _c_spawn(launch: Launch) -> Command:
     return [*launch.wrapper, BUILD / "bench/spawn-server", launch.port]
 
 
-def _socket_io(launch: Launch) -> Command:
-    """Debian has no package of it."""
+def fetch_socket_io() -> Path:
+    """Debian has no package of it. Returns the folder of the modules."""
     folder = BUILD / f"bench/socket.io-{SOCKET_IO_VERSION}"
     if not (folder / "node_modules/.package-lock.json").exists():
         # Node from elsewhere brings its own npm, which conflicts with Debian's.
         install([] if find_program("npm") else ["npm"])
-        _make("npm", "install", "--prefix", folder, "--no-save", "--ignore-scripts", "--no-audit",
+        make("npm", "install", "--prefix", folder, "--no-save", "--ignore-scripts", "--no-audit",
               f"socket.io@{SOCKET_IO_VERSION}")
-    return [*launch.wrapper, f"NODE_PATH={folder}/node_modules", "node", PROGRAMS / "socket_io.js",
+    return folder / "node_modules"
+
+
+def _socket_io(launch: Launch) -> Command:
+    return [*launch.wrapper, f"NODE_PATH={fetch_socket_io()}", "node", PROGRAMS / "socket_io.js",
             launch.address, launch.port]
 
 

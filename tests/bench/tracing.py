@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -18,15 +19,22 @@ def require_tracer() -> None:
         raise Unavailable(" ".join(done.stderr.split()))
 
 
-def observe(contender: Contender, *arguments: object) -> str:
-    """What `writefold ARGUMENTS PID` prints. Tracing takes CPU, so these runs are no samples."""
+def observe(contender: Contender, *arguments: object,
+            turn: Callable[[], object] | None = None) -> str:
+    """What `writefold ARGUMENTS PID` prints while `turn` is repeated, or else slices of the load.
+
+    Tracing takes CPU, so these runs are no samples.
+    """
     require_tracer()
     command = [str(word) for word in (BUILD / "writefold", *arguments, contender.server.pid)]
     with TemporaryFile("w+") as output:
         tracer = subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE, text=True)
         try:
             while tracer.poll() is None:
-                contender.apply_load(LOAD_SLICE_SECONDS)
+                if turn:
+                    turn()
+                else:
+                    contender.apply_load(LOAD_SLICE_SECONDS)
         finally:
             tracer.terminate()
             _, complaint = tracer.communicate()

@@ -1,5 +1,6 @@
 """The one table of workloads: server, load, schedule and targets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -161,9 +162,9 @@ BY_NAME = {workload.name: workload for workload in WORKLOADS}
 NAMES = (*BY_NAME, *OWN_FIGURES)
 
 
-def select(patterns: list[str]) -> list[str]:
+def select(patterns: list[str], names: Sequence[str] = NAMES) -> list[str]:
     """The names that match any of the shell patterns, in the table's order; all for none."""
     for pattern in patterns:
-        if not any(fnmatchcase(name, pattern) for name in NAMES):
+        if not any(fnmatchcase(name, pattern) for name in names):
             raise BenchError(f'no workload matches "{pattern}"; --list names them')
-    return [name for name in NAMES if any(fnmatchcase(name, each) for each in patterns or ["*"])]
+    return [name for name in names if any(fnmatchcase(name, each) for each in patterns or ["*"])]
