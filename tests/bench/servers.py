@@ -185,7 +185,7 @@ def fetch_socket_io() -> Path:
         # Node from elsewhere brings its own npm, which conflicts with Debian's.
         install([] if find_program("npm") else ["npm"])
         make("npm", "install", "--prefix", folder, "--no-save", "--ignore-scripts", "--no-audit",
-              f"socket.io@{SOCKET_IO_VERSION}")
+             f"socket.io@{SOCKET_IO_VERSION}")
     return folder / "node_modules"
 
 

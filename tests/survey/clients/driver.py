@@ -1,0 +1,90 @@
+"""Runs a load client in Python as the benchmark runs its own: once for each line of input."""
+
+import argparse
+import ctypes
+import json
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+from tests.servers.harness import PATIENCE, living_parents
+from tests.servers.wire import data_segments_in
+
+# The clock of a running process lags by up to a tick, so the server gets time to fall asleep.
+SETTLE_SECONDS = 0.002
+
+
+class WrongReply(Exception):
+    """The server answered, but not with what was asked for."""
+
+
+class Client(Protocol):
+    """One connection, which has a thread to itself."""
+
+    def fileno(self) -> int: ...
+
+    def run(self, seconds: float) -> list[float]:
+        """Checks each reply, and returns how many seconds each took."""
+
+
+def parser() -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser()
+    options.add_argument("--address", required=True)
+    for name in ("--port", "--pid", "--connections"):
+        options.add_argument(name, type=int, required=True)
+    return options
+
+
+def _cpu_seconds(pid: int, parents: dict[int, int]) -> float:
+    """Of the process and its descendants. The figures in /proc are too coarse for a light load."""
+    clock = ctypes.c_int()
+    has_ended = ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    own = 0 if has_ended else time.clock_gettime(clock.value)
+    return own + sum(_cpu_seconds(child, parents) for child in parents if parents[child] == pid)
+
+
+def _packets(client: Client) -> int:
+    with socket.fromfd(client.fileno(), socket.AF_INET, socket.SOCK_STREAM) as duplicate:
+        return data_segments_in(duplicate)
+
+
+def _totals(clients: Sequence[Client], server: int) -> dict[str, float]:
+    time.sleep(SETTLE_SECONDS)
+    return {"server_cpu_seconds": _cpu_seconds(server, living_parents()),
+            "load_cpu_seconds": time.process_time(), "packets": sum(map(_packets, clients)),
+            "seconds": time.monotonic()}
+
+
+def _run(clients: Sequence[Client], server: int, seconds: float) -> dict[str, object]:
+    before = _totals(clients, server)
+    with ThreadPoolExecutor(len(clients)) as threads:
+        runs = [threads.submit(client.run, seconds) for client in clients]
+    waits = sorted(wait for run in runs for wait in run.result())
+    spent = {name: total - before[name] for name, total in _totals(clients, server).items()}
+    latency = {f"p{rank}": 1e6 * waits[len(waits) * rank // 100] for rank in (50, 90, 99)}
+    # The libraries do not tell how many bytes they read.
+    return {**spent, "published": len(waits), "deliveries": len(waits), "bytes": 0,
+            "latency_us": latency}
+
+
+def _give_up(*_: object) -> None:
+    """An ordinary exit would wait for the thread that waits for the reply."""
+    print(f"a reply is lost: nothing came for {PATIENCE:g} s", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def drive(connect: Callable[[], Sequence[Client]], server: int) -> None:
+    signal.signal(signal.SIGALRM, _give_up)
+    try:
+        clients = connect()
+        for seconds in map(float, sys.stdin):
+            signal.setitimer(signal.ITIMER_REAL, seconds + PATIENCE)
+            print(json.dumps(_run(clients, server, seconds)), flush=True)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except Exception as problem:  # each library has errors of its own
+        sys.exit(f"{type(problem).__name__}: {problem}")

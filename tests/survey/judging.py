@@ -1,0 +1,80 @@
+"""Compares the tracer's verdict with what the shim then did."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from tests.survey.cases import BY_NAME
+from tests.survey.effect import Effect, effect_of
+from tests.survey.result import Result
+from tests.survey.verdict import DEFAULTS, Prediction, Verdict
+
+TOLERATED_POINTS = 15
+PROMISES_NO_GAIN = ("batches_already", "too_far_apart")
+PROMISES_NO_HOLDING = ("bypasses_libc", "unsafe", "cannot_hold")
+
+
+class Outcome(Enum):
+    GAINS = "gains"
+    NEEDS_SETTING = "needs this setting"
+    NOTHING_TO_GAIN = "nothing to gain"
+    UNREACHABLE = "cannot be reached"
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: str
+    predicted: Prediction
+    real: Effect
+
+    @property
+    def points_off(self) -> float:
+        return round(100 * abs(self.predicted.merged_share - self.real.merged_share), 1)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome
+    shown: Trial  # the one that the outcome rests on
+    trials: list[Trial]
+    mistakes: list[str]  # of the tracer
+
+
+def judge(result: Result) -> Judgement:
+    verdict = result.verdict
+    trials = [Trial(settings, verdict.prediction_for(settings),
+                    effect_of(settings, result.record, BY_NAME[result.name]))
+              for settings in verdict.settings_to_try()]
+    default, named = trials[0], trials[-1]
+
+    if default.real.is_gain:
+        outcome, shown = Outcome.GAINS, default
+    elif named.real.is_gain:
+        outcome, shown = Outcome.NEEDS_SETTING, named
+    elif verdict.answer in PROMISES_NO_HOLDING and not named.real.holds:
+        outcome, shown = Outcome.UNREACHABLE, default
+    else:
+        outcome, shown = Outcome.NOTHING_TO_GAIN, default
+
+    mistakes = []
+    if objection := _objection(verdict, default.real, named.real):
+        mistakes.append(f"the answer is `{verdict.answer}`, but {objection}")
+    mistakes += [f"{each.predicted.merged_share:.0%} of the calls were to merge with "
+                 f"{describe(each.settings)}, but {each.real.merged_share:.0%} did"
+                 for each in trials if each.points_off > TOLERATED_POINTS]
+    return Judgement(outcome, shown, trials, mistakes)
+
+
+def describe(settings: str) -> str:
+    words = [word for word in settings.split() if word != DEFAULTS]
+    return f"`{' '.join(words)}`" if words else "the defaults"
+
+
+def _objection(verdict: Verdict, default: Effect, named: Effect) -> str:
+    """Why the answer is wrong; empty if it is right."""
+    if verdict.answer == "helps":
+        return "" if named.is_gain else f"nothing was gained with {describe(verdict.settings)}"
+    if verdict.answer in PROMISES_NO_GAIN:
+        return "the server gained with the defaults" if default.is_gain else ""
+    if verdict.answer in PROMISES_NO_HOLDING:
+        return f"the shim held {named.held_share:.0%} of the writes" if named.holds else ""
+    return "the server was under load, and needs an answer about it"

@@ -1,0 +1,63 @@
+"""The loads that the benchmark lacks."""
+
+import json
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench import loads
+from tests.bench.loads import Fanout, Probe, Requests
+from tests.bench.rig import BUILD, ROOT
+from tests.servers.harness import Command
+from tests.servers.wire import content
+
+EVENTS = [json.dumps({"token": number}) for number in range(50)]
+DOCUMENT = json.dumps([{"id": number, "name": f"item {number}"} for number in range(20)]).encode()
+PAGE_FILE_SIZES = (3000, 1200, 800, 2000, 500)
+
+
+class LineFanout(Fanout):
+    """For the protocols `irc` and `nats`."""
+
+    def command(self, folder: Path) -> Command:
+        return [BUILD / "survey/line-fanout-load", *super().command(folder)[1:]]
+
+
+@dataclass(frozen=True)
+class PythonClient(Probe):
+    """Its `program` is a module of tests.survey.clients."""
+
+    def command(self, folder: Path) -> Command:
+        return ["env", f"PYTHONPATH={ROOT}", sys.executable, "-m",
+                f"tests.survey.clients.{self.program}", *self.arguments]
+
+
+class Pages(PythonClient):
+    def command(self, folder: Path) -> Command:
+        """Writes the page's files into the server's folder."""
+        files = [folder / f"part-{size}" for size in PAGE_FILE_SIZES]
+        for file, size in zip(files, PAGE_FILE_SIZES):
+            file.write_bytes(content(file.name, size))
+        return [*super().command(folder), *files]
+
+
+def pages(browsers: int, pages_a_second: float) -> Pages:
+    return Pages("pages", (f"--connections={browsers}", f"--rate={pages_a_second}"))
+
+
+def queries(database: str, connections: int) -> PythonClient:
+    return PythonClient("queries", (database, f"--connections={connections}"))
+
+
+def events(connections: int) -> Requests:
+    sent = [f"data: {event}\n\n".encode() for event in EVENTS]
+    chunks = b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in [*sent, b""])
+    return loads.http("/events", connections, body=chunks)
+
+
+def document(connections: int, reconnect: bool = False) -> Requests:
+    return loads.http("/document", connections, reconnect=reconnect, body=DOCUMENT)
+
+
+def file(connections: int, size: int) -> Requests:
+    return loads.http("/file", connections, body=content("file", size))

@@ -1,0 +1,72 @@
+"""Surveys one server: traces it, and then lets it take turns with itself under the shim."""
+
+import json
+from contextlib import ExitStack
+
+from tests.bench import command, tracing
+from tests.bench.contender import Contender, start
+from tests.bench.errors import BenchError
+from tests.bench.rig import Rig, describe_machine
+from tests.bench.samples import Record, Sample, lost
+from tests.bench.variants import AUTO, PLAIN, Variant
+from tests.survey.cases import Case
+from tests.survey.result import Result
+
+TRACE_SECONDS = 3.0
+# A server under the shim stops holding while it waits for its turn, but a prediction is for a
+# steady load. So a turn begins with this share of its length that is not measured.
+LEAD_IN = 0.3
+
+
+def survey(case: Case, rig: Rig, trace_seconds: float = TRACE_SECONDS) -> Result:
+    result = Result(Record(case.name, describe_machine()))
+    try:
+        command.install(case.workload.packages())
+        result.version = case.version()
+    except (BenchError, OSError) as reason:
+        result.skipped = str(reason)
+        return result
+    try:
+        _measure(case, rig, trace_seconds, result)
+    except (BenchError, TimeoutError) as failure:
+        result.record.failure = str(failure)
+    return result
+
+
+def under_shim(settings: str) -> Variant:
+    # Left to itself, the benchmark would switch on the workload's protocol.
+    variables = {"WRITEFOLD_PROTOCOLS": "tcp"}
+    for word in settings.split():
+        name, _, value = word.partition("=")
+        variables[name] = value
+    return Variant(settings, AUTO, variables)
+
+
+def checked_run(contender: Contender, seconds: float, round_number: int = 0) -> Sample:
+    """The clients fail at a wrong or missing reply, except that lost datagrams are only counted."""
+    sample = contender.run(seconds, round_number)
+    if lost(sample) > 0:
+        raise BenchError(f"{sample.variant}: {lost(sample)} of {sample.published} never arrived")
+    return sample
+
+
+def _measure(case: Case, rig: Rig, trace_seconds: float, result: Result) -> None:
+    schedule = case.workload.schedule
+    with ExitStack() as running:
+        plain = running.enter_context(start(case.workload, Variant(PLAIN, PLAIN), rig))
+        checked_run(plain, schedule.warmup)
+        result.trace = json.loads(tracing.observe(
+            plain, "trace", "--json", "--duration", trace_seconds, "-p",
+            turn=lambda: checked_run(plain, schedule.seconds)))
+        # The trace has warmed the plain server further, which matters where there is a JIT.
+        warmup = schedule.warmup + min(trace_seconds, schedule.warmup)
+
+        contenders = [plain]
+        for settings in result.verdict.settings_to_try():
+            contenders += [running.enter_context(start(case.workload, under_shim(settings), rig))]
+            checked_run(contenders[-1], warmup)
+
+        for number in range(schedule.rounds):
+            for contender in contenders[::-1] if number % 2 else contenders:
+                checked_run(contender, LEAD_IN * schedule.seconds)
+                result.record.samples.append(checked_run(contender, schedule.seconds, number))

@@ -1,0 +1,89 @@
+"""Very short real runs of light servers. They check replies and counts, never speed."""
+
+import sqlite3
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from tests.bench.definition import Schedule
+from tests.bench.errors import BenchError
+from tests.bench.rig import Unavailable, on_loopback
+from tests.bench.tracing import require_tracer
+from tests.bench.variants import PLAIN
+from tests.survey import made_up
+from tests.survey.cases import BY_NAME
+from tests.survey.clients.driver import WrongReply
+from tests.survey.clients.queries import Session
+from tests.survey.judging import judge
+from tests.survey.runner import checked_run, survey, under_shim
+from tests.survey.verdict import DEFAULTS
+
+
+def survey_briefly(case, **changes):
+    workload = replace(case.workload, schedule=Schedule(2, 0.05, warmup=0), **changes)
+    return survey(replace(case, workload=workload), on_loopback(), trace_seconds=0.2)
+
+
+def test_a_server_is_traced_and_then_takes_turns_with_the_shim():
+    try:
+        require_tracer()
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+    result = survey_briefly(BY_NAME["redis"])
+    assert result.is_measured and result.trace["calls"]["count"] > 0
+    order = [sample.variant for sample in result.record.samples]
+    assert [name for name in order if name in (PLAIN, DEFAULTS)] == [PLAIN, DEFAULTS, DEFAULTS,
+                                                                     PLAIN]
+    assert all(each.counters["writes"] >= each.deliveries for each in result.record.of(DEFAULTS))
+    assert judge(result).trials[0].real.merged_share == pytest.approx(0, abs=0.01)
+
+
+def test_a_wrong_value_fails_the_server():
+    case = BY_NAME["redis"]
+    program = replace(case.workload.program, store=b"SET key something-else-stored\r\n")
+    assert "a reply is corrupt" in survey_briefly(case, program=program).record.failure
+
+
+def test_a_wrong_file_fails_the_server():
+    case = BY_NAME["python-http"]
+
+    def serve_other_files(launch):
+        (launch.folder / "other").mkdir()
+        for file in launch.folder.glob("part-*"):
+            (launch.folder / "other" / file.name).write_bytes(file.read_bytes()[::-1])
+        return [*case.workload.program.command(launch), "--directory", "other"]
+
+    program = replace(case.workload.program, command=serve_other_files)
+    assert "status 200 is not the file" in survey_briefly(case, program=program).record.failure
+
+
+@pytest.mark.parametrize("damage", ["UPDATE items SET body = upper(body)", "DELETE FROM items"])
+def test_wrong_or_missing_rows_are_caught(damage):
+    database = sqlite3.connect(":memory:")
+    session = Session(database, seed=0)
+    session.store_rows()
+    assert session.run(0.01)
+    database.execute(damage)
+    with pytest.raises(WrongReply):
+        session.run(0.01)
+
+
+def test_a_lost_datagram_is_caught():
+    sample = replace(made_up.result("helps", {}, {}).record.samples[0],
+                     published=made_up.WRITES + 1)
+    with pytest.raises(BenchError, match="1 of 1001 never arrived"):
+        checked_run(SimpleNamespace(run=lambda *_: sample), 1)
+
+
+def test_a_server_that_cannot_be_had_is_skipped_with_the_reason():
+    def fetch():
+        raise Unavailable("not for this CPU")
+
+    result = survey_briefly(replace(BY_NAME["redis"], version=fetch))
+    assert (result.skipped, result.record.failure) == ("not for this CPU", "")
+
+
+def test_another_protocol_is_on_only_if_the_verdict_names_it():
+    assert under_shim(DEFAULTS).settings["WRITEFOLD_PROTOCOLS"] == "tcp"
+    assert under_shim("WRITEFOLD_PROTOCOLS=tcp,udp").settings == {"WRITEFOLD_PROTOCOLS": "tcp,udp"}
