@@ -10,6 +10,7 @@
 #include "socket/tcp.h"
 #include "socket/unix_stream.h"
 #include "sys/inspect.h"
+#include "sys/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -305,6 +306,10 @@ void descriptor_replacing(int original, int fd)
     before_copy(original);
     if (fd >= 0 && fd <= STDERR_FILENO)
         descriptor_hand_over(original, DEMOTION_ALIAS);
+    if (fd == STDERR_FILENO && process_enter()) {
+        log_note_stderr(original);
+        thread_leave();
+    }
     /* With a bad original the call fails, and `fd` stays open. */
     if (!table_socket(fd) || KERNEL(SYS_fcntl, original, F_GETFD) >= 0)
         descriptor_closing(fd);

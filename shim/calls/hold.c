@@ -58,7 +58,7 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     if (seen->small && !after_read)
         scheduling_measure_core(&shard->budget, this_turn.window.awake_since, seen->times.now);
     this_turn.times_waits |= seen->small && !after_read;
-    if (seen->continues_run && seen->gains)
+    if (seen->misses_gain)
         writer_note_merge(&seen->times);
 }
 

@@ -24,15 +24,16 @@
     X(LARGE, "large", "The write was larger than WRITEFOLD_SMALL")                              \
     X(WHOLE_REPLY, "whole_reply", "The write was a whole reply, with nothing to merge it with")
 
-#define TOTALS(X)                                                              \
-    X(WRITES, "writes", "Write calls that the program made on sockets")        \
-    X(SENDS, "sends", "Send calls that reached the kernel for them")           \
-    X(HELD_WRITES, "held_writes", "Writes that were held and have left")       \
-    X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")                  \
-    X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part")    \
-    X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke") \
-    X(EPOLL_CALLS, "epoll_calls", "epoll_ctl calls that the program made")     \
-    X(EPOLL_CALLS_MADE, "epoll_calls_made", "epoll_ctl calls that reached the kernel for them")
+#define TOTALS(X)                                                                               \
+    X(WRITES, "writes", "Write calls that the program made on sockets")                         \
+    X(SENDS, "sends", "Send calls that reached the kernel for them")                            \
+    X(HELD_WRITES, "held_writes", "Writes that were held and have left")                        \
+    X(SENT_BYTES, "sent_bytes", "Bytes that the kernel took")                                   \
+    X(TAILS, "tails", "Flushes that the kernel refused, wholly or in part")                     \
+    X(WRITER_WAKEUPS, "writer_wakeups", "Times that a background writer woke")                  \
+    X(EPOLL_CALLS, "epoll_calls", "epoll_ctl calls that the program made")                      \
+    X(EPOLL_CALLS_MADE, "epoll_calls_made", "epoll_ctl calls that reached the kernel for them") \
+    X(PUSHES, "pushes", "Times that the shim made the kernel send what it had kept back")
 
 /* Shards hold differences, which may wrap below zero; only their sum means anything. */
 #define GAUGES(X)                                                                         \

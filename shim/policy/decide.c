@@ -44,6 +44,9 @@ void policy_see_write(struct history *history, struct policy_write *write,
                    (promises_gain(history, write, thread) &&
                     !budget_is_paused(thread.budget, write->times.now));
 
+    /* Under a cork the kernel merges it, and saving a mere call does not pay for a writer. */
+    write->misses_gain = write->continues_run && write->gains && !is_corked;
+
     write->settled_before = batch.is_open ? 0 : history->settled_writes;
     write->is_plain = write->can_be_held && !write->has_more && !batch.is_open;
     history->settled_writes = 0;

@@ -57,8 +57,9 @@ struct policy_write {
     /* From policy_see_write(). */
     bool small;
     bool continues_run;
-    bool gains;    /* holding is likely to pay, for this socket and this thread */
-    bool is_plain; /* it could take the bypass */
+    bool gains;       /* holding is likely to pay, for this socket and this thread */
+    bool misses_gain; /* if it goes direct for want of a writer */
+    bool is_plain;    /* it could take the bypass */
     uint8_t settled_before;
 };
 

@@ -84,6 +84,7 @@ void flush_push(struct socket *socket)
         return;
     check_nagle(socket);
     tcp_push(socket->fd, socket_has(socket, TRAIT_NAGLE));
+    COUNT(totals[TOTAL_PUSHES], 1);
     socket_owe_push(socket, false);
     answer_note_push(&socket->history.answer);
 }

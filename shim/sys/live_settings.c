@@ -5,6 +5,7 @@
 #include "sys/memory.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct control_block writefold_control = {
     .header = {CONTROL_MAGIC, 0, CONTROL_VERSION, sizeof(struct control_block), WRITEFOLD_VERSION},
@@ -73,6 +74,7 @@ void live_settings_start(char *const *environment)
 {
     struct settings *settings = &writefold_control.request.settings;
     bool has_bad_value = false;
+    log_note_stderr(STDERR_FILENO);
     settings_default(settings);
     /* Twice, since WRITEFOLD_LOG may come after the variable to warn of. */
     settings_read_environment(settings, environment, note_bad_value, &has_bad_value);

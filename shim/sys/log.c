@@ -4,9 +4,37 @@
 #include "sys/kernel.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static _Atomic enum log_level level_in_force = LOG_LEVEL_WARN;
+
+/* A hash of the device and inode of the file that is meant as stderr; 0 before the start. */
+static _Atomic uint64_t stderr_file;
+
+/* Never 0. */
+static uint64_t identify(int fd, bool *is_socket)
+{
+    struct stat status = {0};
+    KERNEL(SYS_fstat, fd, &status);
+    *is_socket = S_ISSOCK(status.st_mode);
+    return hash_mix(hash_mix(1, status.st_dev), status.st_ino) | 1;
+}
+
+void log_note_stderr(int fd)
+{
+    bool is_socket;
+    POKE(stderr_file, identify(fd, &is_socket));
+}
+
+/* A program that closed stderr may have its data there now, and under inetd it is the client. */
+static bool is_still_stderr(void)
+{
+    bool is_socket;
+    uint64_t file = identify(STDERR_FILENO, &is_socket);
+    return (!PEEK(stderr_file) || file == PEEK(stderr_file)) &&
+           !(is_socket && file == identify(STDIN_FILENO, &is_socket));
+}
 
 void log_set_level(enum log_level level)
 {
@@ -44,7 +72,7 @@ void log_to_stderr(const struct text *text)
 
 void log_line(enum log_level level, const char *first, const char *second)
 {
-    if (!log_wants(level))
+    if (!log_wants(level) || !is_still_stderr())
         return;
     char buffer[SETTING_TEXT_MAX];
     struct text line = text_in(buffer, sizeof buffer - 1);

@@ -3,6 +3,8 @@
 
 #include "common/settings.h"
 
+/* From now on the file that `fd` has is stderr. No line goes to any other under that number. */
+void log_note_stderr(int fd);
 void log_set_level(enum log_level level);
 bool log_wants(enum log_level level);
 /* Adds "writefold[PID]: ". */

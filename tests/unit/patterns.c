@@ -349,6 +349,18 @@ TEST(a_one_way_trickle_is_left_to_nagle)
     }
 }
 
+TEST(replies_under_the_programs_own_cork_get_no_writer)
+{
+    replay.sockets[0].is_corked = true;
+    FOR(SECOND) {
+        read_from(0);
+        write_pieces(0, 3, MICROSECOND);
+        sleep_for(40 * MICROSECOND);
+    }
+    assert_true(replay.all.writes > 10000);
+    assert_false(replay.has_writer);
+}
+
 #define ALONE(test) cmocka_unit_test_setup(test, replay_start)
 #define WITH_WRITER(test) cmocka_unit_test_setup(test, start_with_writer)
 
@@ -374,6 +386,7 @@ int main(int count, char **words)
         ALONE(under_nagle_the_later_parts_of_an_answer_are_pushed),
         ALONE(under_nagle_a_long_answer_is_pushed_to_its_end_from_the_second_time),
         ALONE(a_one_way_trickle_is_left_to_nagle),
+        ALONE(replies_under_the_programs_own_cork_get_no_writer),
     };
     return RUN_TESTS(tests, count, words);
 }

@@ -212,7 +212,13 @@ SCENARIO(perror_does_not_overtake)
 }
 
 /* Only the caller's RUNPATH finds the module, so the shim's dlopen must not become the caller. */
-SCENARIO(a_loaded_module_does_not_overtake, .retires = "RTLD_DEEPBIND",
+#ifdef __GLIBC__
+#define IF_BOUND_DEEPLY "RTLD_DEEPBIND"
+#else
+#define IF_BOUND_DEEPLY NULL
+#endif
+
+SCENARIO(a_loaded_module_does_not_overtake, .retires = IF_BOUND_DEEPLY,
          .ways = "RTLD_DEEPBIND RTLD_LOCAL")
 {
     enum {

@@ -66,8 +66,10 @@ static void use_core(uint64_t time)
 
 static struct policy_batch batch_of(const struct fake_socket *socket)
 {
-    return (struct policy_batch){
-        .writes = socket->held, .is_open = socket->held, .has_reply = socket->has_reply};
+    return (struct policy_batch){.writes = socket->held,
+                                 .is_open = socket->held,
+                                 .has_reply = socket->has_reply,
+                                 .program_corks = socket->is_corked};
 }
 
 static void push_if_owed(struct fake_socket *socket)
@@ -165,7 +167,7 @@ static struct policy_write show_to_policy(struct fake_socket *socket, size_t siz
     policy_see_write(&socket->history, &write, batch_of(socket),
                      (struct policy_thread){&thread.window, &thread.budget, replay.has_writer});
     measure_core();
-    if (write.continues_run && write.gains)
+    if (write.misses_gain)
         writer_note_missed(&thread.missed, replay.now, replay.delay);
     return write;
 }

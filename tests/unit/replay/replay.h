@@ -32,6 +32,7 @@ struct fake_socket {
     bool was_read;
     bool has_reply;
     bool has_nagle;
+    bool is_corked;
     bool owes_push;
     bool would_bypass;
 };
