@@ -20,7 +20,8 @@ static const struct {
     [REASON_SCHEDULING] = {"their thread is real-time, or has a lower priority than the main one",
                            true},
     [REASON_NO_ROOM] = {"the peers read too slowly, or WRITEFOLD_MEMORY is used up", false},
-    [REASON_NO_WRITER] = {"too few of them could merge to pay for the writer thread", false},
+    [REASON_NO_WRITER] = {"too few of them could save a packet to pay for the writer thread",
+                          false},
     [REASON_NO_GAIN] = {"holding would delay them for longer than merging saves; "
                         "WRITEFOLD_MODE=delay holds them all the same",
                         false},
@@ -104,11 +105,15 @@ struct explanation explain_ratio(const struct counters *counters, const struct r
         corking += at->settings.number[SETTING_MODE] == MODE_CORK;
     }
     uint64_t writes = counters->totals[TOTAL_WRITES], sends = counters->totals[TOTAL_SENDS];
+    enum demotion demotion = commonest_demotion(readings, count);
 
     /* A retired process counts nothing more, so its ratio is that of the past. */
     if (retired && (retired_count == count || !writes))
         blame_demotion(&explanation, "All its writes go direct for good", retired->retired_by,
                        retired->causes[retired->retired_by]);
+    else if (!writes && (demotion == DEMOTION_STDIO || demotion == DEMOTION_AIO))
+        SAY(&explanation, "It has made no writes that the shim counts. It has sockets that stdio "
+                          "or POSIX AIO writes to, and the shim does not see those writes.");
     else if (!writes)
         SAY(&explanation, "It has made no writes that the shim counts: it has no traffic, or only "
                           "on kinds of socket that WRITEFOLD_PROTOCOLS does not name.");

@@ -6,8 +6,26 @@
 #include "ebpf/bpf/stream.h"
 
 /* Looking for a hindrance is slow, so a thread that has had none looks only now and then. */
-#define FIRST_WRITES_EXAMINED 64
+#define FIRST_CALLS_EXAMINED 64
 #define EXAMINED_EVERY 31
+
+static __always_inline bool is_examined(const struct traced_thread *thread, uint32_t earlier_calls)
+{
+    return thread->is_hindered || earlier_calls < FIRST_CALLS_EXAMINED ||
+           earlier_calls % EXAMINED_EVERY == 0;
+}
+
+/* The shim sees such a send, but never holds it. */
+static __always_inline bool is_in_syscall_function(struct traced_thread *thread, uint64_t address)
+{
+    if (address != thread->last_address) {
+        uint64_t code = 0;
+        bpf_probe_read_user(&code, sizeof code, (void *)address - sizeof code);
+        thread->is_in_syscall_function = IS_END_OF_SYSCALL_FUNCTION(code);
+        thread->last_address = address;
+    }
+    return thread->is_in_syscall_function;
+}
 
 static __always_inline uint64_t switches_of(struct task_struct *task)
 {
@@ -18,6 +36,7 @@ static __always_inline void add_origin(struct event *event, struct task_struct *
                                        struct pt_regs___kernel *saved)
 {
     event->address = SYSCALL_ADDRESS(saved);
+    event->parent = task->real_parent->tgid;
     event->flags |= is_from_program(task, saved) * EVENT_FROM_PROGRAM;
 }
 
@@ -122,14 +141,14 @@ static __always_inline void emit_write(struct task_struct *task, struct traced_t
     add_origin(event, task, saved);
     uint64_t description = VARIANT(describe_send)(send->protocol);
     event->flags |= (uint8_t)description;
+    event->flags &= ~(is_in_syscall_function(thread, event->address) * EVENT_HOLDABLE);
     event->path = description >> 32;
     event->amount = send->bytes;
     event->protocol = send->protocol;
     if (send->socket)
         add_tcp_state(event, send->sock, send->socket);
 
-    uint32_t writes = thread->writes++;
-    if (thread->is_hindered || writes < FIRST_WRITES_EXAMINED || writes % EXAMINED_EVERY == 0) {
+    if (is_examined(thread, thread->writes++)) {
         uint32_t hindrance = VARIANT(find_hindrance)(send->fd, send->protocol);
         event->hindrance = hindrance;
         event->flags |= EVENT_EXAMINED;
@@ -166,7 +185,7 @@ static __always_inline bool is_a_read(long number)
 static __always_inline bool gives_an_event(long number)
 {
     return is_a_read(number) || number == __NR_setsockopt || number == __NR_getsockopt ||
-           number == __NR_epoll_ctl || number == __NR_sched_yield;
+           number == __NR_ioctl || number == __NR_epoll_ctl || number == __NR_sched_yield;
 }
 
 /* For those calls, as they return. */
@@ -183,13 +202,23 @@ static __always_inline void emit_call(struct task_struct *task, struct traced_th
         emit_wait(task, thread, true);
         return;
     }
+    uint32_t fd = SYSCALL_ARGUMENT_1(saved), request = SYSCALL_ARGUMENT_2(saved);
     if (is_a_read(number))
         kind = result > 0 ? EVENT_READ : EVENT_EMPTY_READ;
-    else if (number == __NR_getsockopt && (uint32_t)SYSCALL_ARGUMENT_3(saved) != OPTION_TCP_INFO)
+    else if (number == __NR_getsockopt ? (uint32_t)SYSCALL_ARGUMENT_3(saved) != OPTION_TCP_INFO
+                                       : number == __NR_ioctl && request != IOCTL_QUEUED_BYTES &&
+                                             request != IOCTL_UNSENT_BYTES)
         return;
-    uint32_t socket = socket_at(task, SYSCALL_ARGUMENT_1(saved));
-    if (socket)
-        emit_event(task, thread, kind, socket);
+    uint32_t socket = socket_at(task, fd);
+    struct event *event = socket ? begin_event(task, thread, kind, socket) : NULL;
+    if (!event)
+        return;
+    if (number == __NR_read && is_examined(thread, thread->reads++) &&
+        VARIANT(reads_through_stdio)(fd)) {
+        event->hindrance = HINDRANCE_STDIO;
+        thread->is_hindered = true;
+    }
+    submit_event(event);
 }
 
 /* The shim does not end a turn for a poll that only asks one socket for room. */

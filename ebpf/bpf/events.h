@@ -34,7 +34,7 @@ enum event_kind {
     X(SHARED, "another process may write to the socket too")                            \
     X(PAIR, "they are on socket pairs")                                                 \
     X(STANDARD, "the socket is its standard input, output or error")                    \
-    X(STDIO, "it writes to the socket through stdio")                                   \
+    X(STDIO, "it uses the socket through stdio")                                        \
     X(ZEROCOPY, "SO_ZEROCOPY is set")                                                   \
     X(TIMESTAMPING, "SO_TIMESTAMPING is set")                                           \
     X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set")                                        \
@@ -43,8 +43,8 @@ enum event_kind {
     X(UDP_SEGMENT, "UDP_SEGMENT is set")                                                \
     X(UDP_CORK, "it corks its datagrams")                                               \
     X(SCHEDULING, "the thread is real-time, or has a lower priority than the main one") \
-    /* The loader finds the rest, which concern a whole process. */                     \
     X(SECCOMP, "it has installed a seccomp filter")                                     \
+    /* The loader alone finds the rest. */                                              \
     X(SECOND_LIBC, "it has loaded a second libc with dlmopen")                          \
     X(RAW_CODE, "it has code that sends by its own system calls")                       \
     X(PRIVILEGED, "it is setuid, setgid or has file capabilities")
@@ -71,7 +71,8 @@ struct event {
     uint64_t address;  /* of the system call instruction */
     uint32_t duration; /* of the call; 0 if the thread left its core meanwhile */
     uint32_t queued;   /* the time that the thread has waited for a core since its last event */
-    uint32_t process;  /* these two as the kernel's first pid namespace has them */
+    uint32_t parent;   /* these three as the kernel's first pid namespace has them */
+    uint32_t process;
     uint32_t thread;
     uint32_t socket; /* its inode number, or 0 */
     uint32_t amount; /* bytes, a mask of epoll events, or the microseconds of a stall */

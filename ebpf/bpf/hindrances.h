@@ -25,7 +25,7 @@ static __always_inline bool is_stream_on(uint64_t address, uint32_t fd)
     return descriptor == fd;
 }
 
-/* stdio keeps its FILE in one of the registers that survive its call of write. */
+/* stdio keeps its FILE in one of the registers that survive its call of read or write. */
 static __always_inline bool comes_from_stdio(struct pt_regs___kernel *saved, uint32_t fd)
 {
     uint64_t kept[] = KEPT_REGISTERS(saved);
@@ -46,6 +46,16 @@ static __always_inline bool has_other_owner(struct task_struct *task, struct fil
     if (bpf_core_field_exists(before_6_13->f_count))
         return BPF_CORE_READ(before_6_13, f_count.counter) > 1;
     return BPF_CORE_READ(file, f_ref.refcnt.counter) > 0;
+}
+
+/* For a worker that may be gone before the loader can look at it. */
+static __always_inline bool has_filter_since_fork(struct task_struct *task)
+{
+    struct task_struct *leader = task->group_leader;
+    return bpf_core_field_exists(task->seccomp.filter) && (leader->flags & FORKED_WITHOUT_EXEC) &&
+           traced(leader->real_parent) && BPF_CORE_READ(task, seccomp.filter) &&
+           BPF_CORE_READ(task, seccomp.filter) !=
+               BPF_CORE_READ(leader, real_parent, seccomp.filter);
 }
 
 static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
@@ -78,6 +88,12 @@ static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
     return BPF_CORE_READ((struct udp_sock *)sock, pending) ? HINDRANCE_UDP_CORK : HINDRANCE_NONE;
 }
 
+/* For the calling thread's read. Global, as the next is. */
+__noinline uint32_t VARIANT(reads_through_stdio)(uint32_t fd)
+{
+    return comes_from_stdio((void *)bpf_task_pt_regs(bpf_get_current_task_btf()), fd);
+}
+
 /* For the calling thread's send call. Global, so that the verifier walks it only once. */
 __noinline uint32_t VARIANT(find_hindrance)(uint32_t fd, uint32_t protocol)
 {
@@ -91,6 +107,8 @@ __noinline uint32_t VARIANT(find_hindrance)(uint32_t fd, uint32_t protocol)
     enum hindrance hindrance = hindrance_of_protocol(sock_of_file(file), protocol);
     if (hindrance)
         return hindrance;
+    if (has_filter_since_fork(task))
+        return HINDRANCE_SECCOMP;
     if (SYSCALL_NUMBER(saved) == __NR_write && comes_from_stdio(saved, fd))
         return HINDRANCE_STDIO;
     if ((task->policy != POLICY_NORMAL && task->policy != POLICY_BATCH) ||

@@ -94,7 +94,12 @@ struct files_struct {
     struct fdtable *fdt;
 };
 
+struct seccomp {
+    struct seccomp_filter *filter;
+};
+
 struct task_struct {
+    struct seccomp seccomp;
     struct thread_info thread_info;
     struct sched_entity se;
     struct mm_struct *mm;
@@ -103,7 +108,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct sched_info sched_info;
     int pid, tgid, exit_state, static_prio;
-    unsigned __state, policy;
+    unsigned __state, policy, flags;
     uint64_t utime, stime;
     unsigned long nvcsw, nivcsw;
     char comm[16];
@@ -194,6 +199,8 @@ struct user_message {
         (saved)->bx, (saved)->bp, (saved)->r12, (saved)->r13, (saved)->r14, (saved)->r15 \
     }
 #define SYSCALL_ADDRESS(saved) ((saved)->ip)
+/* How glibc's syscall() ends: mov 8(%rsp), %r9; syscall. The first byte is not its own. */
+#define IS_END_OF_SYSCALL_FUNCTION(code) ((code) >> 8 == 0x050f08244c8b4c)
 #define SYSCALL_IS_32_BIT(task, saved) ((task)->thread_info.status & TS_COMPAT)
 #else
 #define PSTATE_32_BIT 0x10
@@ -209,6 +216,8 @@ struct user_message {
             (saved)->regs[23], (saved)->regs[24]                                    \
     }
 #define SYSCALL_ADDRESS(saved) ((saved)->pc)
+/* How glibc's syscall() ends: mov x6, x7; svc 0. */
+#define IS_END_OF_SYSCALL_FUNCTION(code) ((code) == 0xd4000001aa0703e6)
 #define SYSCALL_IS_32_BIT(task, saved) ((saved)->pstate & PSTATE_32_BIT)
 #endif
 
@@ -234,6 +243,9 @@ struct user_message {
 #define EPOLL_MODIFY 3
 #define ERROR_EXISTS 17
 #define STATE_INTERRUPTIBLE 1
+#define FORKED_WITHOUT_EXEC 0x40
+#define IOCTL_QUEUED_BYTES 0x5411
+#define IOCTL_UNSENT_BYTES 0x894b
 #define POLICY_NORMAL 0
 #define POLICY_BATCH 3
 #define PURE_ACK_TRUESIZE 2

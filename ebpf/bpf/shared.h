@@ -13,10 +13,13 @@ struct traced_thread {
     uint32_t has_baseline;
 
     /* For its events. */
-    uint64_t entered_at; /* its last call that is timed */
-    uint64_t switches;   /* its context switches by then */
-    uint64_t queued;     /* its time on run queues by its last event */
+    uint64_t entered_at;   /* its last call that is timed */
+    uint64_t switches;     /* its context switches by then */
+    uint64_t queued;       /* its time on run queues by its last event */
+    uint64_t last_address; /* of a send call */
     uint32_t writes;
+    uint32_t reads;
+    bool is_in_syscall_function; /* that address */
     bool wrote_in_turn;
     bool wrote_in_window;
     bool has_lost_events;

@@ -125,17 +125,38 @@ static bool is_in_libc(const struct inspection *inspection, uint64_t address)
     return false;
 }
 
+static bool knows_address(const struct process *process, uint64_t address)
+{
+    return is_in_libc(&process->inspection, address) ||
+           code_range_has(process->inspection.other, address);
+}
+
+/* Looks at the process if that is due. True if the call came from code that it is known to have. */
+static bool inspect(struct observer *observer, struct process *process, const struct event *event)
+{
+    if (event->time >=
+        process->inspected_at +
+            (knows_address(process, event->address) ? INSPECTION_LASTS : INSPECTION_RETRY)) {
+        process->inspected_at = event->time;
+        observer->inspect(observer->context, process->number, event->address, &process->inspection);
+    }
+    return knows_address(process, event->address);
+}
+
 /* Whether the program made the system call itself. In a library, only an inspection can tell. */
 static bool is_raw(struct observer *observer, struct process *process, const struct event *event)
 {
-    struct inspection *inspection = &process->inspection;
-    bool is_known =
-        is_in_libc(inspection, event->address) || code_range_has(inspection->other, event->address);
-    if (event->time >= process->inspected_at + (is_known ? INSPECTION_LASTS : INSPECTION_RETRY)) {
-        process->inspected_at = event->time;
-        observer->inspect(observer->context, process->number, event->address, inspection);
+    /* A worker may be gone by now, but it has the code of its parent unless it called exec. */
+    if (!inspect(observer, process, event)) {
+        struct process *parent =
+            find_or_add(observer, &observer->processes, event->parent, sizeof *parent);
+        if (inspect(observer, parent, event))
+            process->inspection = parent->inspection;
+        else
+            observer->forecast.uninspected_calls += event->kind == EVENT_WRITE;
     }
-    return (event->flags & EVENT_FROM_PROGRAM) || code_range_has(inspection->other, event->address);
+    return (event->flags & EVENT_FROM_PROGRAM) ||
+           code_range_has(process->inspection.other, event->address);
 }
 
 /* The shim's pushes are for the later sends of an answer, and policy/nagle.h says which. */
@@ -176,7 +197,7 @@ static bool note_write(struct observer *observer, struct process *process, struc
 {
     struct forecast *forecast = &observer->forecast;
     forecast->calls++;
-    if (event->flags & EVENT_EXAMINED)
+    if ((event->flags & EVENT_EXAMINED) && socket->hindrance != HINDRANCE_STDIO)
         socket->hindrance = event->hindrance < HINDRANCE_COUNT ? event->hindrance : HINDRANCE_NONE;
     if (event->protocol == PROTOCOL_UDP && (event->flags & (EVENT_HAS_MORE | EVENT_IS_FILE)))
         socket->hindrance = HINDRANCE_UDP_CORK;
@@ -197,6 +218,7 @@ static bool note_write(struct observer *observer, struct process *process, struc
     event->hindrance = (uint8_t)(process->inspection.hindrance ? process->inspection.hindrance
                                                                : socket->hindrance);
     forecast->hindered_calls[event->hindrance]++;
+    forecast->corked_calls += (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)) != 0;
     note_wait(socket, event);
     return true;
 }
@@ -207,6 +229,9 @@ static bool note_call(struct observer *observer, struct process *process, struct
 {
     if (event->kind == EVENT_WRITE)
         return note_write(observer, process, socket, event);
+    if (event->hindrance == HINDRANCE_STDIO && socket->hindrance != HINDRANCE_STANDARD &&
+        socket->hindrance != HINDRANCE_PAIR)
+        socket->hindrance = HINDRANCE_STDIO;
     if (event->kind == EVENT_READ)
         answer_begin(&socket->answer);
     if (event->kind == EVENT_CLOSE && socket->has_libc_writes && is_raw(observer, process, event))

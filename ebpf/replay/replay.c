@@ -174,7 +174,6 @@ static void count_packets(struct tally *tally, const struct replay_socket *socke
 {
     tally->packets += packets_for((uint64_t)socket->batch.bytes + event->amount, event) -
                       packets_for(socket->batch.bytes, event);
-    tally->joined_packets += socket->batch.is_open;
 }
 
 static void spare_send(struct replay_thread *thread, struct tally *tally, uint64_t cost)
@@ -209,6 +208,7 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
         tally->sends++;
         tally->spent_ns += BATCH_COST;
     } else if (!begins_message) {
+        tally->joined_packets++;
         spare_send(thread, tally, event->duration / (write->is_datagram ? DATAGRAM_SAVING : 1));
     }
     if (policy_is_reply(write) && !socket->batch.has_reply) {
@@ -237,6 +237,7 @@ static void go_direct(struct replay *replay, struct replay_thread *thread,
     if (way == DIRECT_AFTER_FLUSH)
         flush(replay, socket);
     count_packets(tally, socket, event);
+    tally->joined_packets += socket->batch.is_open;
     tally->direct_writes[reason]++;
     if (way == DIRECT_APPENDED)
         spare_send(thread, tally, thread->process->send_cost);
@@ -318,7 +319,7 @@ static enum direct_reason decide(struct replay *replay, struct replay_thread *th
     policy_see_write(
         &socket->history, write, socket->batch,
         (struct policy_thread){&thread->window, &thread->budget, process->writer_has_run});
-    if (write->continues_run && write->gains && !process->has_writer)
+    if (write->misses_gain && !process->has_writer)
         writer_note_missed(&process->missed, event->time, write->times.delay);
     if (write->continues_run && write->small)
         process->send_cost = next_send_cost(process->send_cost, event->duration);

@@ -38,7 +38,7 @@ static void print_change(FILE *out, double off, double on)
         snprintf(change, sizeof change, "same");
     else if (off > 0 && on > 0)
         snprintf(change, sizeof change, "%.2fx %s", factor, on < off ? "less" : "more");
-    fprintf(out, "%13s", change);
+    fprintf(out, " %12s", change);
 }
 
 /* Half the range of the phases, as a share of the figure. */

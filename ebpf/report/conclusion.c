@@ -1,12 +1,14 @@
 #include "ebpf/report/conclusion.h"
 
 #include "cli/support/statistics.h"
+#include "common/numbers.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
 #define FEWEST_WRITES 20
+#define WRITES_PER_ACT 50
 /* Factors between the two states. A smaller one is taken for noise. */
 #define CLEAR_CHANGE_OF_LOAD 1.2
 #define CLEAR_CHANGE_OF_CPU 1.1
@@ -36,22 +38,34 @@ static double factor(const struct side *higher, const struct side *lower, enum w
     return side_figure(higher, which) / side_figure(lower, which);
 }
 
+/* If it passed next to every call on as it was, any difference has another cause. */
+static bool has_acted(const struct side *side)
+{
+    const uint64_t *totals = side->shim.totals;
+    uint64_t acts = totals[TOTAL_HELD_WRITES] + totals[TOTAL_PUSHES] +
+                    excess(totals[TOTAL_EPOLL_CALLS], totals[TOTAL_EPOLL_CALLS_MADE]);
+    return acts * WRITES_PER_ACT > totals[TOTAL_WRITES];
+}
+
 /* In every phase, and so because of the switch. */
 static bool is_always_above(const struct side *higher, const struct side *lower,
                             enum write_figure which, double least_factor)
 {
-    return higher->phases >= FEWEST_PHASES && lower->phases >= FEWEST_PHASES &&
+    return (has_acted(higher) || has_acted(lower)) && higher->phases >= FEWEST_PHASES &&
+           lower->phases >= FEWEST_PHASES &&
            higher->write_ranges[which].least > lower->write_ranges[which].most &&
            factor(higher, lower, which) >= least_factor;
 }
 
-/* A call that adds to a packet under a cork costs little, so saving it need not help. */
+/* Saving a call need not help: one under a cork costs little, and a datagram is still sent. */
 static bool merges(const struct side *off, const struct side *on)
 {
-    double packets = factor(on, off, WRITES_PER_PACKET);
-    return packets >= WORTHWHILE_RATIO ||
-           (side_figure(on, WRITES_PER_SEND) >= WORTHWHILE_RATIO &&
-            (isnan(packets) || factor(off, on, CPU_PER_WRITE) >= CLEAR_CHANGE_OF_CPU));
+    bool saves_calls = side_figure(on, WRITES_PER_SEND) >= WORTHWHILE_RATIO;
+    /* Without eBPF, the CPU time comes in ticks that are too coarse for a light load. */
+    return has_acted(on) &&
+           (factor(on, off, WRITES_PER_PACKET) >= WORTHWHILE_RATIO ||
+            (saves_calls &&
+             (on->total.is_coarse || factor(off, on, CPU_PER_WRITE) >= CLEAR_CHANGE_OF_CPU)));
 }
 
 static struct conclusion tell_of_gain(const struct side *off, const struct side *on, bool does_more)
@@ -114,8 +128,7 @@ struct conclusion conclude(const struct side *off, const struct side *on,
     /* A saturated or stalled server does more with the shim, so that is no uneven load. */
     if (is_always_above(on, off, WRITE_RATE, CLEAR_CHANGE_OF_LOAD))
         return tell_of_gain(off, on, true);
-    if (is_always_above(off, on, WRITE_RATE, CLEAR_CHANGE_OF_LOAD) &&
-        on->shim.totals[TOTAL_HELD_WRITES])
+    if (is_always_above(off, on, WRITE_RATE, CLEAR_CHANGE_OF_LOAD))
         return CONCLUDE(
             FINDING_HURT,
             "The shim hurt: with it the server made only %.0f%% as many writes per second.",

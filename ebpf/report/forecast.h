@@ -30,7 +30,7 @@ struct tally {
     uint64_t writes;
     uint64_t sends;
     uint64_t packets;
-    uint64_t joined_packets; /* writes that would share a packet with the one before */
+    uint64_t joined_packets; /* writes that would share a packet or message with the one before */
     uint64_t epoll_calls_saved;
     uint64_t saved_ns; /* of CPU time */
     uint64_t spent_ns; /* by the shim itself */
@@ -48,11 +48,13 @@ struct stalls {
 struct forecast {
     struct tally tallies[PLANS][PROTOCOL_COUNT];
     struct stalls stalls;
-    uint64_t calls; /* send calls whose events arrived, replayed or not */
+    uint64_t calls;             /* send calls whose events arrived, replayed or not */
+    uint64_t uninspected_calls; /* of processes that had ended, or could not be read */
     uint64_t raw_calls;
     uint64_t ring_calls;       /* through io_uring, and so not among `calls` */
     uint64_t unfollowed_calls; /* on Unix sockets that are pairs or standard output */
     uint64_t mixed_calls; /* on a socket that gets both libc's writes and the program's own calls */
+    uint64_t corked_calls; /* under TCP_CORK, or with MSG_MORE */
     uint64_t epoll_calls;
     uint64_t hindered_calls[HINDRANCE_COUNT];
 };

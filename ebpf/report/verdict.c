@@ -9,7 +9,8 @@
 #include <string.h>
 
 /* Writes per send from which `delay` is worth the latency that it adds. */
-#define WORTHWHILE_WITH_DELAY 2.0
+#define WORTHWHILE_WITH_DELAY 2.5
+#define SAVED_PER_SPENT 2
 #define WORTHWHILE_CPU_SAVED 0.1
 /* Stalls matter from this many on, if they are also one in so many TCP calls. */
 #define FEWEST_STALLS 5
@@ -37,14 +38,19 @@ static bool stalls_matter(const struct sample *sample, uint64_t stalls)
            stalls * CALLS_PER_STALL >= sample->forecast.tallies[0][PROTOCOL_TCP].writes;
 }
 
-/* A call that only adds to a packet costs little, so merging calls alone is no gain. */
+/* A call that only adds to a packet costs little, so merging calls alone is no gain. Nor is it
+ * for datagrams, unless most of them share a message. */
 static bool is_worthwhile(const struct prediction *prediction)
 {
     bool saves_cpu = prediction->cpu_saved_share >= WORTHWHILE_CPU_SAVED;
-    bool saves_packets = prediction->protocol != PROTOCOL_TCP ||
-                         prediction->packets_saved_share >= 1 - 1 / WORTHWHILE_RATIO;
+    bool saves_packets = prediction->protocol == PROTOCOL_TCP
+                             ? prediction->packets_saved_share >= 1 - 1 / WORTHWHILE_RATIO
+                             : 2 * prediction->tally.joined_packets >= prediction->tally.writes;
+    /* Unlike `auto`, `delay` starts its writer whether or not that pays. */
     if (prediction->plan)
-        return prediction->writes_per_send >= WORTHWHILE_WITH_DELAY && (saves_cpu || saves_packets);
+        return prediction->writes_per_send >= WORTHWHILE_WITH_DELAY &&
+               (saves_cpu || saves_packets) &&
+               prediction->tally.saved_ns >= SAVED_PER_SPENT * prediction->tally.spent_ns;
     return saves_cpu || (prediction->writes_per_send >= WORTHWHILE_RATIO && saves_packets);
 }
 
@@ -159,10 +165,15 @@ static void say_why_not(struct verdict *verdict, const struct forecast *forecast
 
     if (2 * hindered > tally->writes)
         say_hindrance(verdict, forecast, subject);
-    else if (verdict->predictions->writes_per_send >= WORTHWHILE_RATIO)
+    else if (3 * forecast->corked_calls > tally->writes ||
+             verdict->predictions->writes_per_send >= WORTHWHILE_RATIO)
         say(verdict, "batches_already",
-            "It batches already, by a cork or by Nagle's algorithm: the shim would save send "
-            "calls, but hardly any packets or CPU time.");
+            "It batches already, by a cork or by Nagle's algorithm, so the shim would save hardly "
+            "any packets or CPU time.");
+    else if (2 * direct[REASON_UNSUPPORTED] > tally->writes)
+        say(verdict, "batches_already",
+            "It sends by calls that the shim passes on as they are, such as sendfile, sendmmsg and "
+            "syscall(), so nothing would merge.");
     else if (2 * rare <= tally->writes)
         say(verdict, "batches_already",
             "It batches already: it writes whole replies or large pieces, which leaves the shim "
@@ -221,6 +232,10 @@ void verdict_reach(struct verdict *verdict, const struct sample *sample, struct 
                 "never holds them.");
     } else if ((verdict->best = choose(verdict, stalls_matter(sample, forecast->stalls.cured)))) {
         say_it_helps(verdict, verdict->best);
+        if (2 * forecast->uninspected_calls > forecast->calls)
+            say(verdict, NULL,
+                " But its code could not be checked for what would make holding unsafe: trace it "
+                "as root, and while it keeps running.");
     } else {
         say_why_not(verdict, forecast, subject);
     }

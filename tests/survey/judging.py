@@ -10,7 +10,7 @@ from tests.survey.verdict import DEFAULTS, Prediction, Verdict
 
 TOLERATED_POINTS = 15
 PROMISES_NO_GAIN = ("batches_already", "too_far_apart")
-PROMISES_NO_HOLDING = ("bypasses_libc", "unsafe", "cannot_hold")
+PROMISES_NO_HOLDING = ("bypasses_libc", "unsafe")
 
 
 class Outcome(Enum):

@@ -1,11 +1,13 @@
 """`habits.py HOST PORT HABIT [ARGUMENT]` sends to a test's sink in one way, until its input ends."""
 
 import ctypes
+import fcntl
 import os
 import select
 import socket
 import struct
 import sys
+import termios
 import time
 
 SO_ZEROCOPY, SO_TIMESTAMPING, UDP_SEGMENT = 60, 37, 103
@@ -200,13 +202,42 @@ def idle_priority():
     bursts()
 
 
-def filtered():
+def install_filter():
     no_new_privileges, seccomp, mode_filter, returns, allow = 38, 22, 2, 6, 0x7FFF0000
     rule = ctypes.create_string_buffer(struct.pack("HBBI", returns, 0, 0, allow))
     prctl = ctypes.CDLL(None).prctl
     assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
     assert prctl(seccomp, mode_filter, struct.pack("HP", 1, ctypes.addressof(rule)), 0, 0) == 0
+
+
+def filtered():
+    install_filter()
     bursts()
+
+
+def in_brief_workers(act):
+    def serve():
+        if os.fork() == 0:
+            act(connect())
+            os._exit(0)
+        os.wait()
+
+    repeat(serve)
+
+
+def filtered_workers():
+    in_brief_workers(lambda link: (install_filter(), send_many(link, 300)))
+
+
+def workers_that_send_through_library():
+    send = ctypes.CDLL(sys.argv[4]).plugin_write
+    in_brief_workers(lambda link: (send_many(link, 300), send(link.fileno(), b"own", 3)))
+
+
+def asks_for_the_queue():
+    link = connect()
+    repeat(lambda: [(fcntl.ioctl(link, termios.TIOCOUTQ, bytes(4)), send_many(link, 1))
+                    for _ in range(16)])
 
 
 def with_second_libc():

@@ -32,9 +32,9 @@ class Case:
 STEADY = ("--viewers=2400", "--burst=2")
 SATURATED = ("--backlog=16",)
 CASES = [
-    Case("2,400 viewers at a set rate", STEADY, rate=5),
+    Case("2,400 clients at a set rate", STEADY, rate=5),
     Case("the same under the shim", STEADY, rate=5, with_shim=True, share_of_pairs=0.5),
-    Case("200 viewers, saturated", SATURATED),
+    Case("200 clients, saturated", SATURATED),
     Case("the same with no trace at all, to show the noise", SATURATED, options=None,
          share_of_pairs=0.5),
     Case("the same under the shim, with `--writes`", SATURATED, with_shim=True,
@@ -56,8 +56,8 @@ def tracing(pid: int, options: Sequence[str] | None) -> Iterator[None]:
 def measure(case: Case, pairs: int, seconds: float) -> Iterator[tuple[float, float]]:
     """For each pair, traced over untraced: the CPU of a delivery, and deliveries a second."""
     settings = [*case.load, "--size=1200", "--warmup=0.5", "--runs", "--json"]
-    with serving("relay", case.with_shim) as relay:
-        with beside(*fanout_load("relay", relay), "--pid", relay.pid, *settings) as load:
+    with serving(case.with_shim) as relay:
+        with beside(*fanout_load(relay), "--pid", relay.pid, *settings) as load:
 
             def run(trace_options: Sequence[str] | None) -> Any:
                 with tracing(relay.pid, trace_options):
@@ -81,7 +81,7 @@ def cost(result: Any) -> float:
 
 def summary(ratios: Sequence[float]) -> str:
     low, median, high = statistics.quantiles(ratios, n=4)
-    return f"{median:.3f} ({low:.3f}-{high:.3f})"
+    return f"{median:.2f} ({low:.2f} to {high:.2f})"
 
 
 def main() -> None:
@@ -92,7 +92,7 @@ def main() -> None:
     if arguments.pairs < 8 or not 0 < arguments.seconds <= 2:
         parser.error("it takes at least 8 pairs, and runs of up to 2 seconds")
 
-    print("| Traced over untraced: median (quartiles) | CPU a delivery | Deliveries a second |")
+    print("| Traced, as a multiple of untraced | CPU per message | Messages per second |")
     print("| --- | --- | --- |")
     for case in CASES:
         pairs = int(arguments.pairs * case.share_of_pairs)

@@ -5,7 +5,9 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <liburing.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +26,7 @@ static int connect_to_sink(void)
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&peer, sizeof peer) != 0)
         err(EXIT_FAILURE, "connect");
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return fd;
 }
 
@@ -57,25 +60,53 @@ static void write_through_stdio(int fd)
     }
 }
 
+static bool is(const char *habit, const char *name)
+{
+    return strcmp(habit, name) == 0;
+}
+
+/* Habits that make no ordinary writes. */
+static bool act_alone(const char *habit, int fd)
+{
+    if (is(habit, "ring_alone"))
+        write_through_ring(fd);
+    else if (is(habit, "stdio"))
+        write_through_stdio(fd);
+    else if (!is(habit, "syscall_alone"))
+        return false;
+    for (int i = 0; is(habit, "syscall_alone") && i < 16; i++)
+        syscall(SYS_write, fd, piece, sizeof piece);
+    return true;
+}
+
+/* The sink answers a byte 1. */
+static void read_through_stdio(int fd)
+{
+    static FILE *stream;
+    stream = stream ? stream : fdopen(fd, "r");
+    if (!stream || write(fd, "\1", 1) != 1 || getc(stream) == EOF)
+        err(EXIT_FAILURE, "stdio");
+}
+
 static void act(const char *habit, int first, int second)
 {
-    if (strcmp(habit, "ring_alone") != 0 && strcmp(habit, "stdio") != 0)
-        write_through_libc(first);
-
-    if (strcmp(habit, "raw_write") == 0) {
+    if (act_alone(habit, first))
+        return;
+    write_through_libc(first);
+    if (is(habit, "raw_write")) {
         RAW(write, first, piece, sizeof piece);
-    } else if (strcmp(habit, "raw_write_elsewhere") == 0) {
+    } else if (is(habit, "raw_write_elsewhere")) {
         RAW(write, second, piece, sizeof piece);
-    } else if (strcmp(habit, "syscall_function") == 0) {
+    } else if (is(habit, "syscall_function")) {
         syscall(SYS_write, first, piece, sizeof piece);
-    } else if (strcmp(habit, "raw_close") == 0) {
+    } else if (is(habit, "raw_close")) {
         int brief = connect_to_sink();
         write_through_libc(brief);
         RAW(close, brief);
-    } else if (strncmp(habit, "ring", 4) == 0) {
+    } else if (is(habit, "ring")) {
         write_through_ring(first);
-    } else if (strcmp(habit, "stdio") == 0) {
-        write_through_stdio(first);
+    } else if (is(habit, "stdio_reads")) {
+        read_through_stdio(first);
     } else {
         errx(EXIT_FAILURE, "no such habit: %s", habit);
     }

@@ -1,4 +1,4 @@
-"""What the two measuring scripts share: a server on one core, and its load on another."""
+"""For measure_overhead.py: the relay on one core, and its load on another."""
 
 import json
 import os
@@ -13,21 +13,18 @@ from tests.servers.harness import Command, Server, free_port, plain_environment,
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 WRITEFOLD = BUILD / "writefold"
-PROTOCOLS = {"relay": "relay", "node-ws": "ws", "mosquitto": "mqtt"}
 
 _cores = sorted(os.sched_getaffinity(0))
 SERVER_CORE, LOAD_CORE = _cores[0], _cores[-1]
 
 
 @contextmanager
-def serving(name: str, with_shim: bool) -> Iterator[Server]:
+def serving(with_shim: bool) -> Iterator[Server]:
     port = free_port()
     wrapper: Command = ["taskset", "-c", SERVER_CORE]
     if with_shim:
         wrapper = [*wrapper, WRITEFOLD, "run", "--"]
-    command = [ROOT / "examples/serve", "--port", port, name, *wrapper]
-    if name == "redis":
-        command = [*wrapper, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    command = [ROOT / "examples/serve", "--port", port, "relay", *wrapper]
     with server_folder() as folder, Server(command, port, folder) as server:
         yield server
 
@@ -46,8 +43,8 @@ def beside(*command: object) -> Iterator["subprocess.Popen[str]"]:
             process.communicate()
 
 
-def fanout_load(name: str, server: Server) -> Command:
-    return [BUILD / "examples/fanout-load", "--protocol", PROTOCOLS[name], "--port", server.port]
+def fanout_load(server: Server) -> Command:
+    return [BUILD / "examples/fanout-load", "--protocol", "relay", "--port", server.port]
 
 
 def next_json(process: "subprocess.Popen[str]") -> Any:
@@ -55,8 +52,3 @@ def next_json(process: "subprocess.Popen[str]") -> Any:
     if not line:
         raise SystemExit(f"{process.args!r} gave no result")
     return json.loads(line)
-
-
-def ask_writefold(*arguments: object) -> Any:
-    with beside(WRITEFOLD, *arguments) as process:
-        return next_json(process)

@@ -82,6 +82,10 @@ def test_a_promised_gain_comes_true(judge, shim_counts, habit, settings):
     ("with_option TCP_NOTSENT_LOWAT", "unsafe", "TCP_NOTSENT_LOWAT is set"),
     ("on_standard_error", "unsafe", "standard input, output or error"),
     ("C:stdio", "unsafe", "through stdio"),
+    ("C:stdio_reads", "unsafe", "through stdio"),
+    ("C:syscall_alone", "batches_already", "syscall()"),
+    ("asks_for_the_queue", "batches_already", "nothing to merge"),
+    ("filtered_workers", "unsafe", "seccomp filter"),
     ("idle_priority", "unsafe", "lower priority"),
     ("filtered", "unsafe", "seccomp filter"),
     ("with_second_libc", "unsafe", "dlmopen"),
@@ -136,11 +140,13 @@ def test_stalls_under_nagle_are_reported_and_cured(judge):
     assert "stalled in Nagle's algorithm, and the shim would send" in verdict["sentence"]
 
 
-def test_a_program_that_corks_is_promised_no_cure_and_no_packets(judge):
+def test_a_program_that_corks_is_promised_no_cure_and_no_packets(judge, shim_counts):
     verdict = judge("corked_replies")["verdict"]
     assert (verdict["answer"], verdict["stalls"]["cured"]) == ("batches_already", 0), verdict
     assert "stalled" not in verdict["sentence"]
     assert verdict["predictions"][0]["packets_saved_share"] < 0.05
+    counts = shim_counts(DEFAULTS, "corked_replies")
+    assert counts["writes"] > 100 and counts["held_writes"] == counts["writer_wakeups"] == 0
 
 
 def test_a_forgotten_cork_is_reported_but_not_cured(judge):
@@ -181,8 +187,9 @@ def test_sends_that_pass_libc_by_are_found(judge, program, habit, answer, words)
 
 def test_a_library_that_sends_by_itself_is_found_whether_or_not_it_does(judge, build):
     library = (build / "preload/libsender_plain.so").resolve()
-    verdict = judge("sends_through_library", library)["verdict"]
-    assert verdict["answer"] == "unsafe" and "mixes libc's sends" in verdict["sentence"]
+    for habit in ("sends_through_library", "workers_that_send_through_library"):
+        verdict = judge(habit, library)["verdict"]
+        assert verdict["answer"] == "unsafe" and "mixes libc's sends" in verdict["sentence"]
     verdict = judge("with_library", library)["verdict"]
     assert verdict["answer"] == "unsafe" and verdict["sentence"].endswith(f", in {library}.")
 

@@ -58,7 +58,8 @@ TEST(saving_packets_alone_or_cpu_alone_helps)
 {
     assert_int_equal(under_even_load((struct habits){1000, 200, 10000, MICROSECOND}),
                      FINDING_HELPED);
-    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, 0}), FINDING_HELPED);
+    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, MICROSECOND}),
+                     FINDING_HELPED);
 }
 
 TEST(saving_calls_under_a_cork_is_no_help)
@@ -94,9 +95,14 @@ TEST(a_steady_drift_favours_neither_state)
                      FINDING_NO_EFFECT);
 }
 
-TEST(a_load_that_follows_the_switch_is_the_shims_doing)
+TEST(a_change_that_follows_the_switch_counts_if_the_shim_did_anything)
 {
-    struct conclusion faster = COMPARE(plain, plain, 1, 50, 52, 1, 1, 49, 50, 1);
+    assert_int_equal(COMPARE(plain, plain, 1, 50, 52, 1, 1, 49, 50, 1).finding,
+                     FINDING_UNEVEN_LOAD);
+    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, 0}), FINDING_NO_EFFECT);
+
+    struct habits holding = {1000, 1000, 10000, MICROSECOND};
+    struct conclusion faster = COMPARE(plain, holding, 1, 50, 52, 1, 1, 49, 50, 1);
     assert_int_equal(faster.finding, FINDING_HELPED);
     assert_non_null(strstr(faster.sentence, "as many writes per second"));
     assert_int_equal(COMPARE(plain, merging, 10, 7, 7, 11, 10, 6, 7, 10).finding, FINDING_HURT);
@@ -117,7 +123,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(more_cpu_or_a_wait_for_nothing_hurts),
         cmocka_unit_test(a_load_that_fell_is_no_gain),
         cmocka_unit_test(a_steady_drift_favours_neither_state),
-        cmocka_unit_test(a_load_that_follows_the_switch_is_the_shims_doing),
+        cmocka_unit_test(a_change_that_follows_the_switch_counts_if_the_shim_did_anything),
         cmocka_unit_test(no_writes_are_no_traffic),
     };
     return RUN_TESTS(tests, argc, argv);
