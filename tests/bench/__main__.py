@@ -70,7 +70,7 @@ def main() -> int:
     store.write_report(records, options.out)
     print(f"The report is in {options.out}", file=sys.stderr)
     if options.docs:
-        store.publish(options.out, ROOT / "docs/figures.md")
+        store.publish(records, ROOT / "docs/figures.md")
 
     if any(record.failure for record in records):
         return command.EXIT_FAILED

@@ -32,7 +32,7 @@ def _writes(sample: Sample) -> float:
 
 
 def _row(label: str, before: float, after: float, form: str) -> list[str]:
-    change = f"×{after / before:.1f}" if after >= before else f"÷{before / after:.1f}"
+    change = f"{after / before:.1f}× more" if after >= before else f"{before / after:.1f}× less"
     return [label, form.format(before), form.format(after), change]
 
 
@@ -43,13 +43,13 @@ def side_by_side(record: Record) -> str:
         return _row(label, median_of(metric, without), median_of(metric, shimmed), form)
 
     rows = [
-        row("deliveries a second", samples.throughput, "{:,.0f}"),
-        row("server CPU a delivery", samples.cpu_us, "{:.2f} µs"),
+        row("messages delivered per second", samples.throughput, "{:,.0f}"),
+        row("server CPU per message", samples.cpu_us, "{:.2f} µs"),
         # Each write that the shim counts is a send call without it.
-        _row("send calls for 1,000 deliveries", median_of(_writes, shimmed),
+        _row("send calls per 1,000 messages", median_of(_writes, shimmed),
              median_of(_calls, shimmed), "{:,.0f}"),
-        row("packets for 1,000 deliveries", lambda each: 1000 * samples.packets(each), "{:,.0f}"),
-        row("bytes a packet", lambda each: each.bytes / each.packets, "{:,.0f}"),
+        row("packets per 1,000 messages", lambda each: 1000 * samples.packets(each), "{:,.0f}"),
+        row("bytes per packet", lambda each: each.bytes / each.packets, "{:,.0f}"),
         row("median latency", samples.p50_ms, "{:.1f} ms"),
         row("p99 latency", samples.p99_ms, "{:.1f} ms"),
     ]
@@ -88,7 +88,7 @@ def main() -> int:
     def show(sample: Sample) -> None:
         print(f"  round {sample.round + 1} of {ROUNDS}, "
               f"{'with' if sample.variant == AUTO else 'without'} the shim: "
-              f"{samples.throughput(sample):,.0f} deliveries a second", file=sys.stderr)
+              f"{samples.throughput(sample):,.0f} messages per second", file=sys.stderr)
 
     record = measure(plan, on_loopback(), show)
     if record.failure:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from tests.bench import summary
 from tests.bench.definition import Workload
 from tests.bench.rig import BUILD
 from tests.bench.runner import Plan
-from tests.bench.variants import PLAIN, Variant, parse_variant
+from tests.bench.variants import AUTO, PLAIN, Variant, parse_variant
 
 EPILOG = """
 variants:
@@ -25,7 +26,7 @@ examples:
   scripts/bench -q -c node-200          one quick answer, with the shim's counters
   scripts/bench 'no-harm-*' overhead    what ordinary programs pay, in about 6 minutes
   scripts/bench 'redis-*' -V again,auto
-  scripts/bench --combine --docs        the last result of each workload, into the manual
+  scripts/bench --docs                  the figures of the manual, in about 20 minutes
 
 The status is 1 if a run failed, 2 for a bad option, and 3 if a target was missed.
 """
@@ -60,8 +61,12 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--combine", nargs="*", type=Path, metavar="PATH",
         help="measure nothing; report on these files or folders (the output folder), "
              "where a later result of a workload replaces an earlier one")
-    add("--docs", action="store_true", help="also put the report into docs/figures.md")
-    return parser.parse_args(arguments)
+    add("--docs", action="store_true", help="put a summary into docs/figures.md; by default, measure just what that shows")
+    options = parser.parse_args(arguments)
+    if options.docs:
+        options.workloads = options.workloads or list(summary.WORKLOADS)
+        options.variants = options.variants or AUTO
+    return options
 
 
 def variants_for(usual: list[str], options: argparse.Namespace) -> list[Variant]:

@@ -23,7 +23,7 @@ set grid linecolor '#dddddd' linetype 1
 set border 3
 set tics nomirror
 set key top left reverse Left samplen 2
-set xlabel 'offered load, thousand deliveries a second'
+set xlabel 'offered load, thousand messages delivered per second'
 set ylabel 'latency, ms'
 """
 

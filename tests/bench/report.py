@@ -160,7 +160,7 @@ def variants_table(records: list[Record]) -> str:
     rows = [["" if index else record.workload, *_variant_row(record, variant)]
             for record in records for index, variant in enumerate(variants_in_order(record))]
     return table(rows, "Workload", "Variant", "Deliveries/s", "CPU µs each", "Packets each",
-                 "Writes a send", "p50 / p99 ms", "Server / load busy")
+                 "Writes per send", "p50 / p99 ms", "Server / load busy")
 
 
 def curve_table(record: Record) -> str:

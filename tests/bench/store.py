@@ -1,12 +1,11 @@
 """The files that a run leaves, and the figures in the manual."""
 
 import json
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tests.bench import plot, report
+from tests.bench import plot, report, summary
 from tests.bench.errors import BenchError
 from tests.bench.samples import Record, Sample
 from tests.bench.workloads import NAMES
@@ -53,13 +52,12 @@ def write_report(records: list[Record], folder: Path) -> None:
         (folder / PLOT).unlink(missing_ok=True)
 
 
-def publish(folder: Path, page: Path) -> None:
-    """Puts the folder's report between the two marks of `page`, and its plot beside that."""
+def publish(records: list[Record], page: Path) -> None:
+    """Puts their summary between the two marks of `page`, and their plot beside that."""
     before, _, rest = page.read_text().partition(BEGIN)
     _, found, after = rest.partition(END)
     if not found:
         raise BenchError(f"{page} lacks the lines {BEGIN.strip()} and {END.strip()}")
-    figures = (folder / "report.md").read_text()
-    page.write_text(f"{before}{BEGIN}\n{figures}\n{END}{after}")
-    if (folder / PLOT).exists():
-        shutil.copyfile(folder / PLOT, page.parent / PLOT)
+    page.write_text(f"{before}{BEGIN}\n{summary.markdown(records, PLOT)}\n{END}{after}")
+    if curves := report.curves(records):
+        (page.parent / PLOT).write_text(plot.latency_svg(curves))

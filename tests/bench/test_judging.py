@@ -6,12 +6,13 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.bench import plot, report, short_connection, store, targets
+from tests.bench import plot, report, short_connection, store, summary, targets
 from tests.bench.capacity import APPROACH_TURNS, Staircase
 from tests.bench.errors import BenchError
 from tests.bench.samples import Record, Sample
 from tests.bench.targets import Verdict, judge
 from tests.bench.tracing import share_under
+from tests.bench.workloads import BY_NAME
 
 USUAL = Sample("plain", 0, None, 1, None, seconds=1, deliveries=1000, bytes=20_000, packets=1000,
                server_cpu_seconds=1, load_cpu_seconds=0.5, latency_us={"p50": 100, "p99": 200})
@@ -184,7 +185,16 @@ def test_the_plot_names_each_variant_as_text():
     odd = "auto@/tmp/it's <old>.so"
     record.samples += [replace(sample, variant=odd) for sample in record.of("auto", 0.5)]
     words = [text.strip() for text in ElementTree.fromstring(plot.latency_svg([record])).itertext()]
-    assert {"plain", "auto", odd, "Node ws, 200 viewers: p99"} <= set(words)
+    assert {"plain", "auto", odd, "Node ws, 200 clients: p99"} <= set(words)
+
+
+def test_the_summary_shows_a_loss_as_a_loss():
+    record = record_of("redis-50", [1, 1, 1], [1, 1, 1])
+    for each in record.of("auto"):
+        each.server_cpu_seconds *= 1.05
+    text = summary.markdown([record], store.PLOT)
+    assert "Redis, 50 connections" in text and "+5% (+5% to +5%)" in text
+    assert "## Capacity" not in text and set(summary.WORKLOADS) <= set(BY_NAME)
 
 
 def test_publishing_replaces_only_the_figures_of_the_manual(tmp_path, root):
@@ -192,8 +202,7 @@ def test_publishing_replaces_only_the_figures_of_the_manual(tmp_path, root):
     original = (root / "docs/figures.md").read_text()
     page.write_text(original)
     for records in ([record_of("redis-1", [1], [1])], [curve()]):
-        store.write_report(records, tmp_path / "results")
-        store.publish(tmp_path / "results", page)
+        store.publish(records, page)
 
     before, figures, after = page.read_text().replace(store.END, store.BEGIN).split(store.BEGIN)
     assert original.startswith(before) and original.endswith(after)

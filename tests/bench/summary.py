@@ -1,0 +1,105 @@
+"""The manual's page of figures: what a user needs of a run, in a few short tables."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.bench import report, samples
+from tests.bench.capacity import P99_LIMIT_MS
+from tests.bench.loads import Fanout
+from tests.bench.samples import Metric, Record, median_of
+from tests.bench.variants import AUTO, PLAIN
+from tests.bench.workloads import BY_NAME
+
+
+def _ratios(record: Record, metric: Metric) -> list[float]:
+    return [metric(own) / metric(base) for own, base in record.pairs(AUTO, PLAIN)]
+
+
+def _with_quartiles(ratios: list[float], form: str) -> str:
+    text = form.format(statistics.median(ratios))
+    if len(ratios) == 1:
+        return text
+    low, _, high = statistics.quantiles(ratios, method="inclusive")
+    return f"{text} ({form.format(low)} to {form.format(high)})"
+
+
+def _both(record: Record, metric: Metric, form: str) -> list[str]:
+    return [form.format(median_of(metric, record.of(variant))) for variant in (PLAIN, AUTO)]
+
+
+def _capacity(record: Record) -> list[str]:
+    load = BY_NAME[record.workload].load
+    assert isinstance(load, Fanout)
+    return [*_both(record, lambda each: samples.offered(each) / load.viewers, "{:,.0f}"),
+            _with_quartiles(_ratios(record, samples.offered), "{:.1f}×")]
+
+
+def _gain(record: Record) -> list[str]:
+    writes = median_of(lambda each: samples.writes_a_send(each) or 1, record.of(AUTO))
+    savings = [1 / ratio for ratio in _ratios(record, samples.cpu_us)]
+    return [f"{writes:.1f}", *_both(record, samples.cpu_us, "{:.2f} µs"),
+            _with_quartiles(savings, "{:.1f}×")]
+
+
+def _latency(record: Record) -> list[str]:
+    return _both(record, samples.p50_ms, "{:.2f} ms")
+
+
+def _cost(record: Record) -> list[str]:
+    changes = [ratio - 1 for ratio in _ratios(record, samples.cpu_us)]
+    return [*_both(record, samples.cpu_us, "{:.1f} µs"), _with_quartiles(changes, "{:+.0%}")]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    introduction: str
+    columns: tuple[str, ...]
+    cells: Callable[[Record], list[str]]
+    workloads: tuple[str, ...]
+
+
+WITHOUT_AND_WITH = ("Without the shim", "With it")
+SECTIONS = (
+    Section("Capacity",
+            "This is the most messages a second that the server can send to all its clients while "
+            f"99% of them arrive within {P99_LIMIT_MS} ms.",
+            (*WITHOUT_AND_WITH, "Times as many"), _capacity,
+            ("mosquitto-capacity", "node-capacity")),
+    Section("CPU saved",
+            "This is the server's CPU time for each message to one client, reply or datagram.",
+            ("Writes per send", *WITHOUT_AND_WITH, "Times less CPU"), _gain,
+            ("mosquitto", "mosquitto-150", "node-200", "node-2400", "socket-io", "websockets",
+             "tomcat", "php", "memcached-pipelined", "nginx-pipelined", "relay", "relay-veth",
+             "unix-node", "unix-memcached", "udp-coturn", "udp-iperf3")),
+    Section("Latency",
+            "This is the median time for a reply or a message. The first three servers stall in "
+            "Nagle's algorithm without the shim.",
+            WITHOUT_AND_WITH, _latency,
+            ("python-http", "jdk-http", "no-harm-nagle-mosquitto", "mosquitto-light",
+             "no-harm-pool-java")),
+    Section("Cost where there is nothing to merge",
+            "This is the server's CPU time for each request, datagram or connection.",
+            (*WITHOUT_AND_WITH, "Change"), _cost,
+            ("redis-1", "redis-50", "nginx-50", "nginx-connect", "nginx-bulk", "pool-50", "unix-50",
+             "udp-dns-50", "udp-coturn-lone", "no-harm-fork-greeting")),
+)
+CURVES = ("node-curve", "mosquitto-curve")
+WORKLOADS = (*(name for section in SECTIONS for name in section.workloads), *CURVES)
+
+
+def markdown(records: list[Record], plot: str) -> str:
+    found = {record.workload: record for record in records
+             if record.workload in WORKLOADS and {PLAIN, AUTO} <= set(record.variants())}
+    machines = dict.fromkeys(record.machine for record in found.values())
+    parts = ["Measured on: " + "; ".join(machines) + "."]
+    for section in SECTIONS:
+        rows = [[BY_NAME[name].title, *section.cells(found[name])]
+                for name in section.workloads if name in found]
+        if rows:
+            parts += [f"## {section.title}", section.introduction,
+                      report.table(rows, "Server and load", *section.columns)]
+    if found.keys() & set(CURVES):
+        parts += ["## Latency as the load rises", f"![Latency against offered load]({plot})"]
+    return "\n\n".join(parts) + "\n"
