@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <time.h>
 
 static sigset_t held;
 
