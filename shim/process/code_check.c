@@ -60,8 +60,8 @@ static bool is_code(const ElfW(Phdr) * segment)
 /* The hooks stand in front of these, or are these. */
 static bool is_trusted(const struct dl_phdr_info *object)
 {
-    static const char *const names[] = {"libc.so", "libpthread.so.", "ld-linux", "ld-musl-",
-                                        "libwritefold"};
+    static const char *const names[] = {"libc.so",  "libpthread.so.", "libdl.so.",   "librt.so.",
+                                        "ld-linux", "ld-musl-",       "libwritefold"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (is_named(object, names[i]))
             return true;
