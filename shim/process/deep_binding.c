@@ -183,6 +183,9 @@ static bool rebind(const struct load *load, const struct object *object, Elf64_S
         const char *name = names + symbols[symbol].st_name;
         void *hook = hook_for(load, name, version_of(object, symbol));
         void *theirs = hook ? dlsym(load->library, name) : NULL;
+        /* A module that is not linked with the old libdl takes dlsym from the program's. */
+        if (hook && !theirs)
+            theirs = dlsym(RTLD_DEFAULT, name);
         if (!is_of_libc(load, name, theirs))
             continue;
         uintptr_t slot = object->base + at->r_offset;
