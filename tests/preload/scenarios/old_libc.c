@@ -75,7 +75,8 @@ SCENARIO(each_symbol_version_keeps_its_behaviour, .ways = "old new", .profiles =
     int threads = thread_count();
     pthread_t ended = start_thread(end_at_once, link);
     AWAIT(thread_count() <= threads);
-    CHECK_THAT((is_old ? old_pthread_kill : pthread_kill)(ended, 0), ==, is_old ? ESRCH : 0);
+    CHECK_THAT((is_old ? old_pthread_kill : pthread_kill)(ended, 0), ==,
+               is_old || !__GLIBC_PREREQ(2, 34) ? ESRCH : 0);
     finish(link);
 #else
     skip("the versions in this test are those of glibc on x86-64");

@@ -114,7 +114,7 @@ SCENARIO(a_thread_that_joins_or_yields_flushes,
     else if (way("timedjoin"))
         CHECK_THAT(pthread_timedjoin_np(other, NULL, &end), ==, 0);
     else if (way("clockjoin"))
-        CHECK_THAT(pthread_clockjoin_np(other, NULL, CLOCK_REALTIME, &end), ==, 0);
+        CHECK_THAT(GLIBC(pthread_clockjoin_np)(other, NULL, CLOCK_REALTIME, &end), ==, 0);
     else if (way("barrier"))
         pthread_barrier_wait(&barrier);
     else if (way("sched_yield"))

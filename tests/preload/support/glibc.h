@@ -12,7 +12,14 @@
 #include <sys/uio.h>
 
 /* GLIBC(name)(arguments...) calls it, or skips the scenario. */
-#define GLIBC(name) (skip_on(ON_MUSL, "musl lacks this function"), name)
+#define GLIBC(name) (skip_without((void *)name), name)
+
+static inline void skip_without(void *function)
+{
+    skip_on(ON_MUSL, "musl lacks this function");
+    if (!function)
+        skip("this glibc lacks the function");
+}
 
 #define WEAK __attribute__((weak))
 
@@ -41,7 +48,12 @@ WEAK int tgkill(pid_t, pid_t, int);
 WEAK pid_t _Fork(void);
 /* NOLINTEND(readability-redundant-declaration) */
 
-/* Newer than musl's headers. */
+/* Newer than the headers of musl or of glibc 2.28. */
+#ifndef SYS_pidfd_getfd
+#define SYS_pidfd_open 434
+#define SYS_clone3 435
+#define SYS_pidfd_getfd 438
+#endif
 #ifndef SYS_close_range
 #define SYS_close_range 436
 #endif
