@@ -26,9 +26,10 @@ $(BUILD)/obj/%.o: %.c
 
 include shim/build.mk
 include $(wildcard cli/build.mk ebpf/build.mk examples/build.mk packaging/build.mk)
+include $(wildcard packaging/*/build.mk)
 include $(wildcard tests/support/sources.mk tests/*/build.mk)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
+-include $(shell find $(BUILD) -name conda -prune -o -name '*.d' -type f -print 2>/dev/null)

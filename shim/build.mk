@@ -2,16 +2,22 @@
 SHARED_SOURCES := $(wildcard shim/common/*.c)
 SHIM_SOURCES := $(wildcard shim/*/*.c)
 
-# The hooks define the very names that fortified and large-file headers would rename.
+# The hooks define the very names that fortified and large-file headers would rename. gcc reads
+# -Wp options after all others, and that is how Fedora's flags ask for fortification.
 SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec \
-	-fasynchronous-unwind-tables -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS \
+	-fasynchronous-unwind-tables -Wp,-U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS \
 	$(if $(filter 0,$(USDT)),-DWRITEFOLD_NO_USDT)
-SHIM_LDFLAGS := -shared -pthread -Wl,-soname,libwritefold.so -Wl,-z,now,-z,relro,-z,nodelete \
+SHIM_LDFLAGS := -shared -Wl,-soname,libwritefold.so -Wl,-z,now,-z,relro,-z,nodelete \
 	-Wl,-z,noexecstack -Wl,--version-script=shim/exports.map
-# Before glibc 2.34, AIO and message queues are in librt, where their hooks must find them.
-# Since then, and on musl, librt is empty and adds no dependency.
-SHIM_LDLIBS := -ldl -Wl,--push-state,--no-as-needed -lrt -Wl,--pop-state
+# Packed relocations need glibc 2.36. An old linker does not know the option, nor its opposite.
+SHIM_LDFLAGS += $(if $(findstring pack-relative-relocs,$(LDFLAGS)),-z nopack-relative-relocs)
 SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(SHIM_SOURCES))
+
+IS_GLIBC := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -dM -include limits.h -x c /dev/null \
+	2>/dev/null | grep -w 'define __GLIBC__')
+# These make the library load on an older glibc than the one it is built with: see old_glibc.S.
+SHIM_IMPORTS := $(if $(IS_GLIBC),$(addprefix $(BUILD)/imports/,libdl.so.2 libpthread.so.0 librt.so.1))
+SHIM_LDLIBS := -Wl,--push-state,--no-as-needed $(SHIM_IMPORTS) -Wl,--pop-state
 
 all: $(BUILD)/libwritefold.so
 
@@ -24,5 +30,29 @@ $(BUILD)/pic/%.o: %.c | $(BUILD)/pic/platform.i
 	@mkdir -p $(@D)
 	$(COMPILE) $(SHIM_CFLAGS) -c $< -o $@
 
-$(BUILD)/libwritefold.so: $(SHIM_OBJECTS) shim/exports.map
+$(SHIM_IMPORTS): shim/old_glibc.S shim/old_glibc.map | $(BUILD)/pic/platform.i
+	@mkdir -p $(@D)
+	$(LINK) -shared -nostdlib -DPART_$(basename $(basename $(@F))) -Wl,-soname,$(@F) \
+		-Wl,--version-script=shim/old_glibc.map $< -o $@
+
+$(BUILD)/libwritefold.so: $(SHIM_OBJECTS) $(SHIM_IMPORTS) shim/exports.map
 	$(LINK) $(SHIM_LDFLAGS) $(SHIM_OBJECTS) -o $@ $(SHIM_LDLIBS)
+
+# A second library, for programs that use musl, is built where its compiler is there. MUSL=0 leaves
+# it out, and MUSL=1 insists. Its flags are its own, since those for glibc may not suit musl.
+MUSL_CC ?= musl-gcc
+MUSL_CFLAGS ?= -O2 -g
+MUSL_SETTINGS = BUILD=$(BUILD)/musl CC='$(MUSL_CC)' CFLAGS='$(MUSL_CFLAGS)' CPPFLAGS= LDFLAGS= \
+	MUSL=0 TRACER=0
+# $(call machine_of,COMPILER) is such as x86_64, or empty if there is no such compiler.
+machine_of = $(firstword $(subst -, ,$(shell $(1) -dumpmachine 2>/dev/null)))
+MACHINE := $(call machine_of,$(CC))
+ifndef MUSL
+MUSL := $(if $(and $(IS_GLIBC),$(filter $(MACHINE),$(call machine_of,$(MUSL_CC)))),1,0)
+endif
+
+.PHONY: musl-library
+all: $(if $(filter 1,$(MUSL)),musl-library)
+
+musl-library:
+	$(MAKE) --no-print-directory $(MUSL_SETTINGS) $(BUILD)/musl/libwritefold.so

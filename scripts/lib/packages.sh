@@ -40,3 +40,16 @@ need_bun() {
     (cd "$2" && tar -xf "$(npm pack --silent "@oven/bun-linux-x64@$1")" --strip-components 1)
     rm "$2"/*.tgz
 }
+
+# need_conda FOLDER PACKAGE...: installs conda-forge's packages there, where micromamba is at hand.
+need_conda() {
+    local folder=$1
+    shift
+    [[ $(uname -m) == x86_64 && $(cat "$folder/installed" 2>/dev/null) != "$*" ]] &&
+        command -v micromamba >/dev/null || return 0
+    echo "Fetching from conda-forge: $*" >&2
+    rm -rf "$folder"
+    micromamba create --yes --quiet --prefix "$(realpath -m "$folder")" --override-channels \
+        --channel conda-forge "$@"
+    echo "$*" >"$folder/installed"
+}

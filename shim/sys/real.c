@@ -56,12 +56,20 @@ void real_bind_all(void)
         real_bind(symbol);
 }
 
-void *real_in_libc(const char *name)
+static void *find_in(const char *file, const char *name)
 {
-    /* musl answers to this name too. */
-    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
-    void *own = libc ? dlsym(libc, name) : NULL;
+    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    void *own = library ? dlsym(library, name) : NULL;
     if (!own)
         (void)dlerror();
     return own;
+}
+
+void *real_in_libc(const char *name)
+{
+    /* musl answers to these names too. */
+    void *own = find_in("libc.so.6", name);
+    void *next = dlsym(RTLD_NEXT, name);
+    /* Before glibc 2.34, libpthread has copies of some functions, and may come first. */
+    return next != own && next == find_in("libpthread.so.0", name) ? next : own;
 }

@@ -4,10 +4,10 @@ FAULTS_OBJECTS := $(SHIM_OBJECTS) $(BUILD)/pic/tests/preload/faults/faults.o
 
 test-programs: $(FAULTS_LIBRARY)
 
-$(FAULTS_LIBRARY): $(FAULTS_OBJECTS) shim/exports.map
+$(FAULTS_LIBRARY): $(FAULTS_OBJECTS) $(SHIM_IMPORTS) shim/exports.map
 	@mkdir -p $(@D)
 	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg,--wrap=kernel_map,--wrap=pthread_create \
-		-Wl,--wrap=kernel_sendmmsg,--wrap=dlsym $(FAULTS_OBJECTS) -o $@ -ldl
+		-Wl,--wrap=kernel_sendmmsg,--wrap=dlsym $(FAULTS_OBJECTS) -o $@ $(SHIM_LDLIBS)
 
 # One program holds all scenarios: see support/scenario.h.
 SCENARIO_SUPPORT := $(wildcard tests/preload/support/*.c)

@@ -11,6 +11,7 @@ import pytest
 
 from tests.preload.driver import BUILD, NATIVE, PROFILES
 from tests.preload.summary import BURST, run_reporting
+from tests.variants.old_systems import assert_needs_no_later_glibc
 
 
 def output_of(*command):
@@ -31,10 +32,14 @@ def exports_of(path):
     return {name.split("@")[0] for name in symbols_of(path)}
 
 
-def test_it_needs_only_libc_and_libdl(library):
+def test_it_needs_only_libc_and_its_older_parts(library):
     needed = set(re.findall(r"\(NEEDED\).*\[(.+)\]", output_of("readelf", "--dynamic", library)))
     assert "libc.so.6" in needed
-    assert all(re.match(r"(libc|libdl)\.so|ld-linux", name) for name in needed), needed
+    assert all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
+
+
+def test_it_needs_no_later_glibc_than_the_oldest(library):
+    assert_needs_no_later_glibc(library)
 
 
 def test_it_exports_only_names_that_libc_or_liburing_has(library):

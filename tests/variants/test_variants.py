@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
-from tests.preload.driver import BUILD, ROOT, Target, all_cases
+from tests.preload.driver import BUILD, LONG, ROOT, Target, all_cases
+from tests.preload.summary import BURST, parse_summaries
+from tests.variants.old_systems import assert_needs_no_later_glibc, needs_old_systems
 
 # The shim stays in front of the sanitizer's own hooks, as it stands in front of libc.
 # It never calls malloc, so there is no leak to look for.
@@ -21,6 +23,8 @@ TARGETS = {
     "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS, **UNCHECKED}),
     "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS, **UNCHECKED}),
     "musl": Target(BUILD / "musl"),
+    # The library of a plain `make`, in programs that are built for the old glibc and run on it.
+    "oldest": Target(BUILD, program="oldest/preload/scenarios", environment=UNCHECKED),
     "aarch64": Target(
         BUILD / "aarch64",
         emulator=("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"),
@@ -32,6 +36,7 @@ PROFILES = {
     "asan": {"delay", "writers"},
     "tsan": {"defaults", "writers"},
     "musl": {"defaults", "delay", "cork"},
+    "oldest": {"delay"},
     "aarch64": {"delay"},
 }
 # It alone repeats the scenarios over Unix sockets, and the slow ones.
@@ -64,7 +69,14 @@ def make(variant):
 
 def on_one_worker(variant, *others):
     """So that no worker waits for a build of the other's."""
-    return pytest.param(variant, *others, marks=pytest.mark.xdist_group(variant))
+    needs = [needs_old_systems] if variant == "oldest" else []
+    return pytest.param(variant, *others, marks=[pytest.mark.xdist_group(variant), *needs])
+
+
+def built(variant):
+    if make(variant).returncode != 0:
+        pytest.skip("the variant does not build, which test_it_builds reports")
+    return BUILD / variant
 
 
 @pytest.mark.parametrize("variant", map(on_one_worker, TARGETS))
@@ -78,9 +90,20 @@ def test_it_builds(variant):
     ids=str,
 )
 def test_scenario(variant, case):
-    if make(variant).returncode != 0:
-        pytest.skip("the variant does not build, which test_it_builds reports")
+    built(variant)
     TARGETS[variant].check(case)
+
+
+@pytest.mark.parametrize("variant", [on_one_worker("aarch64")])
+def test_the_library_for_aarch64_needs_no_later_glibc_than_the_oldest(variant):
+    assert_needs_no_later_glibc(built(variant) / "libwritefold.so")
+
+
+@pytest.mark.parametrize("variant", [on_one_worker("oldest")])
+def test_the_library_of_the_oldest_compiler_holds(variant):
+    settings = {"WRITEFOLD_MODE": "delay", "WRITEFOLD_REPORT": "stderr", **LONG, **UNCHECKED}
+    outcome = Target(built(variant)).run("family", settings=settings)
+    assert parse_summaries(outcome.stderr)[outcome.pid]["held_writes"] == BURST
 
 
 @pytest.mark.parametrize(
