@@ -1,5 +1,7 @@
 #include "cli/run.h"
 
+#include "cli/preload/environment.h"
+#include "cli/preload/preload.h"
 #include "cli/support/arguments.h"
 #include "cli/support/complain.h"
 #include "cli/support/locate.h"
@@ -11,9 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The loader splits LD_PRELOAD at these, and has no way to quote them. */
-#define PRELOAD_SEPARATORS " :"
 
 enum {
     OPTION_OFF = 256,
@@ -43,12 +42,6 @@ static void print_help(void)
          "cannot be run, and 127 if it is not found.");
 }
 
-static void set_variable(const char *name, const char *value)
-{
-    if (setenv(name, value, 1) != 0)
-        checked_allocation(NULL);
-}
-
 static bool set_from_flag(enum setting which, const char *value)
 {
     const struct setting_info *info = &setting_table[which];
@@ -59,7 +52,7 @@ static bool set_from_flag(enum setting which, const char *value)
     }
     if (!check_setting(which, value))
         return false;
-    set_variable(info->variable, value);
+    environment_set(info->variable, value);
     return true;
 }
 
@@ -79,82 +72,41 @@ static bool environment_is_valid(void)
     return valid;
 }
 
-static void append_to_list(const char *variable, const char *list, const char *entry)
+/* With the library that suits the program, or else with none. */
+static bool prepare_environment(const struct program *program, char **command)
 {
-    size_t size = strlen(list) + strlen(entry) + 2;
-    char *joined = resize_array(NULL, size, 1);
-    snprintf(joined, size, "%s%s%s", list, *list ? ":" : "", entry);
-    set_variable(variable, joined);
-    free(joined);
-}
-
-/*
- * The shim goes last: its flushes are raw system calls, which a library after it would miss, and
- * sanitizers insist on being first. Any other copy of it goes, or writes would pass through two.
- */
-static void append_to_preload(const char *library)
-{
-    const char *inherited = getenv("LD_PRELOAD");
-    char *entries = checked_allocation(strdup(inherited ? inherited : ""));
-    size_t size = strlen(entries) + 1;
-    struct text kept = text_in(resize_array(NULL, size, 1), size);
-    char *rest;
-    for (const char *entry = strtok_r(entries, PRELOAD_SEPARATORS, &rest); entry;
-         entry = strtok_r(NULL, PRELOAD_SEPARATORS, &rest)) {
-        const char *slash = strrchr(entry, '/');
-        if (strcmp(slash ? slash + 1 : entry, LIBRARY_NAME) == 0)
-            continue;
-        text_add(&kept, kept.length ? ":" : "");
-        text_add(&kept, entry);
-    }
-    append_to_list("LD_PRELOAD", kept.data, library);
-    free(kept.data);
-    free(entries);
-}
-
-static bool preload(char *library)
-{
-    if (access(library, R_OK) != 0) {
-        complain("cannot read %s: %s", library, strerror(errno));
+    /* Writes would pass through two copies, and an inherited one may not suit this program. */
+    environment_remove_shim();
+    struct choice choice;
+    if (!preload_choose(&choice, program, command + 1))
         return false;
-    }
-    if (!strpbrk(library, PRELOAD_SEPARATORS)) {
-        append_to_preload(library);
-        return true;
-    }
-    if (strpbrk(library, ":;")) {
-        complain("the loader cannot take the path %s; install under one without ':' or ';'",
-                 library);
-        return false;
-    }
-    /* LD_LIBRARY_PATH, unlike LD_PRELOAD, can hold a space. */
-    char *slash = strrchr(library, '/');
-    *slash = '\0';
-    const char *folders = getenv("LD_LIBRARY_PATH");
-    append_to_list("LD_LIBRARY_PATH", folders ? folders : "", library);
-    append_to_preload(slash + 1);
+    if (!choice.objection)
+        environment_add_shim(choice.library);
+
+    if (program->obstacle != OBSTACLE_NONE)
+        complain("warning: %s %s; its writes will not be coalesced", command[0],
+                 obstacle_text(program->obstacle));
+    else if (choice.objection && program->count)
+        complain("warning: %s cannot load %s, and starts without it: %s", command[0],
+                 choice.library, choice.objection);
+    free(choice.objection);
+    free(choice.library);
     return true;
 }
 
 static int start(char **command)
 {
-    char *library = locate_part(LIBRARY_NAME);
-    if (!library)
-        complain("cannot find " LIBRARY_NAME " beside this command or in " INSTALLED_PARTS
-                 "; build or install writefold again");
-    bool preloaded = library && preload(library);
-    free(library);
-    if (!preloaded)
-        return EXIT_FAILURE;
-
     char *path = locate_program(command[0]);
-    enum obstacle obstacle = path ? program_obstacle(path) : OBSTACLE_NONE;
-    if (obstacle != OBSTACLE_NONE)
-        complain("warning: %s %s; its writes will not be coalesced", command[0],
-                 obstacle_text(obstacle));
+    struct program program = {0};
+    if (path)
+        program_read(&program, path);
+    if (!prepare_environment(&program, command)) {
+        free(path);
+        return EXIT_FAILURE;
+    }
 
     /* execvp() would hand a binary that the kernel cannot run to the shell, as a script. */
-    if (obstacle == OBSTACLE_OTHER_MACHINE)
+    if (path && program.obstacle == OBSTACLE_OTHER_MACHINE)
         execv(path, command);
     else
         execvp(command[0], command);
@@ -186,7 +138,7 @@ int run_main(int argc, char **argv)
             return EXIT_SUCCESS;
         }
         if (option == OPTION_OFF)
-            set_variable(setting_table[SETTING_ENABLED].variable, "0");
+            environment_set(setting_table[SETTING_ENABLED].variable, "0");
         else if (option == '?' || !set_from_flag(option - OPTION_FIRST_SETTING, optarg))
             return EXIT_USAGE;
     }

@@ -3,6 +3,9 @@
 #define WRITEFOLD_CLI_LOCATE_H
 
 #define LIBRARY_NAME "libwritefold.so"
+/* Built beside a library for glibc. Where musl is the system's C library, there is no second one.
+ */
+#define MUSL_LIBRARY "musl/" LIBRARY_NAME
 /* Where `make install` puts the library and the tracer, seen from the command's folder. */
 #define INSTALLED_PARTS "../lib/writefold"
 

@@ -4,8 +4,8 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,12 +19,6 @@
 #define OWN_MACHINE EM_AARCH64
 #else
 #error "writefold supports x86-64 and aarch64 only"
-#endif
-
-#ifdef __GLIBC__
-#define OTHER_LOADER "ld-musl"
-#else
-#define OTHER_LOADER "ld-linux"
 #endif
 
 /* Linux's own limits for "#!" lines. */
@@ -65,43 +59,56 @@ static bool is_go(int file, const Elf64_Ehdr *elf)
     return false;
 }
 
-/* The dynamic loader, run as a program, names no loader either; but it has a soname. */
-static bool has_soname(int file, const Elf64_Phdr *dynamic)
+static enum libc libc_of_loader(const char *path)
 {
-    Elf64_Dyn entry;
-    for (uint64_t at = 0; at < dynamic->p_filesz && at < 4096; at += sizeof entry) {
-        if (read_at(file, &entry, sizeof entry, dynamic->p_offset + at) && entry.d_tag == DT_SONAME)
-            return true;
+    static const struct {
+        const char *start;
+        enum libc libc;
+    } loaders[] = {
+        {"ld-linux", LIBC_GLIBC}, {"ld-2.", LIBC_GLIBC},  {"ld.so", LIBC_GLIBC},
+        {"ld-lsb", LIBC_GLIBC},   {"ld-musl", LIBC_MUSL}, {"libc.so", LIBC_MUSL},
+    };
+    const char *slash = strrchr(path, '/');
+    for (size_t i = 0; i < sizeof loaders / sizeof *loaders; i++) {
+        if (strncmp(slash ? slash + 1 : path, loaders[i].start, strlen(loaders[i].start)) == 0)
+            return loaders[i].libc;
     }
-    return false;
+    return LIBC_OTHER;
 }
 
-static enum obstacle linking_obstacle(int file, const Elf64_Ehdr *elf)
+static enum obstacle read_loader(int file, const Elf64_Ehdr *elf, struct executable *executable)
 {
-    enum obstacle obstacle = OBSTACLE_STATIC;
     for (unsigned i = 0; i < elf->e_phnum; i++) {
         Elf64_Phdr segment;
         if (!read_at(file, &segment, sizeof segment, elf->e_phoff + i * sizeof segment))
             return OBSTACLE_NONE;
         if (segment.p_type == PT_INTERP) {
-            char loader[PATH_MAX];
-            read_string_at(file, loader, sizeof loader, segment.p_offset);
-            return strstr(loader, OTHER_LOADER) ? OBSTACLE_OTHER_LIBC : OBSTACLE_NONE;
+            read_string_at(file, executable->loader, sizeof executable->loader, segment.p_offset);
+            executable->libc = libc_of_loader(executable->loader);
+            return executable->libc == LIBC_OTHER ? OBSTACLE_OTHER_LIBC : OBSTACLE_NONE;
         }
-        if (segment.p_type == PT_DYNAMIC && has_soname(file, &segment))
-            obstacle = OBSTACLE_NONE;
     }
-    return obstacle;
+    /* The dynamic loader, run as a program, names no loader either. */
+    char target[PATH_MAX];
+    enum libc libc = libc_of_loader(realpath(executable->path, target) ? target : executable->path);
+    if (libc == LIBC_OTHER)
+        return OBSTACLE_STATIC;
+    memcpy(executable->loader, executable->path, sizeof executable->loader);
+    executable->libc = libc;
+    return OBSTACLE_NONE;
 }
 
-static enum obstacle elf_obstacle(int file)
+static enum obstacle read_elf(int file, struct executable *executable)
 {
     Elf64_Ehdr elf;
     if (!read_at(file, &elf, sizeof elf, 0) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
         return OBSTACLE_NONE;
-    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_machine != OWN_MACHINE)
+    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_machine != OWN_MACHINE) {
+        executable->libc = LIBC_OTHER;
         return OBSTACLE_OTHER_MACHINE;
-    return is_go(file, &elf) ? OBSTACLE_GO : linking_obstacle(file, &elf);
+    }
+    enum obstacle obstacle = read_loader(file, &elf, executable);
+    return is_go(file, &elf) ? OBSTACLE_GO : obstacle;
 }
 
 /* The loader ignores LD_PRELOAD only where the exec changes privileges. */
@@ -119,48 +126,68 @@ static enum obstacle privilege_obstacle(const char *path, const struct stat *sta
     return OBSTACLE_NONE;
 }
 
-/* `line` is what follows "#!". */
-static char *locate_interpreter(char *line)
+/* `rest` is what follows "env" in a "#!" line. */
+static char *locate_command_of_env(char *rest)
 {
-    line[strcspn(line, "\n")] = '\0';
-    char *rest;
-    const char *name = strtok_r(line, " \t", &rest);
-    const char *base = name ? strrchr(name, '/') : NULL;
-    if (base && strcmp(base, "/env") == 0) {
-        do
-            name = strtok_r(NULL, " \t", &rest);
-        while (name && (name[0] == '-' || strchr(name, '=')));
+    const char *word;
+    while ((word = strtok_r(NULL, " \t", &rest))) {
+        if (strcmp(word, "-u") == 0 || strcmp(word, "-C") == 0)
+            strtok_r(NULL, " \t", &rest);
+        else if (word[0] != '-' && !strchr(word, '='))
+            return locate_program(word);
     }
-    return name ? locate_program(name) : NULL;
+    return NULL;
 }
 
-static enum obstacle find_obstacle(const char *path, unsigned depth)
+static void follow(struct program *program, const char *path, unsigned depth)
 {
     struct stat status;
-    if (depth > SCRIPT_DEPTH_MAX || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return OBSTACLE_NONE;
+    program->obstacle = OBSTACLE_NONE;
+    if (depth > SCRIPT_DEPTH_MAX || program->count == EXECUTABLES_MAX || stat(path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return;
 
     char line[SCRIPT_LINE_MAX] = "";
-    enum obstacle obstacle = OBSTACLE_NONE;
+    struct executable *executable = &program->executables[program->count];
+    *executable = (struct executable){.libc = LIBC_NONE};
+    snprintf(executable->path, sizeof executable->path, "%s", path);
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file >= 0) {
         read_string_at(file, line, sizeof line, 0);
-        obstacle = elf_obstacle(file);
+        program->obstacle = read_elf(file, executable);
         close(file);
     }
-    if (strncmp(line, "#!", 2) != 0)
-        return obstacle != OBSTACLE_NONE ? obstacle : privilege_obstacle(path, &status);
+    if (strncmp(line, "#!", 2) != 0) {
+        program->count++;
+        if (program->obstacle == OBSTACLE_NONE)
+            program->obstacle = privilege_obstacle(path, &status);
+        return;
+    }
 
-    char *interpreter = locate_interpreter(line + 2);
-    if (interpreter)
-        obstacle = find_obstacle(interpreter, depth + 1);
-    free(interpreter);
-    return obstacle;
+    line[strcspn(line, "\n")] = '\0';
+    char *rest;
+    const char *interpreter = strtok_r(line + 2, " \t", &rest);
+    if (!interpreter)
+        return;
+    follow(program, interpreter, depth + 1);
+    const char *base = strrchr(interpreter, '/');
+    char *command = base && strcmp(base, "/env") == 0 ? locate_command_of_env(rest) : NULL;
+    if (command)
+        follow(program, command, depth + 1);
+    free(command);
+}
+
+void program_read(struct program *program, const char *path)
+{
+    program->count = 0;
+    follow(program, path, 0);
 }
 
 enum obstacle program_obstacle(const char *path)
 {
-    return find_obstacle(path, 0);
+    struct program program;
+    program_read(&program, path);
+    return program.obstacle;
 }
 
 const char *obstacle_text(enum obstacle obstacle)
@@ -173,7 +200,7 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_SETGID] = "is setgid, so the loader ignores LD_PRELOAD",
         [OBSTACLE_CAPABILITIES] = "has file capabilities, so the loader ignores LD_PRELOAD",
         [OBSTACLE_OTHER_MACHINE] = "is built for another architecture than the shim",
-        [OBSTACLE_OTHER_LIBC] = "is built for another C library than the shim",
+        [OBSTACLE_OTHER_LIBC] = "is built for another C library than glibc or musl",
     };
     return texts[obstacle];
 }

@@ -7,3 +7,10 @@ $(CLI_TEST_PROGRAMS)/tamper: $(call objects,tests/cli/programs/tamper.c $(SHARED
 		$(addprefix cli/support/,complain.c monotonic.c unicode.c))
 	@mkdir -p $(@D)
 	$(LINK) $^ -o $@
+
+# The tests build it in many other ways too.
+test-programs: $(CLI_TEST_PROGRAMS)/burst
+
+$(CLI_TEST_PROGRAMS)/burst: $(call objects,tests/cli/programs/burst.c)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@

@@ -157,11 +157,6 @@ def test_script_is_judged_by_its_interpreter(cli, folder, line):
     assert_warns(cli, [script], "is statically linked", 7)
 
 
-def test_program_for_musl_gets_a_warning(cli, folder):
-    program = compile_program(folder / "program", "musl-gcc")
-    assert "is built for another C library" in cli.attempt("run", program).stderr
-
-
 def test_program_for_another_machine_gets_a_warning(cli, folder):
     machine_offset, no_machine = 18, b"\0\0"
     image = bytearray(Path(find_program("true")).read_bytes())
