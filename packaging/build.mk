@@ -11,14 +11,27 @@ installed_completion = $(DESTDIR)$(COMPLETIONDIR)/writefold
 installed_manual = $(DESTDIR)$(MANDIR)/man$(1)/writefold.$(1)
 BPFTRACE_SCRIPTS := $(wildcard ebpf/*.bt ebpf/*/*.bt)
 
-.PHONY: install uninstall deb
+# `make dist` installs other builds of these.
+COMMAND_PROGRAM = $(BUILD)/writefold
+TRACER_PROGRAM = $(BUILD)/writefold-trace
+
+.PHONY: install uninstall deb rpm dist
+
+ifneq ($(wildcard packaging/systemd/build.mk),)
+install: install-systemd
+uninstall: uninstall-systemd
+endif
 
 # install(1) replaces a file instead of writing into it, so running servers keep their library.
 install: all
-	$(INSTALL) -D -m 755 $(BUILD)/writefold "$(installed_command)"
+	$(INSTALL) -D -m 755 $(COMMAND_PROGRAM) "$(installed_command)"
 	$(INSTALL) -D -m 644 $(BUILD)/libwritefold.so "$(installed_parts)/libwritefold.so"
-	if [ -e $(BUILD)/writefold-trace ]; then \
-		$(INSTALL) -m 755 $(BUILD)/writefold-trace "$(installed_parts)/writefold-trace"; \
+	if [ $(MUSL) = 1 ]; then \
+		$(INSTALL) -D -m 644 $(BUILD)/musl/libwritefold.so \
+			"$(installed_parts)/musl/libwritefold.so"; \
+	fi
+	if [ -e $(TRACER_PROGRAM) ]; then \
+		$(INSTALL) -m 755 $(TRACER_PROGRAM) "$(installed_parts)/writefold-trace"; \
 	fi
 	for script in $(BPFTRACE_SCRIPTS); do \
 		$(INSTALL) -D -m 755 $$script "$(installed_scripts)/$${script##*/}" || exit; \
@@ -30,11 +43,17 @@ install: all
 uninstall:
 	rm -f "$(installed_command)" "$(installed_completion)"
 	rm -f "$(installed_parts)/libwritefold.so" "$(installed_parts)/writefold-trace"
+	rm -f "$(installed_parts)/musl/libwritefold.so"
 	rm -f "$(call installed_manual,1)" "$(call installed_manual,7)"
 	for script in $(notdir $(BPFTRACE_SCRIPTS)); do rm -f "$(installed_scripts)/$$script"; done
-	for folder in "$(installed_parts)" "$(installed_scripts)"; do \
+	for folder in "$(installed_parts)/musl" "$(installed_parts)" "$(installed_scripts)"; do \
 		[ ! -d "$$folder" ] || [ -n "$$(ls -A "$$folder")" ] || rmdir "$$folder"; \
 	done
 
-deb:
-	packaging/build-deb $(BUILD)/deb
+# All that a package is built from.
+PACKAGE_SOURCES := LICENSE README.md Makefile cli debian docs ebpf examples packaging shim
+
+deb rpm:
+	packaging/build-$@ $(BUILD)/$@ $(PACKAGE_SOURCES)
+
+include packaging/dist.mk

@@ -19,8 +19,10 @@ class Installed:
     staged: Path  # by DESTDIR, with the prefix /opt/writefold
     uninstalled: Path  # a prefix that had a neighbour's file, after install and uninstall
     image: Path  # by the Dockerfile's own line
-    packages: Path  # what `make deb` made
+    packages: Path  # what `make deb` and `make dist` made
+    archive: Path  # the archive, unpacked
     built: set = field(default_factory=set)  # the files in the clone after a plain `make`
+    systemd_files: set = field(default_factory=set)  # by `make install-systemd` alone
 
 
 def dockerfile_install_line(clone, image):
@@ -36,13 +38,16 @@ def installed(root):
     with server_folder() as top:
         clone = top / "checkout"
         places = Installed(top / "some/prefix", top / "staging area", top / "shared", top / "image",
-                           top / "packages")
+                           top / "packages", top / "unpacked/writefold")
         run("git", "clone", "--quiet", root, clone)
         run("make", "-j2", cwd=clone)
         places.built = files_under(clone)
         run("make", "install", f"PREFIX={places.prefix}", cwd=clone)
         run("make", "install", f"DESTDIR={places.staged}", "PREFIX=/opt/writefold", cwd=clone)
         run(*dockerfile_install_line(clone, places.image), cwd=clone)
+        if (clone / "packaging/systemd/build.mk").exists():
+            run("make", "install-systemd", f"DESTDIR={top}", "PREFIX=/units", cwd=clone)
+            places.systemd_files = files_under(top / "units")
 
         (places.uninstalled / "bin").mkdir(parents=True)
         (places.uninstalled / "bin/neighbour").touch()
@@ -51,6 +56,11 @@ def installed(root):
 
         run("make", "deb", cwd=clone)
         shutil.move(clone / "build/deb", places.packages)
+
+        run("make", "dist", cwd=clone)
+        [archive] = clone.glob("build/dist/*")
+        places.archive.parent.mkdir()
+        run("tar", "-xf", shutil.move(archive, places.packages), "-C", places.archive.parent)
         assert run("git", "status", "--porcelain", cwd=clone) == ""
         shutil.rmtree(clone)
         yield places

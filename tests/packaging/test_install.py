@@ -12,8 +12,9 @@ LIBRARY = "lib/writefold/libwritefold.so"
 def test_install_puts_every_part_under_the_prefix(installed, root):
     scripts = {f"share/writefold/{script.name}" for script in root.glob("ebpf/**/*.bt")}
     assert scripts
-    assert files_under(installed.prefix) == scripts | {
-        "bin/writefold", LIBRARY, "lib/writefold/writefold-trace",
+    assert files_under(installed.prefix) == scripts | installed.systemd_files | {
+        "bin/writefold", LIBRARY, "lib/writefold/musl/libwritefold.so",
+        "lib/writefold/writefold-trace",
         "share/man/man1/writefold.1", "share/man/man7/writefold.7",
         "share/bash-completion/completions/writefold",
     }
