@@ -10,7 +10,9 @@ SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec \
 SHIM_LDFLAGS := -shared -Wl,-soname,libwritefold.so -Wl,-z,now,-z,relro,-z,nodelete \
 	-Wl,-z,noexecstack -Wl,--version-script=shim/exports.map
 # Packed relocations need glibc 2.36. An old linker does not know the option, nor its opposite.
-SHIM_LDFLAGS += $(if $(findstring pack-relative-relocs,$(LDFLAGS)),-z nopack-relative-relocs)
+ifneq ($(findstring pack-relative-relocs,$(LDFLAGS)),)
+SHIM_LDFLAGS += -Wl,-z,nopack-relative-relocs
+endif
 SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(SHIM_SOURCES))
 
 IS_GLIBC := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -dM -include limits.h -x c /dev/null \

@@ -13,6 +13,13 @@ from tests.packaging.tools import files_under, run  # noqa: E402
 from tests.servers.harness import server_folder  # noqa: E402
 
 
+def pytest_collection_modifyitems(items):
+    """Whichever test comes first also waits for several whole builds."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.timeout(600))
+
+
 @dataclass
 class Installed:
     prefix: Path  # by PREFIX alone
@@ -54,7 +61,8 @@ def installed(root):
         for target in ("install", "uninstall", "uninstall"):
             run("make", target, f"DESTDIR={top}", "PREFIX=/shared", cwd=clone)
 
-        run("make", "deb", cwd=clone)
+        # The library for musl has been built in earnest above.
+        run("make", "deb", "MUSL_CFLAGS=-O0 -g", cwd=clone)
         shutil.move(clone / "build/deb", places.packages)
 
         run("make", "dist", cwd=clone)
