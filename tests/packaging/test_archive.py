@@ -71,18 +71,24 @@ def test_archive_runs_redis_on_the_oldest_glibc(command, image):
     for library in re.findall(r"=> (\S+/bin/\.\./lib/\S+)", listing):
         shutil.copy(library, image / "lib64")
     shutil.copy(redis, image)
-    port, pings = free_port(), 10
+    port, messages = free_port(), 10
 
     with serve_in(image, port, "/redis-server", "--bind", HOST, "--port", port, "--save", "",
                   "--locale-collate", "C") as server, Client(port) as client:
         assert {f"{image}/lib64/libc-2.28.so", f"{image}/opt/writefold/{LIBRARY}"} \
             <= mapped_files(server)
 
+        client.send(b"SUBSCRIBE news\r\n")
+        client.expect(b"*3\r\n$9\r\nsubscribe\r\n$4\r\nnews\r\n:1\r\n")
+
         def is_holding():
-            for number in range(pings):
-                client.send(b"PING %d\r\n" % number)
-                client.expect(b"$1\r\n%d\r\n" % number)
-            return command.stat(server.pid)["held_writes"] >= pings
+            with Client(port) as publisher:
+                for number in range(messages):
+                    publisher.send(b"PUBLISH news %d\r\n" % number)
+                    publisher.expect(b":1\r\n")
+            for number in range(messages):
+                client.expect(b"*3\r\n$7\r\nmessage\r\n$4\r\nnews\r\n$1\r\n%d\r\n" % number)
+            return command.stat(server.pid)["held_writes"] >= messages
 
         wait_until(is_holding, "held writes, once the code is checked")
         assert server.stop() == 0
@@ -95,7 +101,10 @@ def test_archive_runs_the_relay_on_musl(root, build, command, image):
     (image / "lib").mkdir()
     shutil.copy(musl_loader, image / "lib")
     sources = [*root.glob("examples/relay/*.c"), *root.glob("examples/common/*.c")]
-    run("musl-gcc", "-D_GNU_SOURCE", f"-I{root}/examples", *sources, "-o", image / "relay")
+    # Debian's musl-gcc does not look for the kernel's headers.
+    machine = run("gcc", "-print-multiarch").strip()
+    run("musl-gcc", "-D_GNU_SOURCE", f"-I{root}/examples", "-idirafter/usr/include",
+        f"-idirafter/usr/include/{machine}", *sources, "-o", image / "relay")
     port, viewers = free_port(), 10
 
     with serve_in(image, port, "/relay", "--port", port) as server:
