@@ -18,7 +18,8 @@ def test_lintian_finds_nothing(installed):
 def test_package_has_all_that_install_has_and_the_manual(installed, folder):
     run("dpkg-deb", "--extract", package_file(installed, "writefold_*.deb"), folder)
     packed = {name.removesuffix(".gz") for name in files_under(folder / "usr")}
-    manual = {f"share/doc/writefold/{name}" for name in ("installing.md", "examples/writefold.conf")}
+    pages = ("deploying.md", "installing.md", "examples/writefold.conf")
+    manual = {f"share/doc/writefold/{name}" for name in pages}
     assert packed >= files_under(installed.prefix) | manual
 
 

@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 
 /* GLIBC(name)(arguments...) calls it, or skips the scenario. */
-#define GLIBC(name) (skip_without((void *)name), name)
+#define GLIBC(name) (skip_without((void *)(name)), name)
 
 static inline void skip_without(void *function)
 {
