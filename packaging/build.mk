@@ -17,11 +17,6 @@ TRACER_PROGRAM = $(BUILD)/writefold-trace
 
 .PHONY: install uninstall deb rpm dist
 
-ifneq ($(wildcard packaging/systemd/build.mk),)
-install: install-systemd
-uninstall: uninstall-systemd
-endif
-
 # install(1) replaces a file instead of writing into it, so running servers keep their library.
 install: all
 	$(INSTALL) -D -m 755 $(COMMAND_PROGRAM) "$(installed_command)"

@@ -20,7 +20,7 @@ $(BUILD)/static/writefold: $(CLI_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) $^ -o $@
 
-$(BUILD)/static/writefold-trace: $(LOADER_OBJECTS) $(BUILD)/obj/cli.a
+$(BUILD)/static/writefold-trace: $(LOADER_OBJECTS) $(REPLAY_OBJECTS) $(BUILD)/obj/cli.a
 	@mkdir -p $(@D)
 	$(LINK_STATIC) $^ -o $@ $(STATIC_LIBBPF)
 
