@@ -1,6 +1,7 @@
 #include "cli/change.h"
 #include "cli/compare/compare.h"
 #include "cli/run.h"
+#include "cli/service/service.h"
 #include "cli/stat/stat.h"
 #include "cli/support/complain.h"
 #include "cli/trace.h"
@@ -18,6 +19,7 @@ struct command {
 
 static const struct command commands[] = {
     {"run", run_main, "run a program with the shim"},
+    {"service", service_main, "set up a systemd service to start with the shim, or undo that"},
     {"stat", stat_main, "show the shim's counters, or list the processes that have it"},
     {"on", switch_main, "start coalescing in a running process"},
     {"off", switch_main, "stop coalescing in a running process"},

@@ -21,6 +21,10 @@ _writefold_shimmed_pids() {
     "${words[0]}" stat 2>/dev/null | awk 'NR > 1 { print $1 }'
 }
 
+_writefold_services() {
+    systemctl list-unit-files --type=service --no-legend 2>/dev/null | awk '{ print $1 }'
+}
+
 _writefold_value() {
     local name=${1,,}
     name=${name#--}
@@ -32,6 +36,7 @@ _writefold_value() {
     enabled | writefold | epoll | crash[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
     -p | pid) _writefold_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
     report | -o | output | svg) _filedir ;;
+    root) _filedir -d ;;
     esac
 }
 
@@ -70,6 +75,11 @@ _writefold() {
         _writefold_value "$prev"
     elif [[ $cur == -* ]]; then
         _writefold_offer < <(_writefold_options)
+    elif [[ $command == service ]]; then
+        case $operands in
+        1) _writefold_offer < <(printf '%s\n' enable disable) ;;
+        2) _writefold_offer < <(_writefold_services) ;;
+        esac
     elif [[ $command == set ]] && ((operands > 1)); then
         _writefold_offer < <(awk '/^  WRITEFOLD/ { print $1 "="; print $2 "=" }' <<<"$help")
         compopt -o nospace 2>/dev/null

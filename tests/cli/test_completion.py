@@ -21,7 +21,7 @@ def complete(root, public, folder):
         line = f"writefold {typed}"
         words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
         bash = Command("bash", "-c", DRIVER, "bash", root / "packaging/writefold.bash")
-        path = {"PATH": f"{public}:/usr/bin:/bin"}
+        path = {"PATH": f"{public}:{folder}:/usr/bin:/bin"}
         return set(bash(line, *words, environment=path, cwd=folder).split())
 
     return offers
@@ -81,3 +81,14 @@ def test_run_goes_on_with_the_command(complete, folder):
     assert complete("run --report sum") == {"summary.txt"}
     assert "printenv" in complete("run --mode delay -- printe")
     assert complete("run -- cat sum") == {"summary.txt"}
+
+
+def test_service_offers_its_actions_and_then_the_services(complete, folder):
+    systemctl = folder / "systemctl"
+    systemctl.write_text("#!/bin/sh\necho nginx.service enabled -; echo redis.service static -\n")
+    systemctl.chmod(0o755)
+    (folder / "sysroot").mkdir()
+    assert complete("service ") == complete("service --root / ") == {"enable", "disable"}
+    assert complete("service enable --dry-run ng") == {"nginx.service"}
+    assert complete("service enable nginx ") == set()
+    assert complete("service --root sys") == {"sysroot"}

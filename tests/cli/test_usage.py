@@ -6,7 +6,7 @@ import pytest
 
 
 def test_every_command_has_help(cli):
-    assert {"run", "stat", "on", "off", "set"} <= set(cli.names())
+    assert {"run", "service", "stat", "on", "off", "set"} <= set(cli.names())
     for name in cli.names():
         assert f"writefold {name} " in cli(name, "--help")
         assert cli("help", name) == cli(name, "-h") == cli(name, "--help")
@@ -36,6 +36,11 @@ NOBODY = 2**22 + 1
     (["run", "-x", "true"], "-x is not an option of run"),
     (["run", "--delay"], "--delay needs a value"),
     (["run", "--report", "--", "true"], "--report needs a value"),
+    (["service"], "needs the word enable or disable"),
+    (["service", "start", "nginx"], "needs the word enable or disable"),
+    (["service", "enable"], "service enable needs one unit"),
+    (["service", "--dry-run", "disable", "a", "b"], "service disable needs one unit"),
+    (["service", "--dry-run", "--root=", "enable", "a"], "--root needs a value"),
     (["stat", "nginx"], '"nginx" is not a PID'),
     (["stat", "0"], '"0" is not a PID'),
     (["stat", ""], '"" is not a PID'),
