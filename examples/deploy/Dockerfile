@@ -2,7 +2,10 @@
 #
 #   docker build -f examples/deploy/Dockerfile -t memcached-writefold .
 #   docker run -d --name cache -p 127.0.0.1:11211:11211 -e WRITEFOLD_DELAY=2ms memcached-writefold
-#   docker exec cache writefold stat 1
+#   docker exec --privileged -u root cache writefold stat 1
+#
+# `writefold stat` needs the right to debug the server. A plain `docker exec` lacks it on a host
+# where kernel.yama.ptrace_scope is 1, as on Ubuntu. The two options apply to that command only.
 #
 # Build on the base image that the server runs on, so that both use the same C library.
 
