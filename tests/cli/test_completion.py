@@ -36,6 +36,7 @@ def test_commands(cli, complete):
 def test_options_of_every_command(cli, complete):
     for name in cli.names():
         assert complete(f"{name} --") == cli.options(name)
+    assert complete("stat --by") == {"--by-service"} and complete("compare --ch") == {"--check"}
     assert complete("run --delay 2ms --off --batch") == {"--batch-bytes", "--batch-writes"}
 
 
