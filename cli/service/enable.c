@@ -16,6 +16,7 @@
 struct plan {
     struct environment environment;
     struct preload own;
+    const char *asan_options;
 };
 
 /* The shim's path as the service will see it. */
@@ -59,6 +60,7 @@ static struct plan make_plan(struct unit_file file, const char *library)
     struct unit unit = unit_with_settings_files(&found);
     struct plan plan = {.environment = environment_of(&unit)};
     plan.own = own_preload(&unit, &plan.environment);
+    plan.asan_options = asan_options(&unit, &plan.environment);
     check_sandbox(&unit, library);
     check_programs(&unit);
     if (list_has(unit_words(&unit, "PassEnvironment"), "LD_PRELOAD") && !plan.own.file)
@@ -106,7 +108,7 @@ bool enable_service(struct unit_file file)
     /* The drop-in comes last, so that nothing takes effect unless all was written. */
     bool changed =
         !root_has(settings_path(name)) && edit_write(settings_path(name), settings_text());
-    changed |= edit_write(preload_path(name), preload_text(libraries));
+    changed |= edit_write(preload_path(name), preload_text(libraries, plan.asan_options));
     changed |= edit_write(drop_in_path(name), drop_in_text(name));
 
     if (!changed)

@@ -34,11 +34,12 @@ const char *preload_path(const char *unit)
     return format("/etc/systemd/system/%s.d/zz-writefold.env", unit);
 }
 
-const char *preload_text(struct list libraries)
+const char *preload_text(struct list libraries, const char *asan_options)
 {
-    return format(MARK
-                  "# Run that command again after you change the service's own LD_PRELOAD.\n%s",
-                  environment_file_line("LD_PRELOAD", list_join(libraries, ":")));
+    return format(MARK "# Run that command again after you change the service's own LD_PRELOAD.\n%s"
+                       "# A program built with AddressSanitizer would not start without this.\n%s",
+                  environment_file_line("LD_PRELOAD", list_join(libraries, ":")),
+                  environment_file_line("ASAN_OPTIONS", asan_options));
 }
 
 const char *settings_path(const char *unit)

@@ -17,7 +17,7 @@ const char *drop_in_text(const char *unit);
 const char *optional_file(const char *path);
 
 const char *preload_path(const char *unit);
-const char *preload_text(struct list libraries);
+const char *preload_text(struct list libraries, const char *asan_options);
 
 const char *settings_path(const char *unit);
 const char *settings_text(void);

@@ -78,6 +78,14 @@ static void refuse_later_override(const struct unit *unit, const struct environm
              culprit, unit->name);
 }
 
+static void refuse_varying(const struct unit *unit, const struct assignment *variable)
+{
+    if (variable->varies)
+        fail("the %s in %s depends on the instance or the machine, so it cannot be kept for %s; "
+             "name one instance, or replace the %% specifier by its value",
+             variable->name, variable->file, unit->name);
+}
+
 struct preload own_preload(const struct unit *unit, const struct environment *environment)
 {
     refuse_later_override(unit, environment);
@@ -94,15 +102,20 @@ struct preload own_preload(const struct unit *unit, const struct environment *en
         /* A drop-in that was made by hand hides the service's own libraries by accident. */
         if (has_shim && !libraries.count)
             continue;
-        if (variable->varies)
-            fail("the " VARIABLE " in %s depends on the instance or the machine, so it cannot be "
-                 "kept for %s; name one instance, or replace the %% specifier by its value",
-                 variable->file, unit->name);
+        refuse_varying(unit, variable);
         if (list_has(unset, format(VARIABLE "=%s", variable->value)))
             break;
         return (struct preload){libraries, variable->file};
     }
     return (struct preload){0};
+}
+
+const char *asan_options(const struct unit *unit, const struct environment *environment)
+{
+    const struct assignment *own = assignments_last(environment->variables, "ASAN_OPTIONS");
+    if (own)
+        refuse_varying(unit, own);
+    return format("%s%sverify_asan_link_order=0", own ? own->value : "", own ? ":" : "");
 }
 
 const char *file_that_preloads_shim(const struct environment *environment)

@@ -17,6 +17,8 @@ struct unit unit_without_own_drop_in(const struct unit *unit);
 struct unit unit_with_settings_files(const struct unit *unit);
 /* For such a unit. Ends the command if the preload file would not have the last word. */
 struct preload own_preload(const struct unit *unit, const struct environment *environment);
+/* The service's own ASAN_OPTIONS, and the one that lets a library load before the sanitizer's. */
+const char *asan_options(const struct unit *unit, const struct environment *environment);
 /* The file that gives the service the shim, or NULL if it does not get it. */
 const char *file_that_preloads_shim(const struct environment *environment);
 

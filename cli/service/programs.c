@@ -46,8 +46,8 @@ static void check_program(const struct unit *unit, const char *name, bool is_ser
         fail("%s runs %s, which %s and might not start with it", unit->name, name,
              obstacle_text(obstacle));
     if (is_server && obstacle != OBSTACLE_NONE)
-        warn("%s runs %s, which %s; its writes will not be coalesced", unit->name, name,
-             obstacle_text(obstacle));
+        warn("%s %s; the writes of %s will not be coalesced", name, obstacle_text(obstacle),
+             unit->name);
 }
 
 static void check_command_line(const struct unit *unit, struct list words, bool is_server)

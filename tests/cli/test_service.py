@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.cli.command import as_user, needs_root
+from tests.cli.command import Command, as_user, needs_root
 from tests.cli.system import ETC, LIB, RUN, SHIM, System
 
 DROP_IN = f"{ETC}/app.service.d/zz-writefold.conf"
@@ -365,6 +365,17 @@ def test_doubt_gives_a_warning(system, programs, lines, cause):
     system.unit(lines)
     assert cause in system.warning("enable", "app")
     assert system.written_preload() == SHIM
+
+
+def test_program_with_address_sanitizer_starts(system, cli, folder):
+    subprocess.run(["gcc", "-fsanitize=address", "-xc", "-", "-o", folder / "checked"],
+                   input=b"int main(void){}", check=True)
+    system.unit("Environment=ASAN_OPTIONS=detect_leaks=0")
+    # This command's library exists outside the root too.
+    assert cli.attempt("service", "enable", "app", "--root", system.top).returncode == 0
+    start = Command("sh", "-c", 'set -a; . "$0"; echo "$ASAN_OPTIONS"; exec "$1"')
+    options = start(system.path(f"{ETC}/app.service.d/zz-writefold.env"), folder / "checked")
+    assert options.startswith("detect_leaks=0:")
 
 
 def test_hardened_unit_is_accepted(system):
