@@ -2,6 +2,7 @@
 
 #include "cli/service/messages.h"
 #include "cli/service/root.h"
+#include "cli/support/locate.h"
 #include "cli/target/program.h"
 
 #include <string.h>
@@ -41,7 +42,15 @@ static void check_program(const struct unit *unit, const char *name, bool is_ser
                  unit->name);
         return;
     }
-    enum obstacle obstacle = program_obstacle(path);
+    struct program program;
+    program_read(&program, path);
+    for (size_t i = 0; i < program.count; i++) {
+        if (program.executables[i].libc == LIBC_MUSL)
+            fail("%s runs %s, which is built for another C library than " LIBRARY_NAME
+                 " and might not start with it",
+                 unit->name, name);
+    }
+    enum obstacle obstacle = program.obstacle;
     if (obstacle == OBSTACLE_OTHER_LIBC || (is_server && obstacle == OBSTACLE_OTHER_MACHINE))
         fail("%s runs %s, which %s and might not start with it", unit->name, name,
              obstacle_text(obstacle));
