@@ -40,7 +40,7 @@ static void print_switch_help(void)
 {
     puts("Usage: writefold on PID...\n"
          "       writefold off PID...\n"
-         "Start or stop coalescing in each PID and its descendants, while they run.\n"
+         "Switch the shim on or off in each PID and its descendants, while they run.\n"
          "No byte is lost or reordered, and the counters run in both states.");
 }
 

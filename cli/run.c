@@ -84,7 +84,7 @@ static bool prepare_environment(const struct program *program, char **command)
         environment_add_shim(choice.library);
 
     if (program->obstacle != OBSTACLE_NONE)
-        complain("warning: %s %s; its writes will not be coalesced", command[0],
+        complain("warning: %s %s; its writes will not be merged", command[0],
                  obstacle_text(program->obstacle));
     else if (choice.objection && program->count)
         complain("warning: %s cannot load %s, and starts without it: %s", command[0],

@@ -286,7 +286,7 @@ void channel_complain(const struct channel *channel, enum channel_status status)
         break;
     case CHANNEL_DENIED:
         complain("no permission for %s: it takes the right to debug it; "
-                 "run as root or with CAP_SYS_PTRACE",
+                 "run as root with CAP_SYS_PTRACE, which a container may lack",
                  who);
         break;
     case CHANNEL_OTHER_VERSION:

@@ -175,7 +175,7 @@ static enum channel_status write_change(struct channel *channel, struct change *
     return status;
 }
 
-/* Switching off must always work; coalescing must not start on guessed settings. */
+/* Switching off must always work; holding must not start on guessed settings. */
 static enum channel_status change_damaged(struct channel *channel, struct change *change)
 {
     struct settings settings;

@@ -33,7 +33,7 @@ bool survey_tree(struct survey *survey, pid_t root, bool quiet);
 /* Every process that this user may read. */
 void survey_all(struct survey *survey);
 void survey_free(struct survey *survey);
-/* A warning for each process that no switch can make coalesce again. */
+/* A warning for each process that no switch can make hold writes again. */
 void survey_warn_of_retired(const struct survey *survey);
 
 /* May be called more than once for a process, and must then come to the same settings. */

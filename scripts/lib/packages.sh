@@ -31,14 +31,15 @@ need_packages() {
     fi
 }
 
-# need_bun VERSION FOLDER: unpacks Bun's own npm package there, where this machine can run it.
+# need_bun FOLDER: unpacks Bun's own npm package there, where this machine can run it.
 need_bun() {
-    [[ $(uname -m) == x86_64 && ! -x $2/bin/bun ]] && grep -qw avx2 /proc/cpuinfo || return 0
+    local version=1.3.14
+    [[ $(uname -m) == x86_64 && ! -x $1/bin/bun ]] && grep -qw avx2 /proc/cpuinfo || return 0
     command -v npm >/dev/null || need_packages npm
-    echo "Fetching Bun $1 from npm" >&2
-    mkdir -p "$2"
-    (cd "$2" && tar -xf "$(npm pack --silent "@oven/bun-linux-x64@$1")" --strip-components 1)
-    rm "$2"/*.tgz
+    echo "Fetching Bun $version from npm" >&2
+    mkdir -p "$1"
+    (cd "$1" && tar -xf "$(npm pack --silent "@oven/bun-linux-x64@$version")" --strip-components 1)
+    rm "$1"/*.tgz
 }
 
 # need_conda FOLDER PACKAGE...: installs conda-forge's packages there, where micromamba is at hand.

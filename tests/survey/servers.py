@@ -11,7 +11,6 @@ PROGRAMS = ROOT / "tests/survey/programs"
 # Seconds. The load keeps its connections through the turns of the other variants.
 KEEP_ALIVE = 3600
 # The same as scripts/test, which shares the folder.
-BUN_VERSION = "1.3.14"
 BUN = BUILD / "bun/bin/bun"
 POSTGRESQL_PROGRAMS = "/usr/lib/postgresql/15/bin"
 NETTY_JARS = ("buffer", "codec", "codec-http", "common", "handler", "resolver", "transport")
@@ -31,7 +30,7 @@ INSPIRCD_CONFIGURATION = """
 
 def fetch_bun() -> None:
     make("bash", "-c", 'source "$0" && need_bun "$@"', ROOT / "scripts/lib/packages.sh",
-         BUN_VERSION, BUN.parents[1])
+         BUN.parents[1])
     if not BUN.exists():
         raise Unavailable("Bun is fetched only for x86-64 with AVX2")
 
