@@ -23,9 +23,8 @@ all: $(if $(TRACER_LACKS),no-tracer) $(if $(filter 1,$(TRACER)),$(BUILD)/writefo
 BPF_OBJECTS := $(patsubst ebpf/bpf/%.c,$(BUILD)/bpf/%.o,$(wildcard ebpf/bpf/*.bpf.c)) \
 	$(BUILD)/bpf/sends.direct.o
 LOADER_OBJECTS := $(call objects,$(wildcard ebpf/loader/*.c))
-# The replay runs the shim's own policy, and the inspection its search of machine code.
-REPLAY_OBJECTS := $(call objects,$(wildcard ebpf/replay/*.c shim/policy/*.c) \
-	shim/process/machine_code.c)
+# The replay runs the shim's own policy.
+REPLAY_OBJECTS := $(call objects,$(wildcard ebpf/replay/*.c shim/policy/*.c))
 BPF_ARCH = $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
 BPF_FLAGS = -target bpf -O2 -g -ffreestanding -fdebug-prefix-map=$(CURDIR)=. -Wall -Wshadow \
 	$(if $(filter 1,$(WERROR)),-Werror) -D__TARGET_ARCH_$(BPF_ARCH) -Ishim -I. \

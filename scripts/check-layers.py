@@ -16,6 +16,7 @@ LAYERS = ("hooks", "calls", "process", "writer", "socket", "policy", "sys", "com
 SHIM = Path("shim")
 CLI = Path("cli")
 EBPF = Path("ebpf")
+REPLAY = EBPF / "replay"
 STATE_OWNER = SHIM / "socket/socket.c"
 
 # Those of ISO C11. A header of POSIX or Linux would let the policy call the system.
@@ -114,8 +115,10 @@ def upward_includes(shim: list[Source]) -> Iterator[str]:
 
 def forbidden_tool_includes(tools: list[Source]) -> Iterator[str]:
     for source in tools:
+        # The replay's very job is to run the shim's own policy.
+        allowed = ("common", "policy") if source.path.is_relative_to(REPLAY) else ("common",)
         for phrase, header in source.own_includes():
-            if header.is_relative_to(SHIM) and layer_of(header) != "common":
+            if header.is_relative_to(SHIM) and layer_of(header) not in allowed:
                 yield f"{phrase}, but of shim/ the tools may use only common/"
             if header.is_relative_to(CLI) and source.path.is_relative_to(EBPF / "bpf"):
                 yield f"{phrase}, but BPF programs may not use cli/"

@@ -21,10 +21,10 @@ extern void *bpf_rdonly_cast(const void *object, uint32_t type) __ksym __weak;
 
 #define VARIANT(program) program
 /* Apart, or an access within `pointer` would be looked up in the kernel's types too. */
-#define READ(type, pointer, field)        \
-    ({                                    \
-        type *object = (type *)(pointer); \
-        BPF_CORE_READ(object, field);     \
+#define READ(type, pointer, field)              \
+    ({                                          \
+        __auto_type object = (type *)(pointer); \
+        BPF_CORE_READ(object, field);           \
     })
 
 #endif

@@ -6,7 +6,7 @@
 #define WRITEFOLD_BPF_TRACE_COUNTS_H
 
 #include "common/counters.h"
-#include "common/protocols.h"
+#include "common/protocol_id.h"
 
 #define CALL_KINDS(X)       \
     X(WRITE, "write")       \

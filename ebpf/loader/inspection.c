@@ -3,9 +3,9 @@
 #include "cli/support/complain.h"
 #include "cli/target/procfs.h"
 #include "cli/target/program.h"
+#include "common/machine_code.h"
 #include "common/numbers.h"
 #include "ebpf/loader/mappings.h"
-#include "process/machine_code.h"
 
 #include <elf.h>
 #include <fcntl.h>

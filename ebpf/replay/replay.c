@@ -41,21 +41,20 @@ static struct policy_times times_of(const struct replay *replay, const struct re
                                  settings_max_delay(&replay->settings), thread->process->send_cost};
 }
 
-static struct batches *list_of(struct replay_socket *socket)
+static struct batches *list_of(struct replay_thread *holder, const struct replay_socket *socket)
 {
-    return socket->batch.has_reply ? &socket->holder->replies : &socket->holder->others;
+    return socket->batch.has_reply ? &holder->replies : &holder->others;
 }
 
-static void end_batch(const struct replay *replay, struct replay_socket *socket, uint64_t now,
-                      bool takes_along)
+static void end_batch(const struct replay *replay, struct replay_thread *thread,
+                      struct replay_socket *socket, uint64_t now, bool takes_along)
 {
-    struct replay_thread *thread = socket->holder;
     struct policy_flush flush = {
         socket->batch, times_of(replay, thread), mode_of(replay), socket->held_since,
         takes_along,   thread->batches,          socket->messages};
     flush.times.now = now;
     policy_note_flush(&socket->history, &thread->budget, &flush);
-    TAILQ_REMOVE(list_of(socket), socket, place);
+    TAILQ_REMOVE(list_of(thread, socket), socket, place);
     thread->batches--;
     thread->shared_batches -= socket->is_shared;
     thread->datagram_batches -= socket->protocol == PROTOCOL_UDP;
@@ -68,7 +67,7 @@ static void end_batch(const struct replay *replay, struct replay_socket *socket,
 static void flush(const struct replay *replay, struct replay_socket *socket)
 {
     if (socket->holder)
-        end_batch(replay, socket, times_of(replay, socket->holder).now, false);
+        end_batch(replay, socket->holder, socket, times_of(replay, socket->holder).now, false);
 }
 
 static void flush_list(const struct replay *replay, struct batches *list)
@@ -104,7 +103,7 @@ static void pass_time(const struct replay *replay, struct replay_thread *thread,
     uint64_t due = smaller(oldest_in(&thread->replies), oldest_in(&thread->others)) +
                    budget_window(&times, earns ? budget_held_writes(&thread->budget) : 0);
     while (due <= times.now && thread->batches)
-        end_batch(replay,
+        end_batch(replay, thread,
                   TAILQ_FIRST(TAILQ_EMPTY(&thread->others) ? &thread->replies : &thread->others),
                   due, false);
 }
@@ -192,7 +191,7 @@ static void begin_batch(struct replay_thread *thread, struct replay_socket *sock
     socket->holder = thread;
     socket->held_since = write->times.now;
     socket->batch.is_open = true;
-    TAILQ_INSERT_TAIL(list_of(socket), socket, place);
+    TAILQ_INSERT_TAIL(list_of(socket->holder, socket), socket, place);
 }
 
 static void hold(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
@@ -212,9 +211,9 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
         spare_send(thread, tally, event->duration / (write->is_datagram ? DATAGRAM_SAVING : 1));
     }
     if (policy_is_reply(write) && !socket->batch.has_reply) {
-        TAILQ_REMOVE(list_of(socket), socket, place);
+        TAILQ_REMOVE(list_of(socket->holder, socket), socket, place);
         socket->batch.has_reply = true;
-        TAILQ_INSERT_TAIL(list_of(socket), socket, place);
+        TAILQ_INSERT_TAIL(list_of(socket->holder, socket), socket, place);
     }
     socket->messages += begins_message;
     socket->batch.bytes += event->amount;
@@ -244,7 +243,7 @@ static void go_direct(struct replay *replay, struct replay_thread *thread,
     else
         tally->sends++;
     if (socket->holder)
-        end_batch(replay, socket, write->times.now, true);
+        end_batch(replay, socket->holder, socket, write->times.now, true);
     else
         policy_note_direct(&socket->history, write, &thread->window);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/ports.h"
-#include "common/protocols.h"
+#include "common/protocol_id.h"
 
 #define WRITERS_MAX 16
 #define REPORT_PATH_MAX 1024

@@ -1,6 +1,6 @@
 #include "process/code_check.h"
 
-#include "process/machine_code.h"
+#include "common/machine_code.h"
 #include "socket/barrier.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"

@@ -61,7 +61,8 @@ def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--combine", nargs="*", type=Path, metavar="PATH",
         help="measure nothing; report on these files or folders (the output folder), "
              "where a later result of a workload replaces an earlier one")
-    add("--docs", action="store_true", help="put a summary into docs/figures.md; by default, measure just what that shows")
+    add("--docs", action="store_true",
+        help="put a summary into docs/figures.md; by default, measure just what that shows")
     options = parser.parse_args(arguments)
     if options.docs:
         options.workloads = options.workloads or list(summary.WORKLOADS)

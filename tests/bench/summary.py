@@ -31,7 +31,8 @@ def _both(record: Record, metric: Metric, form: str) -> list[str]:
 def _capacity(record: Record) -> list[str]:
     load = BY_NAME[record.workload].load
     assert isinstance(load, Fanout)
-    return [*_both(record, lambda each: samples.offered(each) / load.viewers, "{:,.0f}"),
+    clients = load.viewers
+    return [*_both(record, lambda each: samples.offered(each) / clients, "{:,.0f}"),
             _with_quartiles(_ratios(record, samples.offered), "{:.1f}×")]
 
 

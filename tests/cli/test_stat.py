@@ -213,7 +213,8 @@ def test_metrics_by_service_have_no_pid(cli, folder, busy, group, service):
 def test_metrics_of_all_services_keep_them_apart(cli, stage, folder, busy):
     others = [write_in_tens(stage.start(cli, *IN_TENS), count) for count in (10, 20)]
     first, second = (f"0::/test-{busy.pid}-{letter}.service\n" for letter in "ab")
-    seeing = with_groups(cli, folder, {others[0].pid: first, busy.pid: second, others[1].pid: first})
+    groups = {others[0].pid: first, busy.pid: second, others[1].pid: first}
+    seeing = with_groups(cli, folder, groups)
     metrics = checked_metrics(seeing.attempt("stat", "--prometheus", "--by-service").stdout)
     assert metrics[f'writefold_writes_total{{service="test-{busy.pid}-a.service"}}'] == 30
     assert metrics[f'writefold_writes_total{{service="test-{busy.pid}-b.service"}}'] == 100

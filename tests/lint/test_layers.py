@@ -41,6 +41,13 @@ def test_a_clean_tree_passes(check):
     assert check({}) == ""
 
 
+def test_only_the_replay_may_use_the_policy(check):
+    assert check({"ebpf/replay/replay.c": '#include "policy/modes.h"\n'}) == ""
+    assert "may use only" in check({"ebpf/replay/replay.c": '#include "sys/clock.h"\n'})
+    assert "may use only" in check({"ebpf/replay/replay.c": "",
+                                    "ebpf/loader/main.c": '#include "policy/modes.h"\n'})
+
+
 def test_a_folder_without_the_shim_is_refused(root, tmp_path):
     result = subprocess.run([sys.executable, root / "scripts/check-layers.py", tmp_path],
                             capture_output=True, text=True)

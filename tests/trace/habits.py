@@ -1,4 +1,4 @@
-"""`habits.py HOST PORT HABIT [ARGUMENT]` sends to a test's sink in one way, until its input ends."""
+"""`habits.py HOST PORT HABIT [ARGUMENT]` sends to a test's sink until its input ends."""
 
 import ctypes
 import fcntl

@@ -224,8 +224,8 @@ def test_the_text_ends_with_a_command_that_works(bpf, writefold, run, start_read
     command = shlex.split(text.splitlines()[-1])
     assert command == ["writefold", "run", "--protocols", "tcp,unix", "--", *words]
     again = start_ready(writefold, *command[1:])
-    wait_until(lambda: json.loads(run(writefold, "stat", "--json", again.pid).stdout)["held_writes"],
-               "writes to be held")
+    stat = [writefold, "stat", "--json", again.pid]
+    wait_until(lambda: json.loads(run(*stat).stdout)["held_writes"], "writes to be held")
 
 
 def test_an_argument_that_is_no_plain_text_is_left_out(judge):

@@ -10,7 +10,6 @@ $(UNIT_PROGRAMS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(
 
 $(BUILD)/unit/policy $(BUILD)/unit/patterns: $(call objects,tests/unit/replay/replay.c)
 $(BUILD)/unit/window: $(call objects,shim/writer/window.c shim/socket/shard.c)
-$(BUILD)/unit/machine_code: $(call objects,shim/process/machine_code.c)
 $(BUILD)/unit/hold_times $(BUILD)/unit/conclusion: $(call objects,cli/support/statistics.c)
 $(BUILD)/unit/conclusion: $(call objects,$(addprefix ebpf/report/,conclusion.c side.c sample.c))
 $(BUILD)/unit/prediction: $(call objects,$(wildcard ebpf/replay/*.c) \

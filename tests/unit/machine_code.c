@@ -1,5 +1,5 @@
 /* Sequences that compilers produce, for the architecture that the test runs on. */
-#include "process/machine_code.h"
+#include "common/machine_code.h"
 
 #include "common/numbers.h"
 #include "unit.h"

@@ -1,9 +1,12 @@
-#include "process/machine_code.h"
+#include "common/machine_code.h"
 
 #include "common/numbers.h"
-#include "sys/kernel.h"
 
 #include <string.h>
+#include <sys/syscall.h>
+
+/* The same on every architecture, and newer than the oldest headers. */
+#define IO_URING_ENTER 426
 
 /* In bytes of code. */
 enum {
@@ -22,7 +25,7 @@ static bool is_sending_call(uint32_t number)
     case SYS_sendfile:
     case SYS_splice:
     case SYS_shutdown:
-    case CALL_IO_URING_ENTER:
+    case IO_URING_ENTER:
         return true;
     default:
         return false;
