@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -147,8 +148,9 @@ def test_an_interrupted_run_leaves_no_process(root, tmp_path):
 
 def test_the_demo_prints_both_sides_and_histograms_or_a_reason(root, writefold):
     printed = subprocess.check_output([root / "scripts/demo", "--seconds", "0.2"], text=True)
-    rows = {line[:31].strip(): line[31:].replace(",", "").split() for line in printed.splitlines()}
-    without, shimmed, _ = rows["send calls for 1,000 deliveries"]
+    row = re.search(r"^send calls per 1000 messages +(\d+) +(\d+) +[\d.]+× less$",
+                    printed.replace(",", ""), re.MULTILINE)
+    without, shimmed = row.groups()
     assert int(without) == 1000 > int(shimmed)
     may_trace = subprocess.run([writefold, "trace", "--check"], capture_output=True).returncode == 0
     assert ("No histograms" in printed) != may_trace

@@ -54,7 +54,9 @@ static void teach(struct link *link)
         /* There the calls can come too slowly to pay for one. */
         if (running_on(ON_TSAN | ON_QEMU) && !writer_count())
             earn_a_writer();
-        turn_on_and_off(link->fd);
+        /* Reading the counters is slow too, so it is done between bursts. */
+        for (int turn = 0; turn < BURST; turn++)
+            turn_on_and_off(link->fd);
     }
     CHECK_THAT(ready_now(), ==, 0);
 }

@@ -476,7 +476,7 @@ SCENARIO(a_vfork_child_starts_with_no_signal_blocked, .profiles = "delay")
 }
 
 /* Its close takes the socket from the parent too, and none of the parent's hooks runs. */
-SCENARIO(a_child_that_shares_the_descriptor_table_loses_nothing)
+SCENARIO(a_child_that_shares_the_descriptor_table_loses_nothing, .retires = "*")
 {
     skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "the sanitizer or emulator cannot follow such a clone");
     MUST(pipe(gate.pipe));

@@ -212,20 +212,16 @@ SCENARIO(perror_does_not_overtake)
 }
 
 /* Only the caller's RUNPATH finds the module, so the shim's dlopen must not become the caller. */
-#ifdef __GLIBC__
-#define IF_BOUND_DEEPLY "RTLD_DEEPBIND"
-#else
-#define IF_BOUND_DEEPLY NULL
-#endif
-
-SCENARIO(a_loaded_module_does_not_overtake, .retires = IF_BOUND_DEEPLY,
+SCENARIO(a_loaded_module_does_not_overtake, .retires = "RTLD_DEEPBIND",
          .ways = "RTLD_DEEPBIND RTLD_LOCAL")
 {
     enum {
         DEEP_BINDING = 8
-    }; /* musl has no such name, and ignores the flag */
+    }; /* musl has no such name */
     skip_on(ON_ASAN | ON_TSAN, "the sanitizers refuse deep binding, and hide the caller");
     bool binds_deeply = either_way("RTLD_DEEPBIND", "RTLD_LOCAL");
+    if (binds_deeply)
+        skip_on(ON_MUSL, "musl has no deep binding");
     struct link *link = link_holding(0);
     void *module = dlopen("libplugin.so", RTLD_NOW | (binds_deeply ? DEEP_BINDING : 0));
     CHECK(module);
