@@ -17,8 +17,8 @@ SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(SHIM_SOURCES))
 
 IS_GLIBC := $(shell $(CC) $(CPPFLAGS) $(CFLAGS) -E -dM -include limits.h -x c /dev/null \
 	2>/dev/null | grep -w 'define __GLIBC__')
-# These make the library load on an older glibc than the one it is built with: see old_glibc.S.
-SHIM_IMPORTS := $(if $(IS_GLIBC),$(addprefix $(BUILD)/imports/,libdl.so.2 libpthread.so.0 librt.so.1))
+# This makes the library load on an older glibc than the one it is built with: see old_libdl.S.
+SHIM_IMPORTS := $(if $(IS_GLIBC),$(BUILD)/imports/libdl.so.2)
 SHIM_LDLIBS := -Wl,--push-state,--no-as-needed $(SHIM_IMPORTS) -Wl,--pop-state
 
 all: $(BUILD)/libwritefold.so
@@ -32,10 +32,9 @@ $(BUILD)/pic/%.o: %.c | $(BUILD)/pic/platform.i
 	@mkdir -p $(@D)
 	$(COMPILE) $(SHIM_CFLAGS) -c $< -o $@
 
-$(SHIM_IMPORTS): shim/old_glibc.S shim/old_glibc.map | $(BUILD)/pic/platform.i
+$(SHIM_IMPORTS): shim/old_libdl.S shim/old_libdl.map | $(BUILD)/pic/platform.i
 	@mkdir -p $(@D)
-	$(LINK) -shared -nostdlib -DPART_$(basename $(basename $(@F))) -Wl,-soname,$(@F) \
-		-Wl,--version-script=shim/old_glibc.map $< -o $@
+	$(LINK) -shared -nostdlib -Wl,-soname,$(@F) -Wl,--version-script=shim/old_libdl.map $< -o $@
 
 $(BUILD)/libwritefold.so: $(SHIM_OBJECTS) $(SHIM_IMPORTS) shim/exports.map
 	$(LINK) $(SHIM_LDFLAGS) $(SHIM_OBJECTS) -o $@ $(SHIM_LDLIBS)

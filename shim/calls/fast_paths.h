@@ -4,10 +4,10 @@
 #include "calls/descriptor.h"
 #include "process/scheduling.h"
 #include "socket/shard.h"
+#include "sys/libpthread.h"
 #include "sys/probes.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 /* The usual case: the write joins a batch that has room for it. */
 static inline bool append_to_batch(struct socket *socket, int fd, const struct iovec *parts,
@@ -16,7 +16,7 @@ static inline bool append_to_batch(struct socket *socket, int fd, const struct i
     if (size - 1 >= live_setting(SETTING_SMALL) || live_settings_are_stale() ||
         !this_scheduling.may_hold)
         return false;
-    pthread_testcancel();
+    LIBPTHREAD(pthread_testcancel)();
     if (!thread_enter())
         return false;
     lock_take(&socket->lock);

@@ -3,12 +3,12 @@
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/clock.h"
+#include "sys/libpthread.h"
 #include "sys/real.h"
 #include "sys/signals.h"
 #include "writer/window.h"
 
 #include <errno.h>
-#include <pthread.h>
 
 /* A call that took longer than this, and its work's share, has slept. */
 #define QUICKEST_SLEEP (15 * MICROSECOND)
@@ -137,7 +137,7 @@ bool wait_knows_of_room(int fd)
     struct socket *socket = table_socket(fd);
     if (!socket || !socket_holds(socket))
         return false;
-    pthread_testcancel();
+    LIBPTHREAD(pthread_testcancel)();
     if (!thread_enter())
         return false;
     lock_take(&socket->lock);

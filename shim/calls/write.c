@@ -5,6 +5,7 @@
 #include "calls/wait.h"
 #include "sys/clock.h"
 #include "sys/inspect.h"
+#include "sys/libpthread.h"
 #include "sys/real.h"
 #include "sys/signals.h"
 #include "writer/writer.h"
@@ -281,7 +282,7 @@ bool write_begin(struct write_call *call)
         datagram_prepare(write, &call->envelope);
     while (write->socket) {
         if (write->parts || progress.remainder_waits)
-            pthread_testcancel();
+            LIBPTHREAD(pthread_testcancel)();
         if (!progress.remainder_waits)
             signals_watch();
         if (!thread_enter())

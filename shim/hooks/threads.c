@@ -2,10 +2,10 @@
 #include "calls/wait.h"
 #include "hooks/syscall.h"
 #include "socket/barrier.h"
+#include "sys/libpthread.h"
 #include "sys/signals.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
 
 #define SLEEPS(name, arguments, ...) \
@@ -31,7 +31,7 @@ ALWAYS_INLINE bool may_take(sem_t *semaphore, bool is_timed)
         return true;
     }
     signals_watch();
-    if (sem_getvalue(semaphore, &value) || value <= 0)
+    if (LIBPTHREAD(sem_getvalue)(semaphore, &value) || value <= 0)
         return may_sleep(THREAD_SLEEPS, is_timed);
     wait_for_thread(THREAD_FINDS_WORK);
     return true;

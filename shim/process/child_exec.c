@@ -1,10 +1,10 @@
 #include "process/child_exec.h"
 
 #include "socket/table.h"
+#include "sys/libpthread.h"
 #include "sys/signals.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sys/mman.h>
 
 /* A server with fewer descriptors has little to lose, and may fork for each connection. */
@@ -38,11 +38,11 @@ void child_exec_before_fork(bool is_followed)
     long page = KERNEL(SYS_mmap, NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_mutexattr_t kind;
-    if (page < 0 || pthread_mutexattr_init(&kind))
+    if (page < 0 || LIBPTHREAD(pthread_mutexattr_init)(&kind))
         return;
     for_next_child = (pthread_mutex_t *)page;
-    if (pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED) ||
-        pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST) ||
+    if (LIBPTHREAD(pthread_mutexattr_setpshared)(&kind, PTHREAD_PROCESS_SHARED) ||
+        LIBPTHREAD(pthread_mutexattr_setrobust)(&kind, PTHREAD_MUTEX_ROBUST) ||
         pthread_mutex_init(for_next_child, &kind)) {
         unmap(for_next_child);
         for_next_child = NULL;
@@ -65,7 +65,7 @@ void child_exec_check(void)
     if (!PEEK(latest.mutex) || signals_in_handler() || !lock_try(&latest.lock))
         return;
     pthread_mutex_t *mutex = PEEK(latest.mutex);
-    int result = mutex ? pthread_mutex_trylock(mutex) : EBUSY;
+    int result = mutex ? LIBPTHREAD(pthread_mutex_trylock)(mutex) : EBUSY;
     if (result == 0 || result == EOWNERDEAD)
         pthread_mutex_unlock(mutex);
     if (result == EOWNERDEAD) {
@@ -99,7 +99,7 @@ void child_exec_begin(void)
     pthread_mutex_t *mutex = table_is_started() ? atomic_load(&from_parent) : NULL;
     /* The parent takes it for an instant at a time, but may be stopped or killed with it. */
     for (int tries = 0; mutex && !taken && !signals_in_handler() && tries < 100; tries++) {
-        int result = pthread_mutex_trylock(mutex);
+        int result = LIBPTHREAD(pthread_mutex_trylock)(mutex);
         if (result == 0 || result == EOWNERDEAD)
             taken = mutex;
     }

@@ -1,8 +1,9 @@
 #include "sys/real.h"
 
+#include "sys/libpthread.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdbool.h>
 
 extern struct real_symbol __start_real_symbols[] __attribute__((visibility("hidden")));
 extern struct real_symbol __stop_real_symbols[] __attribute__((visibility("hidden")));
@@ -22,7 +23,7 @@ static long missing(void)
 
 static void *find_next(const struct real_symbol *symbol)
 {
-    void *next = dlsym(RTLD_NEXT, symbol->name);
+    void *next = dlsym(symbol->is_import ? RTLD_DEFAULT : RTLD_NEXT, symbol->name);
 #ifdef __GLIBC__
     /* Asking for a version at once would pass over the next preload library, which has none. */
     if (symbol->version && next == dlvsym(RTLD_NEXT, symbol->name, symbol->other_version)) {
@@ -52,6 +53,7 @@ void real_bind_all(void)
     static _Atomic bool is_bound;
     if (atomic_exchange(&is_bound, true))
         return;
+    libpthread_load();
     for (struct real_symbol *symbol = __start_real_symbols; symbol < __stop_real_symbols; symbol++)
         real_bind(symbol);
 }

@@ -4,6 +4,7 @@
 #include "common/numbers.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 struct real_symbol {
     const char *name;
@@ -11,12 +12,14 @@ struct real_symbol {
     /* Where glibc has two versions that behave differently: the one to call, and the other. */
     const char *version;
     const char *other_version;
+    bool is_import; /* not hooked, so it is the first of that name, as the loader would choose */
 };
 
-/* The linker gathers them, so that real_bind_all() needs no list. */
+/* The linker gathers them, so that real_bind_all() needs no list. Left to itself, the compiler
+ * would align them more widely, with gaps between. */
 #define REAL_SYMBOL(variable, ...)     \
     static struct real_symbol variable \
-        __attribute__((section("real_symbols"), used, aligned(32))) = {.name = __VA_ARGS__}
+        __attribute__((section("real_symbols"), used, aligned(8))) = {.name = __VA_ARGS__}
 
 /* Run at start, or before a dlopen that comes sooner. Later, dlsym is not safe: in a signal
  * handler, a vfork child, or a thread that a constructor waits for with the loader's lock. */

@@ -1,6 +1,7 @@
 #include "sys/thread.h"
 
-#include <pthread.h>
+#include "sys/libpthread.h"
+
 #include <string.h>
 
 /* glibc keeps this many keys inside the thread; a later one needs malloc. */
@@ -56,7 +57,8 @@ static void thread_exits(void *unused)
 
 void thread_start(struct thread_events events)
 {
-    if (pthread_key_create(&exit_key, thread_exits) != 0 || exit_key >= KEYS_WITHOUT_MALLOC)
+    if (LIBPTHREAD(pthread_key_create)(&exit_key, thread_exits) != 0 ||
+        exit_key >= KEYS_WITHOUT_MALLOC)
         events.ends = NULL;
     handlers = events;
     /* It may have entered already, from an earlier library's constructor, and so may others. */
@@ -99,7 +101,7 @@ void thread_prepare(void)
     this_thread.turn = this_thread.window = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
     atomic_fetch_add(&program_threads, !this_thread.is_writer);
     if (handlers.ends)
-        pthread_setspecific(exit_key, &this_thread);
+        LIBPTHREAD(pthread_setspecific)(exit_key, &this_thread);
 }
 
 void thread_deliver_signals(void)

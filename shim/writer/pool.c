@@ -2,6 +2,7 @@
 
 #include "policy/modes.h"
 #include "sys/clock.h"
+#include "sys/libpthread.h"
 #include "sys/live_settings.h"
 #include "sys/thread.h"
 #include "writer/window.h"
@@ -9,7 +10,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -43,17 +43,17 @@ bool pool_start_thread(void *(*run)(void *), void *argument)
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    LIBPTHREAD(pthread_sigmask)(SIG_SETMASK, &all, &before);
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     if (stack_size)
-        pthread_attr_setstacksize(&attributes, stack_size);
-    bool started = pthread_create(&thread, &attributes, run, argument) == 0;
+        LIBPTHREAD(pthread_attr_setstacksize)(&attributes, stack_size);
+    bool started = LIBPTHREAD(pthread_create)(&thread, &attributes, run, argument) == 0;
     pthread_attr_destroy(&attributes);
     if (started)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+        LIBPTHREAD(pthread_detach)(thread);
+    LIBPTHREAD(pthread_sigmask)(SIG_SETMASK, &before, NULL);
     errno = saved_errno;
     return started;
 }

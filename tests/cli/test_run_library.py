@@ -118,6 +118,15 @@ def test_program_on_the_oldest_glibc_gets_the_shim(both, compile_burst):
 
 
 @needs_old_systems
+@pytest.mark.parametrize("tags", ["--disable-new-dtags", "--enable-new-dtags"])
+def test_program_on_the_oldest_glibc_can_load_its_other_parts_later(both, compile_burst, tags):
+    """With RUNPATH, a search by the shim would find this machine's parts."""
+    late = BURST.with_name("late_librt.c")
+    options = ["-D_GNU_SOURCE", late, f"-Wl,{tags},--no-as-needed", "-ldl"]
+    assert_holds(both, compile_burst(*for_glibc(OLDEST, *options)))
+
+
+@needs_old_systems
 def test_program_on_too_old_a_glibc_starts_without_the_shim(both, compile_burst):
     program = compile_burst(*for_glibc(TOO_OLD))
     assert "needs glibc 2.28" in warning_of(both, program)
@@ -127,7 +136,7 @@ def test_program_on_too_old_a_glibc_starts_without_the_shim(both, compile_burst)
 
 @needs_old_systems
 def test_program_that_brings_only_part_of_its_glibc_starts_without_the_shim(both, compile_burst):
-    """RUNPATH does not serve the shim, which would get this machine's libpthread."""
+    """RUNPATH does not serve the shim, which would get this machine's libdl."""
     program = compile_burst(*for_glibc(OLDEST, "-Wl,--enable-new-dtags"))
     assert "cannot load" in warning_of(both, program)
 

@@ -32,10 +32,10 @@ def exports_of(path):
     return {name.split("@")[0] for name in symbols_of(path)}
 
 
-def test_it_needs_only_libc_and_its_older_parts(library):
+def test_it_needs_only_libc_and_libdl(library):
     needed = set(re.findall(r"\(NEEDED\).*\[(.+)\]", output_of("readelf", "--dynamic", library)))
     assert "libc.so.6" in needed
-    assert all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
+    assert all(re.match(r"(libc|libdl)\.so|ld-linux", name) for name in needed), needed
 
 
 def test_it_needs_no_later_glibc_than_the_oldest(library):

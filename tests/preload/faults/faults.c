@@ -135,7 +135,7 @@ typedef int create_function(pthread_t *thread, const pthread_attr_t *attributes,
 sendmsg_function __real_kernel_sendmsg, __wrap_kernel_sendmsg;
 sendmmsg_function __real_kernel_sendmmsg, __wrap_kernel_sendmmsg;
 map_function __real_kernel_map, __wrap_kernel_map;
-create_function __real_pthread_create, __wrap_pthread_create;
+static create_function *real_create;
 
 static size_t length_of(const struct msghdr *message)
 {
@@ -216,12 +216,12 @@ void *__wrap_kernel_map(size_t size)
     return strikes(KNOB_MAP) ? NULL : __real_kernel_map(size);
 }
 
-int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+static int create_or_fail(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*start)(void *), void *argument)
 {
     if (strikes(KNOB_THREAD))
         return EAGAIN;
-    return __real_pthread_create(thread, attributes, start, argument);
+    return real_create(thread, attributes, start, argument);
 }
 
 void *__real_dlsym(void *library, const char *name);
@@ -234,5 +234,8 @@ void *__wrap_dlsym(void *library, const char *name)
         if (strncmp(at, name, strlen(name)) == 0 && at[strlen(name)] == ':')
             return NULL;
     }
-    return __real_dlsym(library, name);
+    if (strcmp(name, "pthread_create") != 0)
+        return __real_dlsym(library, name);
+    real_create = __real_dlsym(library, name);
+    return create_or_fail;
 }
