@@ -1,6 +1,6 @@
 #include "sys/real.h"
 
-#include "sys/libpthread.h"
+#include "sys/libc_parts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -53,7 +53,7 @@ void real_bind_all(void)
     static _Atomic bool is_bound;
     if (atomic_exchange(&is_bound, true))
         return;
-    libpthread_load();
+    libc_parts_load();
     for (struct real_symbol *symbol = __start_real_symbols; symbol < __stop_real_symbols; symbol++)
         real_bind(symbol);
 }

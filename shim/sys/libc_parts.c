@@ -1,4 +1,4 @@
-#include "sys/libpthread.h"
+#include "sys/libc_parts.h"
 
 #ifdef __GLIBC__
 
@@ -24,7 +24,7 @@ static void load_beside(const char *libc, const char *name)
         (void)dlerror();
 }
 
-void libpthread_load(void)
+void libc_parts_load(void)
 {
     const char *version = gnu_get_libc_version();
     Dl_info libc;
@@ -36,7 +36,7 @@ void libpthread_load(void)
 
 #else
 
-void libpthread_load(void)
+void libc_parts_load(void)
 {
 }
 
