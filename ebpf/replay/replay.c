@@ -9,6 +9,11 @@
 #define BATCH_COST 500
 /* Of a datagram's cost, this part goes if it shares a message. Loopback still delivers each one. */
 #define DATAGRAM_SAVING 3
+/* After its traced duration, a send takes this fraction more: to return, and to refill caches. */
+#define SEND_AFTERMATH 4
+/* The tracer's own start slows the program, before a thread has had time to save up. Debt from this
+ * time is forgiven, since one pause would weigh heavily in a short trace. */
+#define WARM_UP (50 * MILLISECOND)
 
 #define UNFOLDED_EPOLL_EVENTS (EPOLLET | EPOLLONESHOT | EPOLLEXCLUSIVE | EPOLLWAKEUP)
 
@@ -92,16 +97,27 @@ static uint64_t oldest_in(const struct batches *list)
     return TAILQ_EMPTY(list) ? UINT64_MAX : TAILQ_FIRST(list)->held_since;
 }
 
-/* Moves the thread's clock on. The writer has flushed meanwhile if the window ended. */
+static uint64_t window_ends_at(const struct replay *replay, struct replay_thread *thread,
+                               const struct policy_times *times)
+{
+    if (!thread->batches)
+        return UINT64_MAX;
+    bool earns = !modes[mode_of(replay)].waits_out_window && !thread->datagram_batches;
+    return smaller(oldest_in(&thread->replies), oldest_in(&thread->others)) +
+           budget_window(times, earns ? budget_held_writes(&thread->budget) : 0);
+}
+
+/* Moves the thread's clock on. The writer has ticked meanwhile, and flushed if the window ended. */
 static void pass_time(const struct replay *replay, struct replay_thread *thread, uint64_t traced_at)
 {
     thread->traced_at = larger(thread->traced_at, traced_at);
-    if (!thread->batches)
-        return;
     struct policy_times times = times_of(replay, thread);
-    bool earns = !modes[mode_of(replay)].waits_out_window && !thread->datagram_batches;
-    uint64_t due = smaller(oldest_in(&thread->replies), oldest_in(&thread->others)) +
-                   budget_window(&times, earns ? budget_held_writes(&thread->budget) : 0);
+    uint64_t due = window_ends_at(replay, thread, &times);
+    uint64_t woke_at = smaller(thread->tick_at, due);
+    if (woke_at <= times.now) {
+        budget_watch(&thread->budget, woke_at);
+        thread->tick_at = times.now + times.delay - (times.now - woke_at) % times.delay;
+    }
     while (due <= times.now && thread->batches)
         end_batch(replay, thread,
                   TAILQ_FIRST(TAILQ_EMPTY(&thread->others) ? &thread->replies : &thread->others),
@@ -220,8 +236,8 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
     socket->batch.writes++;
     socket->batch.ends_with_more = write->has_more;
     budget_note_held(&thread->budget);
-    budget_watch(&thread->budget, write->times.now);
     thread->ahead += (int64_t)event->duration - COPY_COST;
+    thread->aftermath = event->duration / SEND_AFTERMATH;
     if (policy_trigger(write, socket->batch) != TRIGGER_COUNT)
         flush(replay, socket);
 }
@@ -407,12 +423,18 @@ static void play_epoll_call(struct replay *replay, struct replay_thread *thread,
 void replay_event(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
                   const struct event *event)
 {
+    if (!replay->began_at)
+        replay->began_at = event->time;
+    if (event->time < replay->began_at + WARM_UP && PEEK(thread->budget.debt) > 0)
+        POKE(thread->budget.debt, 0);
     if (event->flags & EVENT_FOLLOWS_LOSS) {
         go_idle(replay, thread);
     } else if (thread->batches) {
         /* Its own sends wake the peers that preempt it, and it would not have made them. */
-        thread->ahead += (int64_t)smaller(event->queued, excess(event->time, thread->traced_at));
+        thread->ahead += (int64_t)smaller((uint64_t)event->queued + thread->aftermath,
+                                          excess(event->time - event->duration, thread->traced_at));
     }
+    thread->aftermath = 0;
     pass_time(replay, thread, event->time - event->duration);
     if (socket && socket->holder && socket->holder != thread)
         pass_time(replay, socket->holder, event->time);

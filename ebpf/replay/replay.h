@@ -19,6 +19,7 @@
 struct replay {
     struct settings settings;
     struct tally *tallies; /* one for each protocol */
+    uint64_t began_at;
     struct path {
         struct datagram latest;
         uint64_t tag;
@@ -54,7 +55,9 @@ struct replay_thread {
     uint32_t missed_epoll_calls;
     bool undoes_epoll_changes;
     uint64_t traced_at; /* its last event */
+    uint64_t tick_at;   /* the writer's next look at its budget, on its own clock */
     int64_t ahead;
+    uint32_t aftermath; /* of its last event, if that was a held write */
 };
 
 struct replay_socket {

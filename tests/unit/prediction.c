@@ -97,6 +97,23 @@ TEST(a_loop_that_mostly_computes_earns_none)
     assert_in_range(percent(verdict()->predictions[0].merged_share), 0, 1);
 }
 
+/* As uvicorn does. The writer learns of the last write only at its next tick. */
+TEST(a_loop_that_tidies_up_after_its_replies_keeps_holding)
+{
+    start(10000);
+    for (uint32_t turn = 0; turn < 300; turn++) {
+        for (uint32_t write = 0; write < 500; write++) {
+            if (write % 50 == 0)
+                happen(EVENT_READ, 1, 1 + write / 50);
+            compute(SEND + MICROSECOND / 2);
+            happen(EVENT_WRITE, 1, 1 + write / 50);
+        }
+        compute((600 + turn % 7 * 30) * MICROSECOND);
+        happen(EVENT_TURN, 1, 0);
+    }
+    assert_in_range(percent(verdict()->predictions[0].merged_share), 95, 98);
+}
+
 TEST(a_sleep_parts_the_writes_of_two_threads)
 {
     start(10000);
@@ -168,6 +185,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_saturated_broadcast_earns_a_long_window),
         cmocka_unit_test(a_loop_that_mostly_computes_earns_none),
+        cmocka_unit_test(a_loop_that_tidies_up_after_its_replies_keeps_holding),
         cmocka_unit_test(a_sleep_parts_the_writes_of_two_threads),
         cmocka_unit_test(short_connections_learn_from_each_other),
         cmocka_unit_test(lost_events_are_not_taken_for_a_long_wait),
