@@ -1,5 +1,7 @@
 #include "sys/libc_parts.h"
 
+#include <features.h> /* defines __GLIBC__ */
+
 #ifdef __GLIBC__
 
 #include "common/text.h"
