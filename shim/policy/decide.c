@@ -89,16 +89,21 @@ bool policy_starts_writer(const struct policy_write *write, struct missed_saving
            PEEK(missed->millisends) / 1000 >= writer_cost(price, write->times.delay);
 }
 
+static bool belongs_in_kernel(const struct policy_write *write, struct policy_batch batch)
+{
+    return modes[write->mode].holds_in_kernel || write->shuns_queue || batch.is_in_kernel;
+}
+
 /* A batch is all in the queue or all in the kernel, and MSG_MORE must not delay earlier bytes. */
 bool policy_suits_batch(const struct policy_write *write, struct policy_batch batch)
 {
-    return !batch.is_open || (modes[write->mode].holds_in_kernel == batch.is_in_kernel &&
+    return !batch.is_open || (belongs_in_kernel(write, batch) == batch.is_in_kernel &&
                               (batch.ends_with_more || !write->has_more));
 }
 
 enum hold_place policy_place(const struct policy_write *write, struct policy_batch batch)
 {
-    if (!modes[write->mode].holds_in_kernel)
+    if (!belongs_in_kernel(write, batch))
         return HOLD_IN_QUEUE;
     /* The last write of a batch pushes it by going direct. */
     bool goes_direct = batch.program_corks || write->has_more || write->count > POLICY_MOST_PARTS ||
@@ -115,6 +120,13 @@ enum trigger policy_trigger(const struct policy_write *write, struct policy_batc
 {
     bool is_full = batch.bytes >= write->batch_bytes || batch.writes >= policy_most_writes(write);
     return is_full ? TRIGGER_BATCH : TRIGGER_COUNT;
+}
+
+/* A batch that is exactly as long as the socket's last run is probably complete. */
+bool policy_expects_more(const struct history *history, struct policy_batch batch)
+{
+    return !batch.program_corks && !batch.ends_with_more &&
+           history->run + batch.writes != history->last_runs[0];
 }
 
 enum direct_way policy_direct_way(const struct policy_write *write, struct policy_batch batch)

@@ -10,6 +10,10 @@
 
 #define POLICY_MOST_PARTS 32 /* of a write that the shim sends without copying it */
 
+/* A peer that has sent within this time may send again while bytes are corked. A kill would then
+ * reset the connection and discard them, so other output ends such a socket's batch. */
+#define POLICY_RECENT_INPUT (250 * MILLISECOND)
+
 /* The socket as the write finds it. */
 struct policy_batch {
     uint32_t bytes;
@@ -53,6 +57,8 @@ bool policy_is_reply(const struct policy_write *write);
 /* With the write in the batch: why that leaves at once, or TRIGGER_COUNT if it stays. */
 enum trigger policy_trigger(const struct policy_write *write, struct policy_batch batch);
 uint32_t policy_most_writes(const struct policy_write *write);
+/* Before other output: whether a TCP batch should continue in the kernel, or else leave. */
+bool policy_expects_more(const struct history *history, struct policy_batch batch);
 
 /* How a write that is not held gets past an open batch. */
 enum direct_way {

@@ -44,6 +44,7 @@ struct policy_write {
     bool could_join;   /* that datagram could share a message with the last one on its path */
     bool has_more;     /* MSG_MORE */
     bool after_read;   /* the first write since the socket was read */
+    bool shuns_queue;  /* the queue would not be safe for it */
     uint32_t barriers; /* changes with each call that would flush this socket */
     bool reply;        /* that write, or a later one in the same turn */
 
