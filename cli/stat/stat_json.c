@@ -22,6 +22,7 @@ static void add_group(struct json *json, const char *key, const struct counter_i
 static void add_counters(struct json *json, const struct counters *counters)
 {
     add_members(json, total_table, counters->totals, TOTAL_COUNT);
+    add_members(json, &held_in_kernel_info, &counters->held_in_kernel, 1);
     json_number(json, "ratio", counters_ratio(counters));
     add_group(json, "direct_writes", reason_table, counters->direct_writes, REASON_COUNT);
     add_group(json, "flushes", trigger_table, counters->flushes, TRIGGER_COUNT);

@@ -128,6 +128,8 @@ void print_prometheus(const struct summary *summaries, size_t count)
     print_processes(all, "processes_unreadable", count_unreadable,
                     "Processes left out because they could not be read");
     print_plain(all, GROUP(total_table, totals), "_total", "counter");
+    struct group in_kernel = {&held_in_kernel_info, 1, offsetof(struct counters, held_in_kernel)};
+    print_plain(all, in_kernel, "_total", "counter");
     print_plain(all, GROUP(gauge_table, gauges), "", "gauge");
     print_labelled(all, GROUP(reason_table, direct_writes), "direct_writes", "reason",
                    "Writes that were not held, by reason");

@@ -129,6 +129,7 @@ void print_table(const struct summary *summary)
     print_line("ratio", ratio_cell(counters), "Writes for each send");
     print_counters(total_table + TOTAL_SENDS + 1, counters->totals + TOTAL_SENDS + 1,
                    TOTAL_COUNT - TOTAL_SENDS - 1);
+    print_counters(&held_in_kernel_info, &counters->held_in_kernel, 1);
     puts("\nnow");
     print_counters(gauge_table, counters->gauges, GAUGE_COUNT);
 

@@ -58,12 +58,11 @@ double hold_mean(const struct counters *counters)
 double hold_percentile(const struct counters *counters, double fraction)
 {
     double rank = fraction * (double)hold_count(counters);
-    for (unsigned step = 1, first = 0, end; first < HOLD_BUCKETS && rank > 0; step++, first = end) {
-        end = counters->from_older_library ? hold_first_bucket(step) : step;
-        double count = (double)hold_count_between(counters, first, end);
+    for (unsigned bucket = 0; bucket < HOLD_BUCKETS && rank > 0; bucket++) {
+        double count = (double)counters->hold_buckets[bucket];
         if (rank <= count) {
-            double low = hold_bucket_start(first);
-            double high = hold_bucket_start(end);
+            double low = hold_bucket_start(bucket);
+            double high = hold_bucket_start(bucket + 1);
             return isinf(high) ? low : low + (high - low) * rank / count;
         }
         rank -= count;

@@ -3,6 +3,7 @@
 #include "cli/support/complain.h"
 #include "cli/support/monotonic.h"
 #include "cli/target/search.h"
+#include "common/numbers.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -62,10 +63,10 @@ static enum channel_status search_mapping(struct channel *channel, uint64_t star
         if (!found)
             continue;
         memcpy(header, found, sizeof *header);
-        channel->layout = layout_find(header);
-        if (!channel->layout)
+        if (header->version != CONTROL_VERSION)
             return CHANNEL_OTHER_VERSION;
-        return header->size <= end - header->address ? CHANNEL_OK : CHANNEL_DAMAGED;
+        bool fits = header->size >= CONTROL_BASE_SIZE && header->size <= end - header->address;
+        return fits ? CHANNEL_OK : CHANNEL_DAMAGED;
     }
     return CHANNEL_NO_SHIM;
 }
@@ -185,21 +186,26 @@ enum channel_status channel_lock(struct channel *channel)
     return CHANNEL_OK;
 }
 
+static bool is_sound(const struct control_block *block)
+{
+    size_t added_end = offsetof(struct control_block, added) + sizeof block->added;
+    return block->retired <= DEMOTION_COUNT && block->kernel_only <= DEMOTION_COUNT &&
+           block->added_count <= (block->header.size < added_end ? 0 : CONTROL_ADDED_MAX);
+}
+
 enum channel_status channel_read(struct channel *channel)
 {
     const struct control_header found = channel->block.header;
     for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
         struct control_block block = {0};
-        enum channel_status status = read_memory(channel, &block, found.size, found.address);
+        enum channel_status status =
+            read_memory(channel, &block, smaller(found.size, sizeof block), found.address);
         if (status != CHANNEL_OK)
             return status;
-        if (memcmp(&block.header, &found, sizeof found) != 0 ||
-            (block.retired && !layout_has_demotion(channel->layout, block.retired - 1)))
+        if (memcmp(&block.header, &found, sizeof found) != 0 || !is_sound(&block))
             return CHANNEL_DAMAGED;
         channel->block = block;
-        layout_decode_causes(channel->layout, &block.request, channel->block.causes);
-        if (layout_decode_request(channel->layout, &block.request,
-                                  &channel->block.request.settings))
+        if (control_get_settings(&block, &channel->settings))
             return CHANNEL_OK;
         /* Another command may be half way through its write. */
         sleep_until(monotonic_now() + MILLISECOND);
@@ -209,27 +215,26 @@ enum channel_status channel_read(struct channel *channel)
 
 enum channel_status channel_read_counters(struct channel *channel, struct counters *sum)
 {
-    static char shards[COUNTER_SHARDS * sizeof(struct counters)];
-    size_t shard_size = layout_shard_size(channel->layout);
     *sum = (struct counters){0};
     /* A child shows its parent's counters until its fork handler has run, or its exec. */
     if (channel->inner_pid && channel->inner_pid != channel->block.counted_pid)
         return CHANNEL_OK;
+    size_t shard_size = CONTROL_BASE_SHARD_SIZE + (size_t)channel->block.shard_growth;
+    char *shards = resize_array(NULL, COUNTER_SHARDS, shard_size);
     enum channel_status status =
         read_memory(channel, shards, COUNTER_SHARDS * shard_size, channel->block.counters_address);
-    if (status != CHANNEL_OK)
-        return status;
-    for (size_t shard = 0; shard < COUNTER_SHARDS; shard++) {
-        struct counters part;
-        layout_decode_shard(channel->layout, shards + shard * shard_size, &part);
+    for (size_t shard = 0; status == CHANNEL_OK && shard < COUNTER_SHARDS; shard++) {
+        struct counters part = {0};
+        memcpy(&part, shards + shard * shard_size, smaller(shard_size, sizeof part));
         counters_add(sum, &part);
     }
+    free(shards);
     /* The shards are not read at one instant, so a gauge can come out just below zero. */
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         if (sum->gauges[gauge] > INT64_MAX)
             sum->gauges[gauge] = 0;
     }
-    return CHANNEL_OK;
+    return status;
 }
 
 void channel_read_cause(const struct channel *channel, enum demotion reason, char *text,
@@ -243,17 +248,23 @@ void channel_read_cause(const struct channel *channel, enum demotion reason, cha
 
 enum channel_status channel_write(struct channel *channel, const struct settings *settings)
 {
-    channel->unsupported = layout_unsupported_setting(channel->layout, settings);
-    if (channel->unsupported != SETTING_COUNT)
-        return CHANNEL_UNSUPPORTED;
+    struct control_block *block = &channel->block;
+    for (enum setting which = 0; which < SETTING_NUMBERS; which++) {
+        if (settings->number[which] && !control_has_setting(block, which)) {
+            channel->unsupported = which;
+            return CHANNEL_UNSUPPORTED;
+        }
+    }
 
-    char request[sizeof(struct control_request)];
-    layout_encode_request(channel->layout, settings, request);
-    enum channel_status status = write_block(channel, request, layout_request_size(channel->layout),
+    control_put_settings(block, settings);
+    enum channel_status status = write_block(channel, &block->request, sizeof block->request,
                                              offsetof(struct control_block, request));
+    if (status == CHANNEL_OK && block->added_count)
+        status = write_block(channel, &block->added, sizeof block->added,
+                             offsetof(struct control_block, added));
     if (status != CHANNEL_OK)
         return status;
-    uint32_t generation = ++channel->block.generation;
+    uint32_t generation = ++block->generation;
     return write_block(channel, &generation, sizeof generation,
                        offsetof(struct control_block, generation));
 }
@@ -262,7 +273,7 @@ static void complain_of_unsupported(const struct channel *channel, const char *w
 {
     char value[SETTING_TEXT_MAX];
     struct text text = text_in(value, sizeof value);
-    settings_format(&text, &channel->block.request.settings, channel->unsupported);
+    settings_format(&text, &channel->settings, channel->unsupported);
     complain("%s has an older shim, in which %s is always %s, so none of its settings was changed; "
              "restart the process to load the new shim",
              who, setting_table[channel->unsupported].variable, value);
@@ -290,10 +301,10 @@ void channel_complain(const struct channel *channel, enum channel_status status)
                  who);
         break;
     case CHANNEL_OTHER_VERSION:
-        complain("%s has another version of the shim (%.*s, layout %u) than this command "
-                 "(%s, layout %u); use the command of that version, or restart the process",
-                 who, (int)sizeof header->release, header->release, header->version,
-                 WRITEFOLD_VERSION, CONTROL_VERSION);
+        complain("%s has %s version of the shim (%.*s, layout %u) than this command can read; "
+                 "restart the process to load the installed shim",
+                 who, header->version < CONTROL_VERSION ? "an older" : "a newer",
+                 (int)sizeof header->release, header->release, header->version);
         break;
     case CHANNEL_DAMAGED:
         complain("the control block of %s is damaged; restart the process", who);

@@ -2,14 +2,14 @@
  * The way to one process's control block (common/control.h), through /proc/PID/mem.
  *
  * The process may be hostile and this command root. So all that is read is copied and checked
- * before use, every search and wait is bounded, and the only bytes ever written are the request
+ * before use, every search and wait is bounded, and the only bytes ever written are the settings
  * and generation of a block that names its own address.
  */
 #ifndef WRITEFOLD_CLI_CHANNEL_H
 #define WRITEFOLD_CLI_CHANNEL_H
 
-#include "cli/target/layout.h"
 #include "cli/target/procfs.h"
+#include "common/control.h"
 
 enum channel_status {
     CHANNEL_OK,
@@ -25,13 +25,13 @@ enum channel_status {
 };
 
 struct channel {
-    struct control_block block;  /* a copy, converted to this command's version */
-    const struct layout *layout; /* of the process's version */
+    struct control_block block; /* a copy, with 0 in the fields that the process lacks */
+    struct settings settings;   /* those that the block requests */
     struct process process;
     pid_t inner_pid; /* as the process itself sees it; 0 if the kernel does not say */
     int memory;
     int error;
-    enum setting unsupported; /* one that the process's version cannot change */
+    enum setting unsupported; /* one that the process's library lacks */
 };
 
 /* Close the channel whatever this returns. */
@@ -41,7 +41,7 @@ void channel_close(struct channel *channel);
 
 /* Keeps other commands from changing the settings until the channel is closed. */
 enum channel_status channel_lock(struct channel *channel);
-/* Fills `block`, except for the checksum of its request. */
+/* Fills `block` and `settings`. */
 enum channel_status channel_read(struct channel *channel);
 /* These three follow channel_read(). The first gives any bytes, or "" if no cause is named. */
 void channel_read_cause(const struct channel *channel, enum demotion reason, char *text,

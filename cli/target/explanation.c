@@ -122,9 +122,6 @@ struct explanation explain_ratio(const struct counters *counters, const struct r
     else if (corking == count && 2 * counters->totals[TOTAL_HELD_WRITES] > writes)
         SAY(&explanation,
             "In cork mode each write is still a send call, and only packets are saved.");
-    else if (counters->from_older_library)
-        SAY(&explanation, "It has an older shim, which does not count why writes go direct; a "
-                          "restart loads the new one.");
     else
         explain_writes(&explanation, counters, readings, count);
     return explanation;

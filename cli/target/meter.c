@@ -28,6 +28,7 @@ static void subtract(struct counters *now, const struct counters *before)
     subtract_each(now->dropped_bytes, before->dropped_bytes, DROP_COUNT);
     subtract_each(now->hold_buckets, before->hold_buckets, HOLD_BUCKETS);
     subtract_each(&now->hold_nanoseconds, &before->hold_nanoseconds, 1);
+    subtract_each(&now->held_in_kernel, &before->held_in_kernel, 1);
 }
 
 /* An exec keeps the PID and starts the counters again. */

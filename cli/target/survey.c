@@ -106,7 +106,7 @@ static enum channel_status read_one(struct channel *channel, void *survey)
         status = channel_read_counters(channel, &reading.counters);
     if (status != CHANNEL_OK)
         return status;
-    reading.settings = channel->block.request.settings;
+    reading.settings = channel->settings;
     for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++)
         channel_read_cause(channel, reason, reading.causes[reason], CAUSE_MAX);
     if (channel->block.retired) {
@@ -180,7 +180,10 @@ static enum channel_status change_damaged(struct channel *channel, struct change
 {
     struct settings settings;
     settings_default(&settings);
-    layout_fix_settings(channel->layout, &settings);
+    for (enum setting which = 0; which < SETTING_NUMBERS; which++) {
+        if (!control_has_setting(&channel->block, which))
+            settings.number[which] = 0;
+    }
     change->edit(&channel->process, &settings, change->context);
     if (settings.number[SETTING_ENABLED])
         return CHANNEL_BAD_REQUEST;
@@ -203,9 +206,9 @@ static enum channel_status change_one(struct channel *channel, void *context)
     if (status != CHANNEL_OK)
         return status;
 
-    struct settings settings = channel->block.request.settings;
+    struct settings settings = channel->settings;
     change->edit(&channel->process, &settings, change->context);
-    if (memcmp(&settings, &channel->block.request.settings, sizeof settings) == 0)
+    if (memcmp(&settings, &channel->settings, sizeof settings) == 0)
         return CHANNEL_OK;
     return write_change(channel, change, &settings);
 }

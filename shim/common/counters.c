@@ -12,6 +12,8 @@ const struct counter_info gauge_table[GAUGE_COUNT] = {GAUGES(AS_INFO)};
 const struct counter_info trigger_table[TRIGGER_COUNT] = {TRIGGERS(AS_INFO)};
 const struct counter_info demotion_table[DEMOTION_COUNT] = {DEMOTIONS(AS_INFO)};
 const struct counter_info drop_table[DROP_COUNT] = {DROPS(AS_INFO)};
+const struct counter_info held_in_kernel_info = {
+    "held_in_kernel", "Held writes that waited in the kernel, which saves packets but not calls"};
 
 static void add_each(uint64_t *sum, const uint64_t *part, size_t count)
 {
@@ -29,5 +31,5 @@ void counters_add(struct counters *sum, const struct counters *part)
     add_each(sum->dropped_bytes, part->dropped_bytes, DROP_COUNT);
     add_each(sum->hold_buckets, part->hold_buckets, HOLD_BUCKETS);
     add_each(&sum->hold_nanoseconds, &part->hold_nanoseconds, 1);
-    sum->from_older_library |= part->from_older_library;
+    add_each(&sum->held_in_kernel, &part->held_in_kernel, 1);
 }

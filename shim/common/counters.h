@@ -1,6 +1,7 @@
 /*
  * Every counter, listed once. The lists give the layout, the summary at exit and all that
- * `writefold stat` prints. A change to a list needs a new CONTROL_VERSION.
+ * `writefold stat` prints. The command reads them by position, so a list cannot grow, and a new
+ * counter goes at the end of struct counters.
  */
 #pragma once
 
@@ -115,9 +116,7 @@ struct counters {
     uint64_t dropped_bytes[DROP_COUNT];
     uint64_t hold_buckets[HOLD_BUCKETS];
     uint64_t hold_nanoseconds;
-    /* Not 0 if the command has added in the counters of a library before version 4. Such a library
-     * counts no direct writes, and has one bucket for each doubling of the hold time. */
-    uint64_t from_older_library;
+    uint64_t held_in_kernel;
 };
 
 _Static_assert(REASON_OFF / 8 == (REASON_COUNT + TOTAL_SENT_BYTES) / 8,
@@ -137,6 +136,7 @@ extern const struct counter_info gauge_table[GAUGE_COUNT];
 extern const struct counter_info trigger_table[TRIGGER_COUNT];
 extern const struct counter_info demotion_table[DEMOTION_COUNT];
 extern const struct counter_info drop_table[DROP_COUNT];
+extern const struct counter_info held_in_kernel_info;
 
 /* `part` may be changing meanwhile. */
 void counters_add(struct counters *sum, const struct counters *part);

@@ -9,6 +9,7 @@
 /* Room for any formatted value or complaint. */
 #define SETTING_TEXT_MAX 1280
 
+/* The control block stores the numbers by position, so a new one goes last among them. */
 enum setting {
     SETTING_ENABLED,
     SETTING_MODE,
@@ -24,6 +25,7 @@ enum setting {
     SETTING_RAW_SYSCALLS,
     SETTING_EPOLL,
     SETTING_PROTOCOLS,
+    SETTING_OUTPUT_FLUSH,
     SETTING_NUMBERS, /* the settings above are plain numbers */
     SETTING_PORTS = SETTING_NUMBERS,
     SETTING_REPORT,
@@ -73,7 +75,6 @@ struct setting_info {
     bool only_at_start;
 };
 
-/* Part of the control block: a change of layout needs a new CONTROL_VERSION. */
 struct settings {
     uint64_t number[SETTING_NUMBERS]; /* durations in nanoseconds, sizes in bytes */
     struct ports ports;

@@ -41,7 +41,6 @@ static void add_pairs(struct text *text, const struct counter_info *table, const
         text_add_char(text, ' ');
         add_pair(text, table[i].name, values[i]);
     }
-    text_add_char(text, '\n');
 }
 
 static void add_line(struct text *text, const char *title, const struct counter_info *table,
@@ -50,10 +49,12 @@ static void add_line(struct text *text, const char *title, const struct counter_
     log_add_prefix(text);
     text_add(text, title);
     add_pairs(text, table, values, count);
+    text_add_char(text, '\n');
 }
 
-static void add_totals(struct text *text, const uint64_t *totals)
+static void add_totals(struct text *text, const struct counters *counters)
 {
+    const uint64_t *totals = counters->totals;
     uint64_t writes = totals[TOTAL_WRITES];
     uint64_t sends = totals[TOTAL_SENDS];
     uint64_t hundredths = sends ? (100 * writes + sends / 2) / sends : 0;
@@ -65,6 +66,8 @@ static void add_totals(struct text *text, const uint64_t *totals)
     text_add_number(text, hundredths % 100);
     int rest = TOTAL_SENDS + 1;
     add_pairs(text, total_table + rest, totals + rest, TOTAL_COUNT - rest);
+    add_pairs(text, &held_in_kernel_info, &counters->held_in_kernel, 1);
+    text_add_char(text, '\n');
 }
 
 static void add_path(struct text *text)
@@ -120,7 +123,7 @@ static void write_summary(void)
         return;
 
     struct text summary = text_in(buffer, sizeof buffer);
-    add_totals(&summary, sum.totals);
+    add_totals(&summary, &sum);
     add_line(&summary, "flushes", trigger_table, sum.flushes, TRIGGER_COUNT);
     add_line(&summary, "demotions", demotion_table, sum.demotions, DEMOTION_COUNT);
     add_line(&summary, "dropped_bytes", drop_table, sum.dropped_bytes, DROP_COUNT);

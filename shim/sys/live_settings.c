@@ -9,12 +9,15 @@
 
 struct control_block writefold_control = {
     .header = {CONTROL_MAGIC, 0, CONTROL_VERSION, sizeof(struct control_block), WRITEFOLD_VERSION},
+    .shard_growth = sizeof(struct counters) - CONTROL_BASE_SHARD_SIZE,
+    .added_count = SETTING_NUMBERS - CONTROL_BASE_NUMBERS,
 };
 struct live_settings live_settings;
 
 /* Guards these, and makes adopting a request one thread's job. Static: stacks may be small. */
 static struct lock lock;
-static struct control_request candidate;
+static struct control_block snapshot;
+static struct settings candidate;
 static struct ports ports;
 
 static void log_settings(const struct settings *settings)
@@ -72,7 +75,7 @@ static void claim_counters(void)
 
 void live_settings_start(char *const *environment)
 {
-    struct settings *settings = &writefold_control.request.settings;
+    struct settings *settings = &candidate;
     bool has_bad_value = false;
     log_note_stderr(STDERR_FILENO);
     settings_default(settings);
@@ -84,7 +87,7 @@ void live_settings_start(char *const *environment)
         settings->number[SETTING_ENABLED] = false;
 
     put_in_force(settings);
-    control_request_seal(&writefold_control.request);
+    control_put_settings(&writefold_control, settings);
     writefold_control.counters_address = (uintptr_t)counter_shards;
     claim_counters();
     /* Release: the command takes the address to mean that the rest is ready. */
@@ -99,10 +102,12 @@ bool live_settings_adopt_request(void)
     /* Acquire: the command writes the request first. A torn one fails its checksum. */
     uint32_t generation = __atomic_load_n(&writefold_control.generation, __ATOMIC_ACQUIRE);
     if (generation != PEEK(live_settings.generation)) {
-        candidate = writefold_control.request;
-        adopted = control_request_valid(&candidate);
+        snapshot.request = writefold_control.request;
+        snapshot.added = writefold_control.added;
+        snapshot.added_count = writefold_control.added_count;
+        adopted = control_get_settings(&snapshot, &candidate);
         if (adopted)
-            put_in_force(&candidate.settings);
+            put_in_force(&candidate);
         else
             log_line(LOG_LEVEL_INFO, "ignored a request for settings that are not valid", "");
         atomic_store(&live_settings.generation, generation);

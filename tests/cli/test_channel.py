@@ -122,9 +122,11 @@ def test_ended_process_is_not_taken_for_a_refusal(cli, puppet):
 
 
 @pytest.mark.parametrize("damage, cause", [
-    ("version", r"another version of the shim (9.9\x1b[2J-no-end-., layout"),
-    ("version-zero", "another version of the shim"),
-    ("size", "another version of the shim"),
+    ("version", r"a newer version of the shim (9.9\x1b[2J-no-end-., layout"),
+    ("old-version", "layout 3) than this command can read; restart the process"),
+    ("size", "is damaged"),
+    ("added-count", "is damaged"),
+    ("kernel-only", "is damaged"),
     ("address", "does not have the shim loaded"),
     ("retired", "is damaged"),
 ])
@@ -140,7 +142,9 @@ def test_wild_counter_address_is_refused(cli, tamper, puppet):
     assert "is damaged" in cli.refusal("stat", puppet.pid)
 
 
-@pytest.mark.parametrize("damage", ["checksum", "mode", "writers", "ports", "report", "noise"])
+@pytest.mark.parametrize("damage", [
+    "checksum", "added-checksum", "mode", "writers", "ports", "report", "noise",
+])
 def test_both_sides_refuse_a_garbage_request_and_off_repairs_it(cli, tamper, puppet, damage):
     puppet.assert_holds()
     tamper(puppet.pid, damage)

@@ -6,6 +6,7 @@
 #include <link.h>
 
 static struct control_block *control;
+static struct settings requested;
 
 static int search_object(struct dl_phdr_info *object, size_t size, void *unused)
 {
@@ -31,6 +32,8 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *unused)
 __attribute__((constructor)) static void find_control_block(void)
 {
     dl_iterate_phdr(search_object, NULL);
+    if (control)
+        CHECK(control_get_settings(control, &requested));
 }
 
 bool shim_is_loaded(void)
@@ -59,7 +62,8 @@ void expect_demotion(enum demotion reason)
 
 uint64_t shim_setting(enum setting which)
 {
-    return shim_requested_settings()->number[which];
+    CHECK(control);
+    return control_number(control, which);
 }
 
 void shim_set(enum setting which, const char *value)
@@ -71,12 +75,12 @@ void shim_set(enum setting which, const char *value)
 struct settings *shim_requested_settings(void)
 {
     CHECK(control);
-    return &control->request.settings;
+    return &requested;
 }
 
 void shim_publish_settings(void)
 {
-    control_request_seal(&control->request);
+    control_put_settings(control, &requested);
     /* The shim must see the whole request once it sees the new generation. */
     __atomic_fetch_add(&control->generation, 1, __ATOMIC_RELEASE);
 }

@@ -16,9 +16,9 @@ static struct settings defaults(void)
 TEST(the_defaults_are_the_documented_ones)
 {
     const uint64_t expected[SETTING_NUMBERS] = {
-        1,   MODE_AUTO,        1000000, 100000000,      4096, 65536,
-        256, 64 << 20,         1,       LOG_LEVEL_WARN, 1,    RAW_SYSCALLS_STOP,
-        1,   1 << PROTOCOL_TCP};
+        1,   MODE_AUTO,         1000000, 100000000,      4096, 65536,
+        256, 64 << 20,          1,       LOG_LEVEL_WARN, 1,    RAW_SYSCALLS_STOP,
+        1,   1 << PROTOCOL_TCP, 1};
     struct settings settings = defaults();
     assert_memory_equal(settings.number, expected, sizeof expected);
     assert_true(ports_admit(&settings.ports, 1, 65535));
@@ -117,9 +117,9 @@ TEST(a_port_filter_matches_either_end_and_exclusions_win)
 
 TEST(a_formatted_value_reads_back_the_same)
 {
-    const char *typed[SETTING_COUNT] = {"off",   "delay",    "1.5ms",     "2s",    "1000", "1.5m",
-                                        "7",     "1g",       "3",         "debug", "no",   "ignore",
-                                        "false", "udp,unix", "1-9,!5,80", "/a/%p"};
+    const char *typed[SETTING_COUNT] = {"off",   "delay",    "1.5ms", "2s",        "1000", "1.5m",
+                                        "7",     "1g",       "3",     "debug",     "no",   "ignore",
+                                        "false", "udp,unix", "0",     "1-9,!5,80", "/a/%p"};
     struct settings settings = defaults();
     struct settings again = defaults();
     for (enum setting which = 0; which < SETTING_COUNT; which++) {
@@ -154,16 +154,58 @@ TEST(each_problem_in_the_environment_is_one_line_of_plain_text)
     assert_int_equal(settings.number[SETTING_WRITERS], 2);
 }
 
+static struct control_block block_with(uint16_t added_count)
+{
+    struct control_block block = {.added_count = added_count};
+    struct settings settings = defaults();
+    control_put_settings(&block, &settings);
+    return block;
+}
+
 TEST(a_request_that_is_torn_or_out_of_range_is_not_valid)
 {
-    struct control_request request = {defaults(), 0};
-    control_request_seal(&request);
-    assert_true(control_request_valid(&request));
-    request.settings.number[SETTING_WRITERS] = 2;
-    assert_false(control_request_valid(&request));
-    request.settings.number[SETTING_WRITERS] = WRITERS_MAX + 1;
-    control_request_seal(&request);
-    assert_false(control_request_valid(&request));
+    struct control_block block = block_with(SETTING_NUMBERS - CONTROL_BASE_NUMBERS);
+    struct settings settings, expected = defaults();
+    assert_true(control_get_settings(&block, &settings));
+    assert_memory_equal(&settings, &expected, sizeof settings);
+    block.request.settings.number[SETTING_WRITERS] = 2;
+    assert_false(control_get_settings(&block, &settings));
+    settings.number[SETTING_WRITERS] = WRITERS_MAX + 1;
+    control_put_settings(&block, &settings);
+    assert_false(control_get_settings(&block, &settings));
+}
+
+TEST(the_halves_of_two_requests_are_not_valid_together)
+{
+    struct control_block first = block_with(1), second = first;
+    struct settings settings = defaults();
+    settings.number[SETTING_WRITERS] = 2;
+    settings.number[SETTING_OUTPUT_FLUSH] = 0;
+    control_put_settings(&second, &settings);
+    first.request = second.request;
+    assert_false(control_get_settings(&first, &settings));
+}
+
+TEST(a_setting_that_the_library_lacks_reads_as_0)
+{
+    struct control_block block = block_with(0);
+    struct settings settings;
+    block.added.checksum = 0;
+    assert_true(control_get_settings(&block, &settings));
+    assert_false(control_has_setting(&block, SETTING_OUTPUT_FLUSH));
+    assert_true(control_has_setting(&block, SETTING_PROTOCOLS));
+    assert_true(control_has_setting(&block, SETTING_PORTS));
+    assert_int_equal(settings.number[SETTING_OUTPUT_FLUSH], 0);
+}
+
+TEST(a_setting_of_a_later_library_is_left_alone)
+{
+    struct control_block block = block_with(CONTROL_ADDED_MAX);
+    struct settings settings = defaults();
+    block.added.number[CONTROL_ADDED_MAX - 1] = 7;
+    control_put_settings(&block, &settings);
+    assert_true(control_get_settings(&block, &settings));
+    assert_int_equal(block.added.number[CONTROL_ADDED_MAX - 1], 7);
 }
 
 int main(int count, char **words)
@@ -177,6 +219,9 @@ int main(int count, char **words)
         cmocka_unit_test(a_formatted_value_reads_back_the_same),
         cmocka_unit_test(each_problem_in_the_environment_is_one_line_of_plain_text),
         cmocka_unit_test(a_request_that_is_torn_or_out_of_range_is_not_valid),
+        cmocka_unit_test(the_halves_of_two_requests_are_not_valid_together),
+        cmocka_unit_test(a_setting_that_the_library_lacks_reads_as_0),
+        cmocka_unit_test(a_setting_of_a_later_library_is_left_alone),
     };
     return RUN_TESTS(tests, count, words);
 }
