@@ -20,7 +20,7 @@ import_\name:
 .endr
 .endm
 
-import GLIBC_2.2.5, dladdr, dlclose, dlerror, dlsym, dlvsym
+import GLIBC_2.2.5, dladdr, dlerror, dlvsym
 import GLIBC_2.3.3, dladdr1, dlinfo
 
 .section .note.GNU-stack, "", %progbits

@@ -2,6 +2,7 @@
 
 #include "calls/descriptor.h"
 #include "socket/paths.h"
+#include "sys/clock.h"
 
 void datagram_prepare(struct outgoing *write, struct envelope *envelope)
 {
@@ -30,9 +31,9 @@ void datagram_show_to_policy(const struct outgoing *write, struct policy_write *
     seen->could_join = datagram_could_join(datagram, path_note_latest(envelope->path, datagram));
 }
 
-bool datagram_is_sure_to_leave(const struct outgoing *write)
+bool datagram_is_sure_to_leave(const struct outgoing *write, uint64_t now)
 {
-    return !PEEK(write->socket->error) &&
+    return !PEEK(write->socket->error) && !socket_is_disturbed(write->socket, now) &&
            path_is_proven(write->envelope->path, write->envelope->size);
 }
 
@@ -42,6 +43,20 @@ bool datagram_is_admitted(const struct outgoing *write)
     if (!envelope->address_size)
         envelope->port = write->socket->peer_port;
     return live_settings_admit(write->socket->local_port, envelope->port);
+}
+
+/*
+ * Without the shim, the datagram after a refused one would have failed at once. Failing a later one
+ * would lose it, though its receiver may be back. So the socket goes direct for a while instead,
+ * and the program hears of any further refusal from the kernel.
+ */
+void datagram_forgive_refusal(struct socket *socket)
+{
+    socket_take_error(socket, 0);
+    if (socket_has(socket, TRAIT_MAY_BE_REFUSED) &&
+        kernel_int_option(socket->fd, SOL_SOCKET, SO_ERROR, 0))
+        socket_note_disturbed(socket, clock_now());
+    socket_set_trait(socket, TRAIT_MAY_BE_REFUSED, false);
 }
 
 void datagram_note_result(const struct envelope *envelope, ssize_t result)

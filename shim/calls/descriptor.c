@@ -2,6 +2,7 @@
 
 #include "process/child_exec.h"
 #include "process/lifecycle.h"
+#include "process/trust.h"
 #include "socket/barrier.h"
 #include "socket/epoll_set.h"
 #include "socket/identity.h"
@@ -9,6 +10,7 @@
 #include "socket/table.h"
 #include "socket/tcp.h"
 #include "socket/unix_stream.h"
+#include "sys/clock.h"
 #include "sys/inspect.h"
 #include "sys/log.h"
 
@@ -27,6 +29,7 @@ static _Atomic bool was_handed_over_early; /* by an earlier library's constructo
 static void forget_other_uses(int fd)
 {
     table_set_kind(fd, KIND_UNKNOWN);
+    table_set_quiet_calls(fd, 0);
     epoll_set_give_up(fd);
     epoll_set_forget(fd);
 }
@@ -54,6 +57,25 @@ int descriptor_opened_pair(const int *ends, int result)
     return result;
 }
 
+int descriptor_opened_file(int fd, int flags)
+{
+    if (descriptor_opened(fd) >= 0 && (flags & O_ACCMODE) == O_RDONLY)
+        table_set_quiet_calls(fd, QUIET_CLOSE);
+    return fd;
+}
+
+int descriptor_opened_eventfd(int fd)
+{
+    table_set_quiet_calls(descriptor_opened(fd), QUIET_WRITE | QUIET_CLOSE);
+    return fd;
+}
+
+/* libc reads and writes such a number by itself. */
+static bool has_stream(int fd)
+{
+    return fd >= 0 && (fd <= STDERR_FILENO || table_has_stream(fd));
+}
+
 static bool is_lent(int fd)
 {
     return atomic_load(&TABLE_ENTRY(are_lent, fd));
@@ -69,8 +91,7 @@ static struct socket *adopt(int fd, enum protocol_id protocol, int flags, bool i
         socket_set_close_on_exec(socket, (flags & SOCK_CLOEXEC) && !is_lent(fd));
         socket_set_blocking(socket, flags & SOCK_NONBLOCK ? BLOCKING_NO : BLOCKING_YES);
     }
-    /* libc writes to these by itself. */
-    if (fd <= STDERR_FILENO)
+    if (has_stream(fd))
         socket_demote(socket, DEMOTION_STDIO);
     return socket;
 }
@@ -134,13 +155,15 @@ int descriptor_duplicated(int fd, int original, bool closes_on_exec)
     if (is_followed && (!closes_on_exec || is_lent(fd)))
         socket_set_close_on_exec(socket, false);
     socket_leave(socket);
-    if (!is_followed || fd <= STDERR_FILENO)
-        descriptor_hand_over(original, DEMOTION_ALIAS);
+    if (has_stream(fd))
+        descriptor_demote(original, DEMOTION_ALIAS);
+    else if (!is_followed)
+        descriptor_share(original, DEMOTION_ALIAS);
     return fd;
 }
 
-/* Demotes the other names that this process has for the socket; true if there are any. */
-static bool hand_over_aliases(int fd, enum protocol_id protocol)
+/* Marks the other names that this process has for the socket; true if there are any. */
+static bool share_aliases(int fd, enum protocol_id protocol)
 {
     uint64_t identity = inspect_identity(fd);
     bool found = false;
@@ -154,7 +177,7 @@ static bool hand_over_aliases(int fd, enum protocol_id protocol)
         bool is_alias = identity_of(other) == identity && other != fd;
         socket_leave(socket);
         if (is_alias)
-            descriptor_hand_over(other, DEMOTION_ALIAS);
+            descriptor_share(other, DEMOTION_ALIAS);
         found |= is_alias;
     }
     return found;
@@ -185,8 +208,8 @@ void descriptor_received(int fd, int channel)
         socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, inspect_closes_on_exec(fd) && !is_lent(fd));
         socket_leave(socket);
     }
-    if (hand_over_aliases(fd, protocol))
-        descriptor_hand_over(fd, DEMOTION_ALIAS);
+    if (share_aliases(fd, protocol))
+        descriptor_share(fd, DEMOTION_ALIAS);
 }
 
 static void take_inherited(int fd)
@@ -217,7 +240,7 @@ void descriptor_start(void)
 int descriptor_taken(int fd)
 {
     descriptor_received(fd, -1);
-    descriptor_hand_over(fd, DEMOTION_PASSED);
+    descriptor_share(fd, DEMOTION_PASSED);
     return fd;
 }
 
@@ -253,7 +276,8 @@ void descriptor_lending(int fd)
     descriptor_set_close_on_exec(fd, false);
 }
 
-static void hand_over(int fd, enum demotion reason, const char *cause)
+/* Flushes for a use that the shim will not see. Returns as table_enter() does. */
+static struct socket *enter_to_hand_over(int fd)
 {
     note_may_outlast_exec(fd);
     epoll_set_give_up(fd);
@@ -261,30 +285,47 @@ static void hand_over(int fd, enum demotion reason, const char *cause)
         atomic_store(&was_handed_over_early, true);
     struct socket *socket = table_enter(fd);
     if (!socket)
-        return;
+        return NULL;
     descriptor_prevent_gap(socket, fd);
     /* A flush would take the error from the kernel, where the socket's other users look. */
     if (socket_holds(socket) && !socket_protocol(socket)->can_send(socket->fd) &&
         !flush_close_if_stale(socket))
         flush_drop_unsendable(socket);
     flush_or_abandon(socket, TRIGGER_BARRIER, PATIENCE);
-    socket_demote_naming(socket, reason, cause);
+    socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, false);
+    return socket;
+}
+
+void descriptor_share(int fd, enum demotion reason)
+{
+    struct socket *socket = enter_to_hand_over(fd);
+    if (!socket)
+        return;
+    socket_share(socket, reason);
     if (reason == DEMOTION_PASSED)
         sole_owner_note_passing(socket, fd);
-    else if (reason == DEMOTION_ALIAS)
-        socket_mark_shared(socket, 0);
-    socket_set_trait(socket, TRAIT_PLAIN_OPTIONS, false);
     socket_leave(socket);
 }
 
-void descriptor_hand_over(int fd, enum demotion reason)
+static void demote(int fd, enum demotion reason, const char *cause)
 {
-    hand_over(fd, reason, NULL);
+    struct socket *socket = enter_to_hand_over(fd);
+    if (!socket)
+        return;
+    socket_demote_naming(socket, reason, cause);
+    if (reason == DEMOTION_ALIAS)
+        socket_mark_shared(socket, 0);
+    socket_leave(socket);
+}
+
+void descriptor_demote(int fd, enum demotion reason)
+{
+    demote(fd, reason, NULL);
 }
 
 void descriptor_demote_for_option(int fd, const char *name)
 {
-    hand_over(fd, DEMOTION_OPTION, name);
+    demote(fd, DEMOTION_OPTION, name);
 }
 
 static void before_copy(int original)
@@ -297,22 +338,6 @@ void descriptor_duplicating(int original)
 {
     before_copy(original);
     identity_await_sends();
-}
-
-void descriptor_replacing(int original, int fd)
-{
-    if (fd == original)
-        return;
-    before_copy(original);
-    if (fd >= 0 && fd <= STDERR_FILENO)
-        descriptor_hand_over(original, DEMOTION_ALIAS);
-    if (fd == STDERR_FILENO && process_enter()) {
-        log_note_stderr(original);
-        thread_leave();
-    }
-    /* With a bad original the call fails, and `fd` stays open. */
-    if (!table_socket(fd) || KERNEL(SYS_fcntl, original, F_GETFD) >= 0)
-        descriptor_closing(fd);
 }
 
 static void flush_last(struct socket *socket)
@@ -343,20 +368,27 @@ static bool move_remainder(struct socket *socket)
 }
 
 /* Closing a pipe tells its reader as much as writing to it. */
-struct socket *descriptor_enter_to_signal(int fd)
+static void before_output_by(int fd)
 {
     struct socket *socket = table_socket(fd);
-    if (!socket)
-        barrier_before_signalling();
-    else if (!socket_is_tcp(socket))
-        barrier_before_signalling_on(socket);
+    if (!socket && !table_is_quiet(fd, QUIET_CLOSE))
+        barrier_before_output();
+    else if (socket && !socket_is_tcp(socket))
+        barrier_before_output_on(socket);
+}
+
+struct socket *descriptor_enter_as_output(int fd)
+{
+    before_output_by(fd);
     return table_enter(fd);
 }
 
-void descriptor_closing(int fd)
+/* Not `is_sure` for a call that may yet fail and leave the number as it was. */
+static void let_go(int fd, bool is_sure)
 {
+    before_output_by(fd);
     forget_other_uses(fd);
-    struct socket *socket = descriptor_enter_to_signal(fd);
+    struct socket *socket = table_enter(fd);
     if (!socket)
         return;
     if (socket->references > 1 && socket->fd == fd) {
@@ -365,20 +397,57 @@ void descriptor_closing(int fd)
         flush_owed_push(socket);
     } else if (socket->references == 1) {
         flush_last(socket);
-        sole_owner_announce(socket, fd);
+        /* Code that bypasses the hooks may have another descriptor for it. */
+        if (is_sure && !trust_is_revoked())
+            sole_owner_announce(socket, fd);
     }
     table_close(fd, socket);
     socket_leave(socket);
 }
 
-void descriptor_closing_range(unsigned first, unsigned last, unsigned flags)
+void descriptor_closing(int fd)
+{
+    let_go(fd, true);
+}
+
+bool descriptor_replacing(int original, int fd)
+{
+    if (fd == original)
+        return false;
+    before_copy(original);
+    if (has_stream(fd))
+        descriptor_demote(original, DEMOTION_ALIAS);
+    if (fd == STDERR_FILENO && process_enter()) {
+        log_note_stderr(original);
+        thread_leave();
+    }
+    bool has_socket = table_socket(fd);
+    /* With a bad original the call fails, and the socket need not be disturbed. */
+    if (has_socket && KERNEL(SYS_fcntl, original, F_GETFD) < 0)
+        return false;
+    let_go(fd, false);
+    return has_socket;
+}
+
+int descriptor_replaced(int result, int original, int fd, bool had_socket, bool closes_on_exec)
+{
+    /* The socket is still there, and the shim takes it on again as if it had just come. */
+    if (result < 0 && had_socket)
+        descriptor_received(fd, -1);
+    return descriptor_duplicated(result, original, closes_on_exec);
+}
+
+void descriptor_closing_range(unsigned first, unsigned last, unsigned flags, bool may_fail)
 {
     if (flags & RANGE_IN_OWN_TABLE)
         process_retire(DEMOTION_PROCESS);
     /* Any other flag only marks the descriptors, or is refused. */
     if (flags & ~(unsigned)RANGE_IN_OWN_TABLE)
         return;
-    barrier_before_signalling();
+    /* An old kernel or a filter refuses the call, and then nothing is closed. */
+    if (may_fail && KERNEL(CALL_CLOSE_RANGE, UINT_MAX, UINT_MAX, 0) < 0)
+        return;
+    barrier_before_output();
     epoll_sets_give_up_range(first, last);
     for (int fd; (fd = table_next_descriptor(&first, 0)) >= 0 && (unsigned)fd <= last;)
         descriptor_closing(fd);
@@ -386,7 +455,7 @@ void descriptor_closing_range(unsigned first, unsigned last, unsigned flags)
 
 void descriptor_shutting_down(int fd, int how)
 {
-    struct socket *socket = descriptor_enter_to_signal(fd);
+    struct socket *socket = descriptor_enter_as_output(fd);
     if (!socket)
         return;
     if (how == SHUT_WR || how == SHUT_RDWR) {
@@ -409,6 +478,8 @@ void descriptor_note_error(struct socket_use use, int error, bool is_owed)
         /* It was about one datagram, and the program has heard of it now. */
         if (PEEK(socket->error) == error)
             socket_owe_error(socket, 0);
+        if (error == ECONNREFUSED)
+            socket_note_disturbed(socket, clock_now());
     } else if (socket_use_is_current(use)) {
         /* The next write asks the kernel whether the socket can still send. */
         if (PEEK(socket->permission) != SOCKET_SHUT_DOWN)

@@ -21,21 +21,30 @@ void descriptor_received(int fd, int channel);
 /* `result` is pipe's or its kin's, and is returned. */
 int descriptor_opened_pair(const int *ends, int result);
 
-/* Before bytes can reach the socket by a way that the shim does not see: flush and demote. */
-void descriptor_hand_over(int fd, enum demotion reason);
+/* Returns `fd`. `flags` are those of open(). */
+int descriptor_opened_file(int fd, int flags);
+int descriptor_opened_eventfd(int fd);
+
+/* Before bytes can reach the socket by a way that the shim does not see. It flushes, and the
+ * socket's later writes are held in the kernel. */
+void descriptor_share(int fd, enum demotion reason);
+/* Before libc reads it too, or an option makes holding wrong. Later writes go direct. */
+void descriptor_demote(int fd, enum demotion reason);
 void descriptor_demote_for_option(int fd, const char *name);
 void descriptor_set_close_on_exec(int fd, bool is_so);
 /* A spawn's file actions name it. They can be kept and used again, so the number stays marked. */
 void descriptor_lending(int fd);
 /* Before dup or F_DUPFD. */
 void descriptor_duplicating(int original);
-/* Before dup2 or dup3. */
-void descriptor_replacing(int original, int fd);
+/* Around dup2 or dup3. The first tells whether `fd` had a socket; the second returns `result`. */
+bool descriptor_replacing(int original, int fd);
+int descriptor_replaced(int result, int original, int fd, bool had_socket, bool closes_on_exec);
 
 /* Before a close, shutdown or connect. It returns as table_enter() does. */
-struct socket *descriptor_enter_to_signal(int fd);
+struct socket *descriptor_enter_as_output(int fd);
 void descriptor_closing(int fd);
-void descriptor_closing_range(unsigned first, unsigned last, unsigned flags);
+/* `may_fail` unless libc closes them one by one where the kernel lacks the call. */
+void descriptor_closing_range(unsigned first, unsigned last, unsigned flags, bool may_fail);
 void descriptor_shutting_down(int fd, int how);
 
 /* A call met `error`. If the connection is the cause, stop holding; `is_owed` keeps it. */

@@ -2,6 +2,7 @@
 
 #include "calls/wait.h"
 #include "process/scheduling.h"
+#include "process/trust.h"
 #include "sys/clock.h"
 #include "sys/real.h"
 #include "writer/writer.h"
@@ -10,14 +11,15 @@
 
 static bool is_switched_on(void)
 {
-    /* An io_uring can change a set too, where no hook sees it. */
-    return live_setting(SETTING_ENABLED) && live_setting(SETTING_EPOLL) && !PEEK(holdings.has_ring);
+    /* An io_uring or raw code can change a set too, where no hook sees it. */
+    return live_setting(SETTING_ENABLED) && live_setting(SETTING_EPOLL) &&
+           !PEEK(holdings.has_ring) && !trust_is_revoked();
 }
 
 /* Under the set's lock. As for a held write, only the writer bounds the wait. */
 static bool may_defer(struct epoll_set *set)
 {
-    return process_is_ready_to_hold() && !atomic_load(&holdings.bans) &&
+    return process_is_ready_to_hold() && trust_allows_process() && !atomic_load(&holdings.bans) &&
            (PEEK(set->deferred_at) || scheduling_allows_holding(clock_now()));
 }
 

@@ -14,16 +14,16 @@ static inline bool append_to_batch(struct socket *socket, int fd, const struct i
                                    size_t count, size_t size)
 {
     if (size - 1 >= live_setting(SETTING_SMALL) || live_settings_are_stale() ||
-        !this_scheduling.may_hold)
+        !this_scheduling.may_hold || !this_thread.takes_faults)
         return false;
     LIBPTHREAD(pthread_testcancel)();
     if (!thread_enter())
         return false;
     lock_take(&socket->lock);
     bool fits = socket->fd == fd && socket->queue.end + size <= socket->batch.append_end &&
-                socket->queue.writes < socket->batch.append_writes && !PEEK(socket->was_read);
+                socket->queue.writes < socket->batch.append_writes && !PEEK(socket->was_read) &&
+                queue_append(&socket->queue, parts, count);
     if (LIKELY(fits)) {
-        socket_append(socket, parts, count);
         budget_note_held(&own_shard()->budget);
         COUNT(totals[TOTAL_WRITES], 1);
         PROBE_CAPTURE(fd, size, true);
@@ -77,7 +77,7 @@ ALWAYS_INLINE bool bypass_begin(struct socket *socket, size_t size)
 ALWAYS_INLINE ssize_t count_direct_write(struct socket_use use, int fd, enum direct_reason reason,
                                          ssize_t result)
 {
-    thread_move_to(THREAD_IN_SHIM);
+    thread_enter_again();
     COUNT(direct_writes[reason], 1);
     COUNT(totals[TOTAL_WRITES], 1);
     COUNT(totals[TOTAL_SENDS], 1);

@@ -5,11 +5,14 @@
 #include "calls/wait.h"
 #include "policy/modes.h"
 #include "process/child_exec.h"
+#include "process/crash.h"
 #include "process/lifecycle.h"
+#include "process/trust.h"
 #include "socket/check.h"
 #include "socket/flush.h"
 #include "socket/sole_owner.h"
 #include "sys/clock.h"
+#include "sys/signals.h"
 #include "writer/writer.h"
 
 /* The smallest send buffer takes this much. */
@@ -22,10 +25,18 @@ static void look_for_sole_ownership(struct socket *socket)
     sole_owner_check(socket);
 }
 
+/* Whether other output would end the socket's batch, and not merely move it to the kernel. */
+static bool is_flushed_by_output(struct socket *socket, uint64_t now)
+{
+    return live_setting(SETTING_OUTPUT_FLUSH) &&
+           (!socket_is_tcp(socket) || socket_is_disturbed(socket, now));
+}
+
 static void show_to_policy(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
     struct shard *shard = own_shard();
+    uint64_t now = clock_now();
     bool after_read = PEEK(socket->was_read);
     if (after_read)
         socket_begin_reply(socket);
@@ -39,9 +50,9 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
         .is_datagram = socket_is_udp(socket),
         .has_more = write->flags & MSG_MORE,
         .after_read = after_read,
-        .barriers = socket_is_shared(socket) ? this_thread.signallings : 0,
+        .barriers = is_flushed_by_output(socket, now) ? this_thread.outputs : 0,
         .reply = PEEK(socket->reply_turn) == this_thread.turn,
-        .times = shard_times(shard, clock_now()),
+        .times = shard_times(shard, now),
         .mode = mode_for(live_mode(), socket_is_udp(socket)),
         .small_size = (uint32_t)live_setting(SETTING_SMALL),
         .batch_bytes = (uint32_t)live_setting(SETTING_BATCH_BYTES),
@@ -49,7 +60,6 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     };
     this_thread.window = window_advance(&this_turn.window, this_thread.window, &shard->budget,
                                         shard_length(shard), &seen->times);
-    this_thread.last_written = socket;
     if (write->envelope)
         datagram_show_to_policy(write, seen);
     policy_see_write(&socket->history, seen, socket_batch(socket),
@@ -60,12 +70,6 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     this_turn.times_waits |= seen->small && !after_read;
     if (seen->misses_gain)
         writer_note_merge(&seen->times);
-}
-
-/* The kernel cuts a long send on a Unix socket, and another process could write into the cut. */
-static bool is_shared_unix_socket(const struct socket *socket)
-{
-    return socket_protocol_id(socket) == PROTOCOL_UNIX && socket_is_shared(socket);
 }
 
 static bool refuse(struct outgoing *write, enum direct_reason reason)
@@ -90,9 +94,12 @@ static bool is_to_be_held(struct outgoing *write, const struct policy_write *see
         return false;
     if (!policy_holds(seen))
         return refuse(write, policy_why_direct(&socket->history, seen));
-    if (is_shared_unix_socket(socket))
+    /* The kernel can hold only TCP, so the others need no writer if they can never be queued. */
+    if (!socket_is_tcp(socket) && socket_is_shared(socket))
         return refuse(write, REASON_SHARED);
-    if (write->envelope && !datagram_is_sure_to_leave(write))
+    if (!socket_is_tcp(socket) && trust_is_revoked() && !trust_allows_process())
+        return refuse(write, REASON_DEMOTED);
+    if (write->envelope && !datagram_is_sure_to_leave(write, seen->times.now))
         return refuse(write, REASON_UNSUPPORTED);
     if (!(writer_is_running() || writer_would_pay(seen, code_check_bytes_left())) ||
         atomic_load(&holdings.bans))
@@ -104,11 +111,30 @@ static bool is_to_be_held(struct outgoing *write, const struct policy_write *see
     return !write->envelope || datagram_is_admitted(write) || refuse(write, REASON_EXCLUDED);
 }
 
-/* No hook sees another process shut a socket down, or an io_uring close one. */
-static bool has_changed_unseen(struct socket *socket)
+/* The queue is for a socket that only this process writes to, and only through the hooks. */
+static bool may_queue(struct outgoing *write)
 {
-    return (PEEK(holdings.has_ring) && flush_close_if_stale(socket)) ||
-           (socket_is_shared(socket) && !socket_protocol(socket)->can_send(socket->fd));
+    struct socket *socket = write->socket;
+    bool is_private = !socket_is_shared(socket);
+    bool was_revoked = trust_is_revoked();
+    bool counts_agree = !socket_is_tcp(socket) || (is_private && trust_compare_counts(socket));
+    write->revokes_trust |= !was_revoked && trust_is_revoked();
+    return trust_allows_process() && is_private && counts_agree && crash_allows_queue() &&
+           signals_faults_are_taken();
+}
+
+/* Whoever forbids holding flushes the lists, and may have done so just before this batch was on
+ * one. */
+static bool is_still_allowed(bool is_corked)
+{
+    return !atomic_load(&holdings.bans) && crash_is_guarded() &&
+           (is_corked || trust_allows_process());
+}
+
+/* No hook sees an io_uring or raw code close a socket. */
+static bool was_closed_unseen(struct socket *socket)
+{
+    return (PEEK(holdings.has_ring) || trust_is_revoked()) && flush_close_if_stale(socket);
 }
 
 static bool has_room(struct outgoing *write)
@@ -116,35 +142,46 @@ static bool has_room(struct outgoing *write)
     static _Atomic bool kernel_tells;
     struct socket *socket = write->socket;
     uint64_t needed = queue_length(&socket->queue) + write->size + SEND_OVERHEAD;
-    /* Another process may have filled a shared socket since the last batch. */
-    bool is_stale = !socket_holds(socket) && socket_is_shared(socket);
     if (!socket->room && !socket_has(socket, TRAIT_HAS_SENT) && PEEK(kernel_tells))
         socket_set_room(socket, ROOM_WHEN_EMPTY);
-    if (needed > socket->room || is_stale) {
+    if (needed > socket->room) {
         int64_t room = socket_protocol(socket)->room(socket->fd);
-        write->room_is_untold = room == ROOM_UNTOLD;
-        socket_set_room(socket, write->room_is_untold ? 0 : (uint64_t)room);
-        if (room > 0 && !PEEK(kernel_tells))
+        socket_set_room(socket, room == ROOM_UNTOLD ? 0 : (uint64_t)room);
+        if (room == ROOM_UNTOLD) {
+            trust_revoke(DEMOTION_KERNEL, NULL);
+            write->revokes_trust = true;
+        } else if (room > 0 && !PEEK(kernel_tells)) {
             POKE(kernel_tells, true);
+        }
     }
     return needed <= socket->room;
+}
+
+/* False if there is no room, or if the buffer is bad, which is then for the kernel to report. */
+static bool append_to_queue(struct outgoing *write)
+{
+    struct queue *queue = &write->socket->queue;
+    struct envelope *envelope = write->envelope;
+    uint32_t size = envelope ? envelope_span(envelope) : (uint32_t)write->size;
+    if (!has_room(write) || !queue_reserve(queue, &own_shard()->arena, size))
+        return false;
+    bool is_appended =
+        envelope ? queue_append_record(queue, (struct iovec){envelope, envelope_length(envelope)},
+                                       write->parts, write->count, size)
+                 : queue_append(queue, write->parts, write->count);
+    /* An empty queue keeps no buffer. */
+    if (!is_appended)
+        queue_consume(queue, 0);
+    return is_appended;
 }
 
 /* Sets `taken`, which may be a part of the write if the kernel has no room for more. */
 static void take_bytes(struct outgoing *write, enum hold_place place)
 {
-    struct socket *socket = write->socket;
-    uint32_t size = write->envelope ? envelope_span(write->envelope) : (uint32_t)write->size;
-    if (place == HOLD_IN_KERNEL) {
-        write->taken = flush_corked(socket, write->parts, write->count);
-    } else if (place == HOLD_IN_QUEUE && has_room(write) &&
-               queue_reserve(&socket->queue, &own_shard()->arena, size)) {
-        if (write->envelope)
-            socket_append_datagram(socket, write->envelope, write->parts, write->count);
-        else
-            socket_append(socket, write->parts, write->count);
+    if (place == HOLD_IN_KERNEL)
+        write->taken = flush_corked(write->socket, write->parts, write->count);
+    else if (place == HOLD_IN_QUEUE && append_to_queue(write))
         write->taken = write->size;
-    }
 }
 
 static bool join_batch(struct outgoing *write, const struct policy_write *seen)
@@ -158,14 +195,21 @@ static bool join_batch(struct outgoing *write, const struct policy_write *seen)
 
     bool is_corked = place == HOLD_IN_KERNEL;
     write->begins_batch = !socket_holds(socket);
-    if (write->begins_batch)
+    if (write->begins_batch) {
         flush_list_batch(socket, is_corked ? BATCH_CORKED : BATCH_QUEUED, seen->times.now);
+    } else if (socket->batch.was_secured && !socket->batch.is_exposed && policy_is_reply(seen)) {
+        /* A peer that is being answered may send again by the next output. */
+        flush_expose(socket);
+    }
+    COUNT(held_in_kernel, is_corked);
     budget_note_held(&own_shard()->budget);
     write->ends_with_turn |= policy_is_reply(seen) && !socket->batch.has_reply;
     socket_note_held(socket, is_corked ? (uint32_t)write->size : 0, seen->has_more,
                      policy_is_reply(seen));
 
     enum trigger trigger = policy_trigger(seen, socket_batch(socket));
+    if (write->begins_batch && UNLIKELY(!is_still_allowed(is_corked)))
+        trigger = TRIGGER_BARRIER;
     if (trigger != TRIGGER_COUNT)
         write->refusal = flush_socket(socket, trigger);
     else if (!seen->has_more && !is_corked && !seen->is_datagram)
@@ -199,6 +243,13 @@ static void go_direct(struct outgoing *write, const struct policy_write *seen, e
         write->timed_from = seen->times.now;
 }
 
+/* Its batch is in the kernel only because of a doubt that is now settled. */
+static bool could_return_to_queue(struct socket *socket, const struct policy_write *seen)
+{
+    return socket_batch_state(socket) == BATCH_CORKED && !socket->batch.was_secured &&
+           !seen->shuns_queue && !modes[seen->mode].holds_in_kernel;
+}
+
 enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
@@ -226,7 +277,13 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     }
     if (!process_is_ready_to_hold())
         return HOLD_NEEDS_PROCESS;
-    if (!policy_suits_batch(seen, socket_batch(socket))) {
+    seen->shuns_queue = !modes[seen->mode].holds_in_kernel && !may_queue(write);
+    if (seen->shuns_queue && !socket_is_tcp(socket)) {
+        write->direct_reason = REASON_NO_WRITER;
+        go_direct(write, seen, TRIGGER_BARRIER);
+        return HOLD_DECIDED;
+    }
+    if (!policy_suits_batch(seen, socket_batch(socket)) || could_return_to_queue(socket, seen)) {
         write->refusal = flush_socket(socket, TRIGGER_BARRIER);
         if (write->refusal || socket_is_direct(socket) || socket->fd != write->fd)
             return HOLD_DECIDED;
@@ -234,7 +291,7 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     /* If the kernel cut this batch's flush, a direct write could land in the cut. */
     if (!socket_holds(socket) && atomic_load(&socket->direct_writes))
         return HOLD_AWAITS_DIRECT;
-    if ((!socket_holds(socket) && has_changed_unseen(socket)) || !join_batch(write, seen))
+    if ((!socket_holds(socket) && was_closed_unseen(socket)) || !join_batch(write, seen))
         go_direct(write, seen, TRIGGER_BATCH);
     return HOLD_DECIDED;
 }

@@ -35,7 +35,7 @@ static void visit_descriptors(int channel, const struct msghdr *message,
 static void pass_away(int fd, int channel)
 {
     (void)channel;
-    descriptor_hand_over(fd, DEMOTION_PASSED);
+    descriptor_share(fd, DEMOTION_PASSED);
 }
 
 void message_sending(const struct msghdr *message)

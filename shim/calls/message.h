@@ -32,7 +32,7 @@ static inline bool message_may_pass_descriptors(int fd)
     return !socket || socket_protocol_id(socket) == PROTOCOL_UNIX;
 }
 
-/* Before they are sent: hands over the sockets that they pass. */
+/* Before they are sent: marks as shared the sockets that they pass. */
 void message_sending(const struct msghdr *message);
 void message_sending_many(const struct mmsghdr *messages, unsigned count);
 /* After they were received: takes on the descriptors that came. */

@@ -17,8 +17,8 @@ struct outgoing {
     struct envelope *envelope;    /* if it is a datagram that could be held; else NULL */
 
     /* What has become of it. */
-    bool must_push; /* if it sends nothing: held bytes wait for it in the kernel */
-    bool room_is_untold;
+    bool must_push;     /* if it sends nothing: held bytes wait for it in the kernel */
+    bool revokes_trust; /* so all that other sockets have queued must leave */
     bool begins_batch;
     bool ends_with_turn; /* the socket has a reply to flush, or a push to make, by then */
     bool is_seen;

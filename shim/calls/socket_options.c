@@ -45,6 +45,8 @@ static void exclude_pushes(struct option *option)
 
 void socket_options_before_set(struct option *option, const void *value, socklen_t size)
 {
+    if (option_is_harmless(option->level, option->name))
+        return;
     settle_datagrams(option->fd);
     struct socket *socket = table_socket(option->fd);
     const char *name = socket ? demoting_option_of_call(socket_protocol_id(socket), option->level,
@@ -52,7 +54,7 @@ void socket_options_before_set(struct option *option, const void *value, socklen
                               : NULL;
     if (name)
         descriptor_demote_for_option(option->fd, name);
-    else
+    else if (!is(option, IPPROTO_TCP, TCP_ULP))
         flush_first(option->fd);
     exclude_pushes(option);
 }
@@ -67,7 +69,8 @@ static bool is_on(const void *value)
 int socket_options_after_set(struct option *option, const void *value, int result)
 {
     struct socket *socket = option->locked ? option->locked : table_socket(option->fd);
-    if (!option->locked && !socket_enter(socket))
+    if (!option->locked &&
+        (option_is_harmless(option->level, option->name) || !socket_enter(socket)))
         return result;
     socket_forget_paths(socket);
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
@@ -138,7 +141,7 @@ void socket_options_before_fcntl(int fd, int command, long argument)
         descriptor_set_close_on_exec(fd, argument & FD_CLOEXEC);
     else if (command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
              command == F_OFD_SETLKW)
-        barrier_before_signalling();
+        barrier_before_output();
 }
 
 int socket_options_after_fcntl(int fd, int command, long argument, int result)
@@ -157,7 +160,7 @@ void socket_options_before_connect(int fd)
 {
     read_before_handshake(fd);
     settle_datagrams(fd);
-    struct socket *socket = descriptor_enter_to_signal(fd);
+    struct socket *socket = descriptor_enter_as_output(fd);
     if (!socket)
         return;
     if (!flush_forcefully(socket, TRIGGER_BARRIER))
@@ -165,6 +168,9 @@ void socket_options_before_connect(int fd)
     socket_forget_paths(socket);
     socket_set_permission(socket, SOCKET_UNCHECKED);
     socket_set_room(socket, 0);
+    /* The kernel's count begins anew, or takes in a SYN. */
+    if (socket_has(socket, TRAIT_HAS_SENT))
+        socket_set_bytes_given(socket, BYTES_UNCOUNTED);
     /* Its other descriptors would keep the old addresses. */
     if (socket_is_tcp(socket) && socket->references > 1 && socket_has(socket, TRAIT_HAS_SENT))
         socket_demote(socket, DEMOTION_ALIAS);

@@ -1,6 +1,6 @@
 #include "calls/wait.h"
 
-#include "socket/barrier.h"
+#include "socket/flush.h"
 #include "socket/table.h"
 #include "sys/clock.h"
 #include "sys/libpthread.h"
@@ -98,7 +98,6 @@ static void go_idle(void)
         thread_leave();
     }
     end_window();
-    barrier_before_sleeping();
 }
 
 void wait_before_sleep(void)
@@ -188,8 +187,6 @@ static bool begin_wait(struct wait *wait)
     }
     if (!wait_has_business() || !thread_enter()) {
         wait_note_sleep();
-        if (wait->asked)
-            barrier_before_sleeping();
         wait->stage = STAGE_CALLED;
         return true;
     }
@@ -211,8 +208,6 @@ static bool begin_wait(struct wait *wait)
     }
     if (wait->asked && (has_more || !this_turn.times_waits))
         go_idle();
-    else if (wait->asked)
-        barrier_before_sleeping();
     return call_for_real(wait);
 }
 

@@ -23,7 +23,6 @@
 enum step {
     STEP_TAKEN,
     STEP_DIRECT,
-    STEP_DIRECT_DEMOTED,
     STEP_FAILED,
     STEP_LOOK_UP,
     STEP_PREPARE_PROCESS,
@@ -58,7 +57,7 @@ struct socket *write_find_other(struct socket *socket)
 {
     if (socket_is_dormant(socket))
         wake_if_switched_on(socket);
-    barrier_before_signalling_on(socket);
+    barrier_before_output_on(socket);
     return socket_is_dormant(socket) ? NULL : socket;
 }
 
@@ -137,10 +136,12 @@ static enum step next_step(struct write_call *call, struct progress *progress)
         return STEP_TAKEN;
     }
     if (!socket_is_open(socket))
-        return STEP_DIRECT_DEMOTED;
+        return STEP_LOOK_UP;
     if (socket_batch_state(socket) == BATCH_REFUSED && has_bytes)
         return STEP_AWAIT_REMAINDER;
 
+    if (socket_is_udp(socket))
+        datagram_forgive_refusal(socket);
     /* EPIPE is left to the kernel, which says it again and raises SIGPIPE where it is due. A Unix
      * socket tells only a read of a reset. */
     bool is_unix = socket_protocol_id(socket) == PROTOCOL_UNIX;
@@ -148,8 +149,6 @@ static enum step next_step(struct write_call *call, struct progress *progress)
     if (owed && owed != EPIPE)
         return fail_with(call, owed);
     begin_direct(call);
-    if (socket_is_direct(socket))
-        return STEP_DIRECT_DEMOTED;
     if (write->bypass_key)
         socket_open_bypass(socket, write->bypass_key);
     return STEP_DIRECT;
@@ -225,7 +224,6 @@ static enum step take_step(struct write_call *call, struct progress *progress)
 {
     struct outgoing *write = &call->write;
     process_refresh_settings();
-    code_check_note_return();
     /* Outside a handler, a write that still counts as under way was cancelled or jumped out of. */
     if (UNLIKELY(this_write.direct.socket) && !signals_in_handler())
         socket_end_direct_write();
@@ -285,17 +283,16 @@ bool write_begin(struct write_call *call)
             LIBPTHREAD(pthread_testcancel)();
         if (!progress.remainder_waits)
             signals_watch();
+        code_check_note_return();
         if (!thread_enter())
             return true;
         enum step step = take_step(call, &progress);
         thread_leave();
-        if (UNLIKELY(write->room_is_untold))
-            process_retire(DEMOTION_KERNEL);
+        if (UNLIKELY(write->revokes_trust))
+            barrier_flush_held();
 
         if (step == STEP_DIRECT)
             return true;
-        if (step == STEP_DIRECT_DEMOTED)
-            break;
         if (step == STEP_LOOK_UP)
             look_up_again(write);
         if (step == STEP_TAKEN)
@@ -306,7 +303,6 @@ bool write_begin(struct write_call *call)
         if (step == STEP_TAKEN || step == STEP_FAILED)
             return false;
     }
-    barrier_before_signalling();
     return true;
 }
 

@@ -30,9 +30,9 @@ struct socket *write_find_other(struct socket *socket);
 ALWAYS_INLINE struct socket *socket_for_write(int fd)
 {
     struct socket *socket = table_socket(fd);
-    if (!socket)
-        barrier_before_signalling();
-    else if (UNLIKELY(PEEK(socket->protocol) != PROTOCOL_TCP))
+    if (!socket && !table_is_quiet(fd, QUIET_WRITE))
+        barrier_before_output();
+    else if (socket && UNLIKELY(PEEK(socket->protocol) != PROTOCOL_TCP))
         return write_find_other(socket);
     return socket;
 }

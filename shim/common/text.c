@@ -1,5 +1,7 @@
 #include "common/text.h"
 
+#include <string.h>
+
 #define LONGEST_ESCAPED 120
 
 struct text text_in(char *buffer, size_t capacity)
@@ -49,4 +51,11 @@ void text_add_escaped(struct text *text, const char *string, size_t length)
     }
     if (length > LONGEST_ESCAPED)
         text_add(text, "...");
+}
+
+bool text_starts_with_any(const char *string, const char *const *starts)
+{
+    while (*starts && strncmp(string, *starts, strlen(*starts)) != 0)
+        starts++;
+    return *starts;
 }

@@ -1,8 +1,10 @@
-/* dlopen, which brings code that has not been checked. */
-#include "hooks/hook.h"
+/* The loader's calls, which bring code that has not been checked, or a way past the hooks. */
+#include "hooks/jump.h"
 #include "process/code_check.h"
 #include "process/deep_binding.h"
 #include "process/lifecycle.h"
+#include "process/trust.h"
+#include "socket/barrier.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -37,6 +39,27 @@ HOOK_ONLY(void *, dlopen, const char *path, int flags)
 
 REAL_SYMBOL(real_dlmopen, "dlmopen");
 
+/* musl never unloads a library. */
+HOOK(int, dlclose, void *library)
+{
+    bool has_begun = !process_is_retired() && code_check_begin_unload();
+    int result = REAL(dlclose)(library);
+    code_check_end_unload(has_begun);
+    return result;
+}
+
+static void note_bypass(const char *file)
+{
+    trust_revoke(DEMOTION_DEEPBIND, file);
+    barrier_flush_held();
+}
+
+static void note_bypass_by(void *caller)
+{
+    Dl_info object;
+    note_bypass(dladdr(caller, &object) ? object.dli_fname : NULL);
+}
+
 /* A hash of the folders in which the object at `address` looks for libraries; 0 if not known. */
 static uint64_t search_path_of(void *address)
 {
@@ -69,9 +92,8 @@ FOR_ASSEMBLY void *before_deep_dlvsym(void *library, const char *name, long unus
 void *before_deep_dlsym(void *library, const char *name, long unused, void *caller)
 {
     (void)library, (void)unused;
-    Dl_info object;
     if (deep_binding_must_hook(name))
-        process_retire_naming(DEMOTION_DEEPBIND, dladdr(caller, &object) ? object.dli_fname : NULL);
+        note_bypass_by(caller);
     return (void *)dlsym;
 }
 
@@ -79,6 +101,28 @@ void *before_deep_dlvsym(void *library, const char *name, long unused, void *cal
 {
     before_deep_dlsym(library, name, unused, caller);
     return (void *)dlvsym;
+}
+
+FOR_ASSEMBLY void *before_dlsym(void *library, const char *name, long unused, void *caller);
+
+/* A look-up in one library's handle finds libc's own function, as Python's ctypes does. A sanitizer
+ * calls this before it has started. */
+__attribute__((no_sanitize("address", "thread", "undefined"))) void *
+before_dlsym(void *library, const char *name, long unused, void *caller)
+{
+    (void)unused;
+    static __typeof__(&dlsym) _Atomic next;
+    if (UNLIKELY(!PEEK(next))) {
+        __typeof__(&dlsym) libcs = dlvsym(RTLD_NEXT, "dlsym", FIRST_VERSION);
+        POKE(next, libcs(RTLD_NEXT, "dlsym"));
+    }
+    if (library != RTLD_DEFAULT && library != RTLD_NEXT && !IS_IN_SHIM(caller) &&
+        deep_binding_must_hook(name)) {
+        void *found = PEEK(next)(library, name);
+        if (found && found != PEEK(next)(RTLD_DEFAULT, name))
+            note_bypass_by(caller);
+    }
+    return (void *)PEEK(next);
 }
 
 /* Until its imports are changed, such a library writes and closes past every hook. */
@@ -89,7 +133,7 @@ static void *open_deeply(const char *path, int flags)
     void *library = open_checked(path, flags);
     int saved_errno = errno;
     if (library && !deep_binding_undo(library, loads, (struct lookups){deep_dlsym, deep_dlvsym}))
-        process_retire_naming(DEMOTION_DEEPBIND, path);
+        note_bypass(path);
     errno = saved_errno;
     process_resume(banned);
     return library;
@@ -108,7 +152,7 @@ void *before_dlopen(const char *path, int flags, long unused, void *caller)
     if (!strchr(path, '$') && (strchr(path, '/') || searches_as_the_shim_does(caller)))
         return (void *)(flags & RTLD_DEEPBIND ? open_deeply : open_checked);
     if (flags & RTLD_DEEPBIND)
-        process_retire_naming(DEMOTION_DEEPBIND, path);
+        note_bypass(path);
     code_check_begin_unseen_load();
     return real_address(&real_dlopen);
 }
@@ -118,43 +162,14 @@ void *before_dlmopen(Lmid_t space, const char *path, int flags)
     real_bind_all();
     /* Another namespace has a libc of its own, with no hooks in front. */
     if (path && (space != LM_ID_BASE || (flags & RTLD_DEEPBIND)))
-        process_retire_naming(DEMOTION_DEEPBIND, path);
+        note_bypass(path);
     if (may_load(path, flags))
         code_check_begin_unseen_load();
     return real_address(&real_dlmopen);
 }
 
-/* glibc takes the search path and $ORIGIN from the return address, so these go on by a jump.
- * They give that address to the function above as a fourth argument. */
-/* clang-format off */
-#if defined(__x86_64__)
-#define JUMPING_HOOK(name)                  \
-    __asm__(ASSEMBLY_HOOK(name)             \
-            "    mov (%rsp), %rcx\n"        \
-            "    push %rdi\n"               \
-            "    push %rsi\n"               \
-            "    push %rdx\n"               \
-            "    call before_" #name "\n"   \
-            "    pop %rdx\n"                \
-            "    pop %rsi\n"                \
-            "    pop %rdi\n"                \
-            "    jmp *%rax\n"               \
-            ASSEMBLY_END(name))
-#else
-#define JUMPING_HOOK(name)                  \
-    __asm__(ASSEMBLY_HOOK(name)             \
-            "    stp x30, x2, [sp, -32]!\n" \
-            "    stp x0, x1, [sp, 16]\n"    \
-            "    mov x3, x30\n"             \
-            "    bl before_" #name "\n"     \
-            "    mov x16, x0\n"             \
-            "    ldp x0, x1, [sp, 16]\n"    \
-            "    ldp x30, x2, [sp], 32\n"   \
-            "    br x16\n"                  \
-            ASSEMBLY_END(name))
-#endif
-/* clang-format on */
-
+/* glibc takes the search path, $ORIGIN and RTLD_NEXT from the return address. */
+JUMPING_HOOK(dlsym);
 JUMPING_HOOK(dlopen);
 JUMPING_HOOK(dlmopen);
 JUMPING_HOOK(deep_dlsym);

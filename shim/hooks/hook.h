@@ -84,11 +84,12 @@
 #define TWO_EARLY_VERSIONS(new, ...) UNVERSIONED(__VA_ARGS__)
 #endif
 
-/* Another name that glibc has for the same function. */
-#ifdef __GLIBC__
-#define GLIBC_ALIAS(name, other)                                         \
+/* Another name that both C libraries have for the same function, or that only glibc has. */
+#define ALIAS(name, other)                                               \
     EXPORTED extern __typeof__(hook_##name) hook_##other __asm__(#other) \
         __attribute__((alias(#name)))
+#ifdef __GLIBC__
+#define GLIBC_ALIAS ALIAS
 #else
 #define GLIBC_ALIAS(name, other) extern __typeof__(hook_##name) hook_##other
 #endif
@@ -99,10 +100,10 @@
 #else
 #define LANDING_PAD "    hint 34\n"
 #endif
-#define ASSEMBLY_HOOK(name)                                                                \
-    ".pushsection .text\n.globl " #name "\n.type " #name ", %function\n.p2align 4\n" #name \
+#define ASSEMBLY_HOOK(name)                                                             \
+    ".pushsection .text\n.globl " name "\n.type " name ", %function\n.p2align 4\n" name \
     ":\n" LANDING_PAD
-#define ASSEMBLY_END(name) ".size " #name ", . - " #name "\n.popsection\n"
+#define ASSEMBLY_END(name) ".size " name ", . - " name "\n.popsection\n"
 
 /* A hook that does `action`, and then passes the call on with `arguments`, in brackets. */
 #define HOOK_AFTER(action, type, name, arguments, ...) \

@@ -2,6 +2,7 @@
 #include "calls/descriptor.h"
 #include "hooks/syscall.h"
 #include "process/code_check.h"
+#include "process/liburing.h"
 #include "socket/barrier.h"
 
 #include <dlfcn.h>
@@ -29,10 +30,8 @@ RAW_HOOK(SYS_io_submit, io_submit)
     return syscall_pass(raw);
 }
 
-/*
- * liburing submits by system calls of its own, so its functions are the barriers. None is the
- * default version of its name, so that only code which was linked with liburing finds them.
- */
+/* None of the hooks for liburing is the default version of its name, so that only code which was
+ * linked with liburing finds them. */
 #ifdef __GLIBC__
 
 struct search {
@@ -80,17 +79,6 @@ static void *find_real(const char *name, const char *version)
         return PEEK(real) ? PEEK(real)(a, b, c, d, e, f) : -ENOSYS;                               \
     }
 
-SUBMITS(io_uring_submit, "2.0")
-SUBMITS(io_uring_submit_and_wait, "2.0")
-SUBMITS(io_uring_wait_cqes, "2.0")
-SUBMITS(io_uring_wait_cqe_timeout, "2.0")
-SUBMITS(__io_uring_get_cqe, "2.0")
-SUBMITS(io_uring_submit_and_wait_timeout, "2.2")
-SUBMITS(io_uring_submit_and_get_events, "2.3")
-SUBMITS(io_uring_enter, "2.3")
-SUBMITS(io_uring_enter2, "2.3")
-SUBMITS(io_uring_submit_and_wait_min_timeout, "2.8")
-SUBMITS(io_uring_wait_cqes_min_timeout, "2.8")
-SUBMITS(io_uring_submit_and_wait_reg, "2.9")
+LIBURING_SUBMITTERS(SUBMITS)
 
 #endif

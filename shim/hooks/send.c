@@ -128,7 +128,7 @@ SYSTEM_HOOK(SYS_sendfile, ssize_t, sendfile, (fd, source, offset, size), int fd,
 {
     return PASS_WRITE(PASS(sendfile, fd, source, offset, size), .size = size, .is_file = true);
 }
-GLIBC_ALIAS(sendfile, sendfile64);
+ALIAS(sendfile, sendfile64);
 
 SYSTEM_HOOK(SYS_splice, ssize_t, splice, (source, from, fd, to, size, flags), int source,
             off_t *from, int fd, off_t *to, size_t size, unsigned flags)

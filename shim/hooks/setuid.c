@@ -74,6 +74,7 @@ SYSTEM_HOOK(SYS_sched_setscheduler, int, sched_setscheduler, (thread, policy, pa
 {
     SCHEDULE(PASS(sched_setscheduler, thread, policy, parameters));
 }
+GLIBC_ALIAS(sched_setscheduler, __sched_setscheduler);
 ALSO_SERVES(sched_setscheduler, SYS_sched_setattr);
 
 HOOK(int, pthread_setschedparam, pthread_t thread, int policy, const void *parameters)

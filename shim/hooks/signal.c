@@ -1,7 +1,8 @@
-/* The calls that install signal handlers and send signals. */
+/* The calls that install signal handlers, and that block and send signals. */
 #include "hooks/syscall.h"
 #include "process/handlers.h"
 #include "process/lifecycle.h"
+#include "sys/signals.h"
 
 #include <pthread.h>
 
@@ -14,18 +15,38 @@ GLIBC_ALIAS(sigaction, __sigaction);
 RAW_HOOK(SYS_rt_sigaction, rt_sigaction, int number, const struct kernel_action *action,
          struct kernel_action *previous)
 {
-    bool banned = action && handlers_before_change(number, !action->handler);
+    bool has_entered = action && handlers_before_change(number, !action->handler);
     long result = syscall_pass(raw);
-    handlers_after_change(number, result ? NULL : previous, banned);
+    handlers_after_change(number, result ? NULL : previous, has_entered);
     return result;
+}
+
+/* The set is read only once the call has shown it to be sound. Returns `result`. */
+static int note_mask(int how, const uint64_t *set, int result)
+{
+    if (!result && set && how != SIG_UNBLOCK && (*set & COPY_FAULTS))
+        this_thread.takes_faults = false;
+    return result;
+}
+
+STAND_IN(sigprocmask, kernel_call(SYS_rt_sigprocmask, a, b, c, sizeof(uint64_t), 0, 0));
+BOTH_FORMS(SYS_rt_sigprocmask, int, sigprocmask, (how, set, before), int how, const void *set,
+           void *before)
+{
+    return note_mask(how, set, PASS(sigprocmask, how, set, before));
+}
+
+HOOK(int, pthread_sigmask, int how, const void *set, void *before)
+{
+    return note_mask(how, set, REAL(pthread_sigmask)(how, set, before));
 }
 
 static signal_handler install(signal_handler (*real)(int, signal_handler), int number,
                               signal_handler handler)
 {
-    bool banned = handlers_before_change(number, handler == SIG_DFL);
+    bool has_entered = handlers_before_change(number, handler == SIG_DFL);
     struct kernel_action previous = {.handler = (void *)real(number, handler)};
-    handlers_after_change(number, &previous, banned);
+    handlers_after_change(number, &previous, has_entered);
     return (void *)previous.handler;
 }
 

@@ -58,6 +58,7 @@ UNVERSIONED(int, usleep, return may_sleep() ? real(length) : interrupted(), unsi
 UNVERSIONED(int, pause, return may_sleep() ? real() : interrupted(), void)
 SHORT_HOOK(return may_sleep() ? PASS(sigsuspend, mask) : interrupted(), SYS_rt_sigsuspend, int,
            sigsuspend, (mask), const sigset_t *mask)
+GLIBC_ALIAS(sigsuspend, __sigsuspend);
 REGISTER(sigsuspend, LEGACY(pause), system_pause);
 HOOK_AFTER(wait_before_sleep(), int, thrd_sleep, (length, left),
            const struct timespec *length, struct timespec *left)
@@ -66,8 +67,10 @@ HOOK_AFTER(wait_before_sleep(), int, sigwaitinfo, (set, info), const sigset_t *s
 SYSTEM_HOOK_AFTER(wait_before_sleep(), SYS_rt_sigtimedwait, int, sigtimedwait, (set, info, timeout),
                   const sigset_t *set, siginfo_t *info, const struct timespec *timeout)
 HOOK_AFTER(wait_before_sleep(), pid_t, wait, (status), int *status)
+GLIBC_ALIAS(wait, __wait);
 HOOK_AFTER(before_waiting_for_child(options), pid_t, waitpid, (child, status, options),
            pid_t child, int *status, int options)
+GLIBC_ALIAS(waitpid, __waitpid);
 SYSTEM_HOOK_AFTER(before_waiting_for_child(options), SYS_waitid, int, waitid,
                   (kind, id, info, options), idtype_t kind, id_t id, siginfo_t *info, int options)
 HOOK_AFTER(before_waiting_for_child(options), pid_t, wait3, (status, options, usage),

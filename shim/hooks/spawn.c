@@ -77,6 +77,7 @@ HOOK(int, system, const char *command)
 }
 
 HOOK_AFTER(SHARE_SOCKETS, FILE *, popen, (command, mode), const char *command, const char *mode)
+GLIBC_ALIAS(popen, _IO_popen);
 
 /* Where libc lacks it, only fork() leaves libc in order in the child. */
 REAL_SYMBOL(real__Fork, "_Fork", .address = (void *)fork);
@@ -140,6 +141,7 @@ HOOK_ONLY(int, clone, int (*run)(void *), void *stack, int flags, void *argument
     fork_after_vfork(0, place);
     return result;
 }
+GLIBC_ALIAS(clone, __clone);
 
 /*
  * A vfork child returns first and overwrites the stack, so no C function can wrap the call. The
@@ -149,7 +151,7 @@ HOOK_ONLY(int, clone, int (*run)(void *), void *stack, int flags, void *argument
 #define TEXT(macro) TEXT_OF(macro)
 
 /* clang-format off */
-__asm__(ASSEMBLY_HOOK(vfork)
+__asm__(ASSEMBLY_HOOK("vfork")
 #if defined(__x86_64__)
         "    push %rax\n"
         "    call fork_before_vfork\n"
@@ -188,4 +190,4 @@ __asm__(ASSEMBLY_HOOK(vfork)
         ".globl __vfork\n"
         ".set __vfork, vfork\n"
 #endif
-        ASSEMBLY_END(vfork));
+        ASSEMBLY_END("vfork"));

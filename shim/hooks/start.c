@@ -11,9 +11,9 @@
 #include "socket/table.h"
 #include "sys/clock.h"
 #include "sys/live_settings.h"
+#include "sys/own_thread.h"
 #include "sys/real.h"
 #include "sys/signals.h"
-#include "writer/pool.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
@@ -26,6 +26,8 @@ static void thread_ends(bool is_last)
     /* It may have been cancelled in a library's constructor. */
     while (this_loads.open)
         code_check_end_load(true);
+    while (this_loads.closing)
+        code_check_end_unload(true);
     /* The main thread is gone, and a lingering writer would keep the process alive. */
     if (is_last)
         process_resume(process_pause());
@@ -47,12 +49,12 @@ __attribute__((constructor)) static void start(void)
         return;
     }
     crash_start();
-    code_check_start();
-    pool_start();
+    own_thread_prepare();
     send_buffer_start();
     report_start();
     fork_start();
     thread_start((struct thread_events){fork_reset_in_child, thread_ends});
+    code_check_start();
     table_start();
     descriptor_start();
     errno = saved_errno;

@@ -1,11 +1,14 @@
-/* stdio and POSIX AIO, which write and close inside libc, past the other hooks. */
+/* Streams and POSIX AIO, which read, write and close inside libc, past the other hooks. */
 #include "calls/descriptor.h"
 #include "hooks/hook.h"
 #include "socket/barrier.h"
+#include "socket/table.h"
 
 #include <aio.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 
 static int number_of(FILE *stream)
 {
@@ -15,48 +18,78 @@ static int number_of(FILE *stream)
     return fd;
 }
 
-static FILE *opened(FILE *stream)
+/* Only a stream that can write can overtake the bytes of a socket that comes under its number. */
+static FILE *counted(FILE *stream, int change)
 {
-    descriptor_opened(number_of(stream));
+    if (stream && __fwritable(stream))
+        table_count_stream(number_of(stream), change);
     return stream;
 }
 
-/* clang-format off */
-HOOK_AFTER(descriptor_hand_over(fd, DEMOTION_STDIO), FILE *, fdopen, (fd, mode),
-           int fd, const char *mode)
-HOOK_AFTER(descriptor_closing(number_of(stream)), int, fclose, (stream), FILE *stream)
-HOOK_AFTER(barrier_before_signalling(), int, fflush, (stream), FILE *stream)
-HOOK_AFTER(barrier_before_signalling(), int, fflush_unlocked, (stream), FILE *stream)
-HOOK_AFTER(barrier_before_signalling(), int, pclose, (stream), FILE *stream)
-/* clang-format on */
+static FILE *opened(FILE *stream)
+{
+    descriptor_opened_file(number_of(stream), stream && __fwritable(stream) ? O_WRONLY : O_RDONLY);
+    return counted(stream, 1);
+}
+
+static void before_opening(const char *mode)
+{
+    if (mode[0] != 'r')
+        barrier_before_output();
+}
+
+static void before_closing(FILE *stream)
+{
+    descriptor_closing(number_of(counted(stream, -1)));
+}
+
+HOOK(FILE *, fdopen, int fd, const char *mode)
+{
+    descriptor_demote(fd, DEMOTION_STDIO);
+    return counted(REAL(fdopen)(fd, mode), 1);
+}
+GLIBC_ALIAS(fdopen, _IO_fdopen);
 
 HOOK(FILE *, fopen, const char *path, const char *mode)
 {
+    before_opening(mode);
     return opened(REAL(fopen)(path, mode));
 }
-GLIBC_ALIAS(fopen, fopen64);
+ALIAS(fopen, fopen64);
+GLIBC_ALIAS(fopen, _IO_fopen);
 
 HOOK(FILE *, freopen, const char *path, const char *mode, FILE *stream)
 {
-    descriptor_closing(number_of(stream));
+    before_opening(mode);
+    before_closing(stream);
     return opened(REAL(freopen)(path, mode, stream));
 }
-GLIBC_ALIAS(freopen, freopen64);
+ALIAS(freopen, freopen64);
+
+HOOK(FILE *, tmpfile, void)
+{
+    return opened(REAL(tmpfile)());
+}
+ALIAS(tmpfile, tmpfile64);
+
+HOOK_AFTER(before_closing(stream), int, fclose, (stream), FILE *stream)
+GLIBC_ALIAS(fclose, _IO_fclose);
+HOOK_AFTER(descriptor_closing(number_of(stream)), int, pclose, (stream), FILE *stream)
 
 static void before_requests(struct aiocb *const *requests, int count)
 {
     for (int i = 0; i < count; i++) {
         if (requests[i])
-            descriptor_hand_over(requests[i]->aio_fildes, DEMOTION_AIO);
+            descriptor_demote(requests[i]->aio_fildes, DEMOTION_AIO);
     }
-    barrier_before_signalling();
+    barrier_before_output();
 }
 
 /* clang-format off */
 HOOK_AFTER(before_requests(&request, 1), int, aio_write, (request), struct aiocb *request)
-GLIBC_ALIAS(aio_write, aio_write64);
+ALIAS(aio_write, aio_write64);
 HOOK_AFTER(before_requests(&request, 1), int, aio_read, (request), struct aiocb *request)
-GLIBC_ALIAS(aio_read, aio_read64);
+ALIAS(aio_read, aio_read64);
 /* clang-format on */
 
 #define LISTING                       \
@@ -72,5 +105,5 @@ LIST_CALL(lio_listio)
 LIST_CALL(lio_listio64)
 #else
 UNVERSIONED(int, lio_listio, LISTING, LIST_PARAMETERS)
-GLIBC_ALIAS(lio_listio, lio_listio64);
+ALIAS(lio_listio, lio_listio64);
 #endif

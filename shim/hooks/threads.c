@@ -85,6 +85,13 @@ HOOK_ONLY(int, sched_yield, void)
     wait_for_thread(THREAD_SLEEPS);
     return REAL(sched_yield)();
 }
+GLIBC_ALIAS(sched_yield, __sched_yield);
+
+HOOK(int, pthread_setcanceltype, int type, int *type_before)
+{
+    this_thread.may_cancel_async |= type == PTHREAD_CANCEL_ASYNCHRONOUS;
+    return REAL(pthread_setcanceltype)(type, type_before);
+}
 
 static long sleep_on_futex(const struct raw_call *raw, bool is_timed)
 {
@@ -94,10 +101,10 @@ static long sleep_on_futex(const struct raw_call *raw, bool is_timed)
 
 RAW_HOOK(SYS_futex, futex)
 {
-    if (!(raw->with[1] & FUTEX_IS_PRIVATE))
-        barrier_before_signalling();
     long operation = raw->with[1] & (FUTEX_IS_PRIVATE - 1);
     bool waits = operation == FUTEX_CALL_WAIT || operation == FUTEX_CALL_WAIT_BITSET;
+    if (!waits && !(raw->with[1] & FUTEX_IS_PRIVATE))
+        barrier_before_output();
     return waits ? sleep_on_futex(raw, raw->with[3]) : syscall_pass(raw);
 }
 

@@ -28,7 +28,7 @@ void policy_see_write(struct history *history, struct policy_write *write,
         write->batch_bytes = (uint32_t)smaller(write->batch_bytes, BURST_BYTES);
         write->batch_writes = (uint32_t)smaller(policy_most_writes(write), BURST_DATAGRAMS);
     }
-    /* Once a process has had a second thread, glibc takes its slower ways for good. */
+    /* Most replies come in one piece, so a new socket alone is no reason to start a writer. */
     if (!history->has_written && write->after_read && write->small && !thread.writer_has_run &&
         modes[write->mode].weighs_writer)
         history->lone_runs = POLICY_LONE_RUNS;

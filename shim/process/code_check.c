@@ -1,13 +1,14 @@
 #include "process/code_check.h"
 
 #include "common/machine_code.h"
+#include "process/liburing.h"
 #include "socket/barrier.h"
 #include "sys/clock.h"
+#include "sys/imports.h"
 #include "sys/live_settings.h"
 #include "sys/signals.h"
 #include "writer/writer.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -16,40 +17,40 @@
 #define STEP_BYTES (256 << 10)
 #define STEP_PAUSE (50 * MICROSECOND)
 
-enum {
-    NO_LOADS = 1, /* so that the start counts as one */
-    NEWEST_KNOWN_LIBURING = 14,
-    MOST_FOR_QUICK_CHECK = 16, /* objects */
+#define MOST_SEGMENTS 4096
+
+struct segment {
+    uintptr_t start;
+    size_t size;
+    const char *file;
+    bool is_readable;
 };
 
-/* Positions count the bytes of code of all loaded objects, in the loader's order. */
 static struct {
-    _Atomic uint32_t loads;        /* begun so far */
-    _Atomic uint32_t passed_loads; /* `loads` when the search last reached the end */
     _Atomic uint32_t open_loads;
+    _Atomic uint32_t open_unloads;
     const char *_Atomic finding;
-    struct lock lock; /* held for a step, and guards the rest */
-    uint64_t position;
-    uint64_t first_size; /* of the code that was there at the start */
-    unsigned long long unloads;
+    /* It is held for a step and while an object is listed, and guards the rest. */
+    struct lock lock;
+    _Atomic uint32_t listed;   /* segments */
+    _Atomic uint32_t searched; /* those of them that are done with, and may be gone */
+    size_t position;           /* in the next one */
+    uint32_t first_segments;   /* that were there at the start */
+    uint64_t first_size;
+    _Atomic uint64_t loads; /* the loader's own counts, as the list has them */
+    uint64_t unloads;
+    uintptr_t page_size;
     const void *hooked_liburing;
-    /* Those objects, so that the program's threads need not take the loader's lock. */
-    struct dl_phdr_info first_objects[MOST_FOR_QUICK_CHECK];
-    unsigned first_count;
     char name[256];
-} check = {.loads = NO_LOADS};
+    struct segment segments[MOST_SEGMENTS]; /* in the loader's order */
+} check;
 
 _Thread_local struct thread_loads this_loads;
 
-struct walk {
-    uint64_t position;
-    uint64_t budget;
-};
-
-static bool is_named(const struct dl_phdr_info *object, const char *start)
+static const char *base_name(const struct dl_phdr_info *object)
 {
     const char *slash = strrchr(object->dlpi_name, '/');
-    return strncmp(slash ? slash + 1 : object->dlpi_name, start, strlen(start)) == 0;
+    return slash ? slash + 1 : object->dlpi_name;
 }
 
 static bool is_code(const ElfW(Phdr) * segment)
@@ -57,21 +58,14 @@ static bool is_code(const ElfW(Phdr) * segment)
     return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);
 }
 
-/* The hooks stand in front of these, or are these. */
+/* The hooks stand in front of these, or are these. libc unloads its converters with no hook. */
 static bool is_trusted(const struct dl_phdr_info *object)
 {
-    static const char *const names[] = {"libc.so",  "libpthread.so.", "libdl.so.",   "librt.so.",
-                                        "ld-linux", "ld-musl-",       "libwritefold"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (is_named(object, names[i]))
-            return true;
-    }
-    for (const ElfW(Phdr) *at = object->dlpi_phdr; at < object->dlpi_phdr + object->dlpi_phnum;
-         at++) {
-        if (is_code(at) && (uintptr_t)is_trusted - object->dlpi_addr - at->p_vaddr < at->p_memsz)
-            return true;
-    }
-    return object->dlpi_phdr == check.hooked_liburing;
+    static const char *const names[] = {"libc.so",  "libpthread.so.", "libdl.so.",    "librt.so.",
+                                        "ld-linux", "ld-musl-",       "libwritefold", NULL};
+    return text_starts_with_any(base_name(object), names) || strstr(object->dlpi_name, "/gconv/") ||
+           imports_segment(object, PT_LOAD, (uintptr_t)is_trusted) ||
+           object->dlpi_phdr == check.hooked_liburing;
 }
 
 /* Go passes a call's number through several functions, but its linker signs its work. */
@@ -87,186 +81,212 @@ static bool has_go_note(const struct dl_phdr_info *object)
     return false;
 }
 
-static long map_for_reading(uintptr_t start, size_t size)
+/* Needs the lock. The first finding stays, since its text may be in use. */
+static void note_finding(const char *name)
 {
-    uintptr_t page = start & -getauxval(AT_PAGESZ);
-    return KERNEL(SYS_madvise, page, start + size - page, ADVICE_POPULATE_READ);
-}
-
-/* Asking the kernel first turns what would be a fatal fault into an error. */
-static bool code_sends(uintptr_t start, const ElfW(Phdr) * segment, size_t from, size_t to)
-{
-    long result = map_for_reading(start + from, to - from);
-    /* What is gone, as from a file that was cut short, cannot run either. */
-    if (result == -EFAULT || result == -ENOMEM)
-        return false;
-    /* What may not be read cannot be cleared. An older kernel refuses the advice everywhere. */
-    if (!(segment->p_flags & PF_R) || (result == -EINVAL && !map_for_reading((uintptr_t)&check, 1)))
-        return true;
-    return machine_code_sends((const uint8_t *)start, segment->p_filesz, from, to);
-}
-
-static int note_finding(const struct dl_phdr_info *object)
-{
-    const char *name = object->dlpi_name[0] ? object->dlpi_name : program_invocation_name;
+    if (PEEK(check.finding))
+        return;
     struct text text = text_in(check.name, sizeof check.name);
-    text_add(&text, name);
+    text_add(&text, name[0] ? name : program_invocation_name);
     atomic_store(&check.finding, check.name);
-    return 1;
 }
 
-/* The loader unmaps nothing while this runs. Not 0 if the step ends here. */
-static int search_object(struct dl_phdr_info *object, size_t size, void *argument)
+/* One walk of the loader's list, which only grows at its end until an object is unloaded. */
+struct walk {
+    uint32_t segments;
+    uint64_t loads;
+};
+
+static void list_segment(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
+{
+    uint32_t listed = PEEK(check.listed);
+    const char *unhooked = check.hooked_liburing ? liburing_find_unhooked_import(object) : NULL;
+    if (unhooked || has_go_note(object) || listed == MOST_SEGMENTS) {
+        note_finding(unhooked ?: object->dlpi_name);
+        return;
+    }
+    check.segments[listed] =
+        (struct segment){object->dlpi_addr + segment->p_vaddr, segment->p_filesz, object->dlpi_name,
+                         segment->p_flags & PF_R};
+    atomic_store(&check.listed, listed + 1);
+}
+
+/* Needs the lock. False if there is nothing new to list. */
+static bool list_object(const struct dl_phdr_info *object, struct walk *walk)
+{
+    if (object->dlpi_subs != check.unloads) {
+        check.unloads = object->dlpi_subs;
+        atomic_store(&check.listed, check.first_segments);
+        if (PEEK(check.searched) >= check.first_segments) {
+            atomic_store(&check.searched, check.first_segments);
+            check.position = 0;
+        }
+    } else if (!walk->loads && object->dlpi_adds + 1 == PEEK(check.loads)) {
+        return false;
+    }
+    /* It is one more than the loader's, so that 0 means no walk. */
+    walk->loads = walk->loads ?: object->dlpi_adds + 1;
+    if (is_trusted(object))
+        return true;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        if (is_code(&object->dlpi_phdr[i]) && walk->segments++ >= PEEK(check.listed))
+            list_segment(object, &object->dlpi_phdr[i]);
+    }
+    return !PEEK(check.finding);
+}
+
+/* The wait for the loader's lock is outside the shim, since a collector may have stopped its
+ * holder, and be waiting for this thread to take a signal. */
+static int visit_object(struct dl_phdr_info *object, size_t size, void *walk)
 {
     (void)size;
-    struct walk *walk = argument;
-    /* An object that has gone took its bytes out of the count. */
-    if (object->dlpi_subs != check.unloads)
-        check.position = smaller(check.position, check.first_size);
-    check.unloads = object->dlpi_subs;
-    if (is_trusted(object))
-        return 0;
-
-    if (walk->position >= check.position && has_go_note(object))
-        return note_finding(object);
-    for (const ElfW(Phdr) *at = object->dlpi_phdr; at < object->dlpi_phdr + object->dlpi_phnum;
-         at++) {
-        size_t length = is_code(at) ? at->p_filesz : 0;
-        size_t from = smaller(excess(check.position, walk->position), length);
-        size_t to = from + smaller(length - from, walk->budget);
-        if (from < to && code_sends(object->dlpi_addr + at->p_vaddr, at, from, to))
-            return note_finding(object);
-        check.position += to - from;
-        walk->budget -= to - from;
-        walk->position += length;
-        if (to < length)
-            return 1;
-    }
-    return 0;
+    if (!thread_enter())
+        return 1;
+    lock_take(&check.lock);
+    bool goes_on = list_object(object, walk);
+    lock_release(&check.lock);
+    thread_leave();
+    return !goes_on;
 }
 
-/* The hooks bind by symbol version, and a newer liburing may have a call that they lack. */
-static bool hooks_fit_liburing(void)
+static void list_code(void)
 {
-#ifdef __GLIBC__
-    int (*minor_version)(void) = dlsym(RTLD_NEXT, "io_uring_minor_version");
-    bool fits = dlvsym(RTLD_NEXT, "io_uring_submit", "LIBURING_2.0") &&
-                (!minor_version || minor_version() <= NEWEST_KNOWN_LIBURING);
-    (void)dlerror();
-    return fits;
-#else
-    return false;
-#endif
+    struct walk walk = {0};
+    if (!dl_iterate_phdr(visit_object, &walk))
+        POKE(check.loads, walk.loads);
 }
 
-static int is_liburing(struct dl_phdr_info *object, size_t size, void *unused)
+/* One that comes later, by dlopen, is likely to be called through dlsym, past the hooks. */
+static int find_liburing(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    return is_named(object, "liburing.so.");
-}
-
-static int measure_object(struct dl_phdr_info *object, size_t size, void *has_liburing)
-{
-    check.unloads = object->dlpi_subs;
-    /* One that comes later, by dlopen, is likely to be called through dlsym, past the hooks. */
-    if (!check.hooked_liburing && is_liburing(object, size, NULL) && *(bool *)has_liburing)
+#ifdef __GLIBC__
+    if (text_starts_with_any(base_name(object), (const char *[]){"liburing.so.", NULL}))
         check.hooked_liburing = object->dlpi_phdr;
-    if (is_trusted(object))
-        return 0;
-    if (check.first_count++ < MOST_FOR_QUICK_CHECK)
-        check.first_objects[check.first_count - 1] = *object;
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        check.first_size += is_code(&object->dlpi_phdr[i]) ? object->dlpi_phdr[i].p_filesz : 0;
-    return 0;
+#else
+    (void)object;
+#endif
+    return check.hooked_liburing != NULL;
 }
 
 void code_check_start(void)
 {
-    if (check.first_count)
+    if (check.page_size)
         return;
-    bool has_liburing = dl_iterate_phdr(is_liburing, NULL) && hooks_fit_liburing();
-    dl_iterate_phdr(measure_object, &has_liburing);
+    check.page_size = getauxval(AT_PAGESZ);
+    dl_iterate_phdr(find_liburing, NULL);
+    list_code();
+    check.first_segments = PEEK(check.listed);
+    for (uint32_t i = 0; i < check.first_segments; i++)
+        check.first_size += check.segments[i].size;
 }
 
 void code_check_reset_in_child(void)
 {
     lock_reset(&check.lock);
     atomic_store(&check.open_loads, this_loads.open);
+    atomic_store(&check.open_unloads, this_loads.closing);
+}
+
+static bool is_ignored(void)
+{
+    return live_setting(SETTING_RAW_SYSCALLS) == RAW_SYSCALLS_IGNORE;
+}
+
+static bool is_all_searched(void)
+{
+    return atomic_load(&check.searched) == atomic_load(&check.listed);
 }
 
 bool code_check_has_passed(void)
 {
-    return atomic_load(&check.passed_loads) == atomic_load(&check.loads) ||
-           live_setting(SETTING_RAW_SYSCALLS) == RAW_SYSCALLS_IGNORE;
+    /* In this order, since a load lists its code before it ends. */
+    return (!atomic_load(&check.open_loads) && is_all_searched() && !atomic_load(&check.finding)) ||
+           is_ignored();
 }
 
 uint64_t code_check_bytes_left(void)
 {
-    return code_check_has_passed() || PEEK(check.passed_loads) ? 0 : check.first_size;
+    bool is_over =
+        is_ignored() || PEEK(check.finding) || PEEK(check.searched) >= check.first_segments;
+    return is_over ? 0 : check.first_size;
 }
 
 const char *code_check_finding(void)
 {
-    return code_check_has_passed() ? NULL : atomic_load(&check.finding);
+    return is_ignored() ? NULL : atomic_load(&check.finding);
 }
 
-static int walk_first_objects(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+static long map_for_reading(uintptr_t start, size_t size)
 {
-    int result = 0;
-    for (unsigned i = 0; i < check.first_count && !result; i++)
-        result = visit(&check.first_objects[i], sizeof *check.first_objects, argument);
-    return result;
+    uintptr_t page = start & -check.page_size;
+    return KERNEL(SYS_madvise, page, start + size - page, ADVICE_POPULATE_READ);
 }
 
-/* `loads` is read first, so that a load which it counts is either seen to be open or is over. */
-static bool take_step(uint32_t loads, __typeof__(dl_iterate_phdr) *walk_objects)
+/* Asking the kernel first turns what would be a fatal fault into an error. */
+static bool code_sends(const struct segment *segment, size_t from, size_t to)
 {
-    if (code_check_has_passed() || atomic_load(&check.open_loads) || atomic_load(&check.finding))
+    long result = map_for_reading(segment->start + from, to - from);
+    /* What is gone, as from a file that was cut short, cannot run either. */
+    if (result == -EFAULT || result == -ENOMEM)
         return false;
-    if (lock_try(&check.lock)) {
-        struct walk walk = {.budget = STEP_BYTES};
-        if (!atomic_load(&holdings.bans) && !code_check_has_passed() &&
-            !walk_objects(search_object, &walk))
-            atomic_store(&check.passed_loads, loads);
-        lock_release(&check.lock);
-    }
-    return !code_check_has_passed();
+    /* What may not be read cannot be cleared. An older kernel refuses the advice everywhere. */
+    if (!segment->is_readable || (result == -EINVAL && !map_for_reading((uintptr_t)&check, 1)))
+        return true;
+    return machine_code_sends((const uint8_t *)segment->start, segment->size, from, to);
+}
+
+/* The end of a load or an unload wakes the writer. */
+static bool can_search(void)
+{
+    return !is_all_searched() && !is_ignored() && !atomic_load(&check.finding) &&
+           !atomic_load(&check.open_loads) && !atomic_load(&check.open_unloads);
 }
 
 uint64_t code_check_step(void)
 {
-    return take_step(atomic_load(&check.loads), dl_iterate_phdr) ? clock_now() + STEP_PAUSE
-                                                                 : FOREVER;
+    if (!can_search())
+        return FOREVER;
+    lock_take(&check.lock);
+    for (size_t budget = STEP_BYTES; budget && can_search();) {
+        const struct segment *segment = &check.segments[PEEK(check.searched)];
+        size_t from = smaller(check.position, segment->size);
+        size_t to = from + smaller(segment->size - from, budget);
+        if (from < to && code_sends(segment, from, to))
+            note_finding(segment->file);
+        budget -= to - from;
+        check.position = to < segment->size ? to : 0;
+        atomic_fetch_add(&check.searched, to == segment->size);
+    }
+    lock_release(&check.lock);
+    return can_search() ? clock_now() + STEP_PAUSE : FOREVER;
 }
 
 void code_check_if_quick(void)
 {
-    if (check.first_size <= STEP_BYTES && check.first_count <= MOST_FOR_QUICK_CHECK &&
-        atomic_load(&check.loads) == NO_LOADS)
-        take_step(NO_LOADS, walk_first_objects);
+    if (check.first_size <= STEP_BYTES && PEEK(check.listed) == check.first_segments)
+        code_check_step();
 }
 
-void code_check_await_step(void)
+static void let_search_go_on(_Atomic uint32_t *open)
 {
-    /* Bounded, since the step may be waiting for a lock that this thread holds. */
-    uint64_t deadline = lock_is_taken(&check.lock) ? clock_now() + SECOND : 0;
-    while (deadline && lock_is_taken(&check.lock) && clock_now() < deadline)
-        kernel_sleep(STEP_PAUSE);
+    atomic_fetch_sub(open, 1);
+    if (can_search() && writer_is_running())
+        holdings_wake_writer();
 }
 
 bool code_check_begin_load(void)
 {
     code_check_note_return();
-    if (!thread_enter())
-        return false;
     /* An earlier library's constructor may load one before the shim has started. */
     code_check_start();
+    if (!thread_enter())
+        return false;
     this_loads.open++;
     atomic_fetch_add(&check.open_loads, 1);
-    atomic_fetch_add(&check.loads, 1);
-    if (writer_has_run() && !code_check_has_passed())
-        barrier_settle_all();
     thread_leave();
+    if (!is_ignored())
+        barrier_flush_held();
     return true;
 }
 
@@ -274,9 +294,33 @@ void code_check_end_load(bool has_begun)
 {
     if (!has_begun)
         return;
+    list_code();
     this_loads.open--;
-    if (atomic_fetch_sub(&check.open_loads, 1) == 1 && writer_is_running())
-        holdings_wake_writer();
+    let_search_go_on(&check.open_loads);
+}
+
+bool code_check_begin_unload(void)
+{
+    if (!thread_enter())
+        return false;
+    /* The lock waits for a step that may be reading the code. */
+    lock_take(&check.lock);
+    this_loads.closing++;
+    atomic_fetch_add(&check.open_unloads, 1);
+    lock_release(&check.lock);
+    thread_leave();
+    return true;
+}
+
+void code_check_end_unload(bool has_begun)
+{
+    if (!has_begun)
+        return;
+    /* Otherwise nothing will read the list before the next load has renewed it. */
+    if (!is_all_searched())
+        code_check_end_load(code_check_begin_load());
+    this_loads.closing--;
+    let_search_go_on(&check.open_unloads);
 }
 
 void code_check_begin_unseen_load(void)
@@ -287,7 +331,7 @@ void code_check_begin_unseen_load(void)
 
 void code_check_note_return(void)
 {
-    if (UNLIKELY(this_loads.has_unseen) && !signals_in_handler()) {
+    if (UNLIKELY(this_loads.has_unseen) && thread_is_in_program() && !signals_in_handler()) {
         this_loads.has_unseen = false;
         code_check_end_load(true);
     }
@@ -295,7 +339,11 @@ void code_check_note_return(void)
 
 void code_check_note_polled_ring(void)
 {
-    bool has_begun = code_check_begin_load();
-    atomic_store(&check.finding, "an io_uring with IORING_SETUP_SQPOLL");
-    code_check_end_load(has_begun);
+    if (thread_enter()) {
+        lock_take(&check.lock);
+        note_finding("an io_uring with IORING_SETUP_SQPOLL");
+        lock_release(&check.lock);
+        thread_leave();
+    }
+    barrier_flush_held();
 }

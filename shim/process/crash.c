@@ -24,6 +24,7 @@ static struct {
     struct lock lock;
     _Atomic uint64_t unchecked; /* held bytes could be lost to these */
     _Atomic uint64_t guarded;
+    _Atomic uint64_t unguardable;
     uint64_t no_guard_before;
     bool has_neighbour; /* a library behind the shim has a sigaction() of its own */
     struct kernel_action hidden[SIGNALS];
@@ -49,9 +50,6 @@ static bool flush_once(bool gives_up)
 static void flush_for_the_last_time(void)
 {
     atomic_fetch_add(&holdings.bans, 1);
-    /* It has faulted on the program's buffer, and will not go back to that. */
-    if (this_write.copying)
-        lock_release(&this_write.copying->lock);
     uint64_t deadline = clock_now() + PATIENCE_AT_DEATH;
     for (bool is_late = false; !flush_once(is_late) && !is_late; is_late = clock_now() >= deadline)
         kernel_sleep(RETRY_PAUSE);
@@ -83,6 +81,8 @@ static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
 
 static void guard(int number, siginfo_t *info, void *context)
 {
+    if (!thread_is_in_program() && signals_recover_copy(number, info, context))
+        return;
     kernel_begin_calls();
     bool is_fatal = KERNEL(SYS_getpid) != 1 || signals_is_fault(number, info);
     if (is_fatal && signals_are_ours()) {
@@ -97,22 +97,28 @@ static void guard(int number, siginfo_t *info, void *context)
     kernel_end_calls();
 }
 
-static void guard_signal(int number)
+/* False if the signal could end the process, or a copy, where the shim does not see it. */
+static bool guard_signal(int number)
 {
+    const unsigned long one_shot = (unsigned)SA_RESETHAND | SA_SIGINFO;
     struct kernel_action found = kernel_action(number, NULL);
     if ((void *)found.handler == (void *)SIG_DFL) {
+        /* The kernel has reset a one-shot handler. It may be deferred, and must then come back. */
+        if ((found.flags & one_shot) == one_shot)
+            return false;
         crash.hidden[number] = found;
         struct kernel_action action = kernel_action_for(guard, SA_ONSTACK | SA_RESTART);
         found = kernel_action(number, &action);
         /* system() changes actions inside libc, and may just have. */
         if ((void *)found.handler != (void *)SIG_DFL) {
             kernel_action(number, &found);
-            return;
+            return true;
         }
     } else if (found.handler != guard) {
-        return;
+        return !(SIGNAL_BIT(number) & COPY_FAULTS) || IS_IN_SHIM(found.handler);
     }
     atomic_fetch_or(&crash.guarded, SIGNAL_BIT(number));
+    return true;
 }
 
 static void remove_guards(uint64_t signals)
@@ -143,6 +149,11 @@ bool crash_is_guarded(void)
     return !atomic_load(&crash.unchecked) || !live_setting(SETTING_CRASH_FLUSH);
 }
 
+bool crash_allows_queue(void)
+{
+    return !atomic_load(&crash.unguardable) || !live_setting(SETTING_CRASH_FLUSH);
+}
+
 uint64_t crash_guarded_signals(void)
 {
     return atomic_load(&crash.guarded);
@@ -160,12 +171,14 @@ void crash_guard(void)
     if (!crash_is_guarded() && !atomic_load(&holdings.bans) &&
         clock_now() >= crash.no_guard_before) {
         uint64_t fatal = KERNEL(SYS_getpid) == 1 ? FAULT_SIGNALS : ~HARMLESS_SIGNALS;
+        uint64_t unguardable = PEEK(crash.unguardable) & ~PEEK(crash.unchecked);
         for (uint64_t left = PEEK(crash.unchecked) & fatal; left; left &= left - 1) {
             int number = __builtin_ctzll(left) + 1;
             /* Those in between are libc's own. */
-            if (number <= SIGSYS || number >= SIGRTMIN)
-                guard_signal(number);
+            if ((number <= SIGSYS || number >= SIGRTMIN) && !guard_signal(number))
+                unguardable |= SIGNAL_BIT(number);
         }
+        atomic_store(&crash.unguardable, unguardable);
         atomic_store(&crash.unchecked, 0);
     }
     lock_release(&crash.lock);
@@ -173,9 +186,9 @@ void crash_guard(void)
 
 static void unguard(uint64_t signals)
 {
-    /* Marking and then visiting the sockets pairs with a write's locking and then looking. */
+    /* Marking and then flushing pairs with a write's listing and then looking. */
     if (!atomic_fetch_or(&crash.unchecked, signals))
-        barrier_flush_all(TRIGGER_BARRIER);
+        barrier_flush_lists();
     remove_guards(signals);
 }
 
@@ -189,8 +202,9 @@ void crash_unguard(uint64_t signals)
 void crash_before_change(int number, bool to_default)
 {
     lock_take(&crash.lock);
-    uint64_t exposed = crash.has_neighbour ? PEEK(crash.guarded) : 0;
-    if (SIGNAL_BIT(number) & (to_default ? ~HARMLESS_SIGNALS : exposed))
+    uint64_t visible = crash.has_neighbour ? PEEK(crash.guarded) : 0;
+    uint64_t to_look_at_again = COPY_FAULTS | PEEK(crash.unguardable);
+    if (SIGNAL_BIT(number) & (to_default ? ~HARMLESS_SIGNALS : visible | to_look_at_again))
         unguard(SIGNAL_BIT(number));
     /* Or removing the guard could overwrite the program's new action. */
     atomic_fetch_and(&crash.guarded, ~SIGNAL_BIT(number));

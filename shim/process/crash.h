@@ -25,6 +25,9 @@ void crash_reset_in_child(void);
 
 /* Whether writes may be held, as far as signals go. */
 bool crash_is_guarded(void);
+/* Whether they may be queued, too: each fatal signal is guarded or handled, and a fault in the
+ * shim's copy of the program's buffer reaches the shim. */
+bool crash_allows_queue(void);
 /* Those signals that have a guard. */
 uint64_t crash_guarded_signals(void);
 /* If `handler` is the guard: the action that it stands in for. Else NULL. */

@@ -1,6 +1,8 @@
 #include "process/deep_binding.h"
 
 #include "common/numbers.h"
+#include "common/text.h"
+#include "sys/imports.h"
 #include "sys/kernel.h"
 
 #include <dlfcn.h>
@@ -11,23 +13,7 @@
 
 #ifdef __GLIBC__
 
-#if defined(__x86_64__)
-#define CALL_SLOT R_X86_64_JUMP_SLOT
-#else
-#define CALL_SLOT R_AARCH64_JUMP_SLOT
-#endif
 #define MOST_OBJECTS 128 /* in one dlopen */
-
-/* The bounds of the shim's own code, from the linker. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
-
-struct object {
-    uintptr_t base;
-    const char *name;
-    const Elf64_Phdr *segments;
-    size_t count;
-};
 
 /* One dlopen, with the last objects in the loader's list. */
 struct load {
@@ -38,7 +24,8 @@ struct load {
     struct lookups lookups;
     size_t wanted;
     size_t seen;
-    struct object objects[MOST_OBJECTS];
+    struct dl_phdr_info objects[MOST_OBJECTS];
+    const struct dl_phdr_info *object; /* whose imports are being changed */
 };
 
 static int read_counts(struct dl_phdr_info *info, size_t size, void *counts)
@@ -65,74 +52,23 @@ static int gather(struct dl_phdr_info *info, size_t size, void *argument)
     if (!load->wanted || load->wanted > MOST_OBJECTS)
         return 1;
     load->objects[load->seen++ % load->wanted] =
-        (struct object){info->dlpi_addr, info->dlpi_name, info->dlpi_phdr, info->dlpi_phnum};
+        (struct dl_phdr_info){.dlpi_addr = info->dlpi_addr,
+                              .dlpi_name = info->dlpi_name,
+                              .dlpi_phdr = info->dlpi_phdr,
+                              .dlpi_phnum = info->dlpi_phnum};
     return 0;
-}
-
-static const Elf64_Phdr *segment_at(const struct object *object, uint32_t type, uintptr_t address)
-{
-    for (const Elf64_Phdr *at = object->segments; at < object->segments + object->count; at++) {
-        if (at->p_type == type && (!address || address - object->base - at->p_vaddr < at->p_memsz))
-            return at;
-    }
-    return NULL;
-}
-
-/* The value of an entry of the dynamic section, or 0. */
-static uintptr_t entry(const struct object *object, Elf64_Sxword tag)
-{
-    const Elf64_Phdr *segment = segment_at(object, PT_DYNAMIC, 0);
-    for (const Elf64_Dyn *at = segment ? (void *)(object->base + segment->p_vaddr) : NULL;
-         at && at->d_tag != DT_NULL; at++) {
-        if (at->d_tag == tag)
-            return at->d_un.d_val;
-    }
-    return 0;
-}
-
-/* The loader has added the base to some of these addresses. */
-static const char *table(const struct object *object, Elf64_Sxword tag)
-{
-    uintptr_t address = entry(object, tag);
-    return (const char *)(address && address < object->base ? object->base + address : address);
-}
-
-/* The version that the object asks of its symbol with this index, or NULL. */
-static const char *version_of(const struct object *object, size_t symbol)
-{
-    const Elf64_Versym *versions = (const void *)table(object, DT_VERSYM);
-    const char *file = table(object, DT_VERNEED);
-    for (uintptr_t files = versions ? entry(object, DT_VERNEEDNUM) : 0; files--;) {
-        const Elf64_Verneed *need = (const void *)file;
-        const char *at = file + need->vn_aux;
-        for (unsigned i = 0; i < need->vn_cnt; i++) {
-            const Elf64_Vernaux *version = (const void *)at;
-            if (version->vna_other == (versions[symbol] & 0x7fff))
-                return table(object, DT_STRTAB) + version->vna_name;
-            at += version->vna_next;
-        }
-        file += need->vn_next;
-    }
-    return NULL;
 }
 
 static void *if_in_shim(void *address)
 {
-    return (char *)address > __ehdr_start && (char *)address < __etext ? address : NULL;
-}
-
-static bool starts_with_any(const char *name, const char *const *starts)
-{
-    while (*starts && strncmp(name, *starts, strlen(*starts)) != 0)
-        starts++;
-    return *starts;
+    return IS_IN_SHIM(address) ? address : NULL;
 }
 
 bool deep_binding_must_hook(const char *name)
 {
     static const char *const starts[] = {"write",    "pwritev", "send",  "splice", "dup", "close",
                                          "shutdown", "syscall", "dlsym", "dlvsym", NULL};
-    return starts_with_any(name, starts) && dlsym(RTLD_NEXT, name);
+    return text_starts_with_any(name, starts) && dlsym(RTLD_NEXT, name);
 }
 
 static bool is_of_libc(const struct load *load, const char *name, void *function)
@@ -142,7 +78,7 @@ static bool is_of_libc(const struct load *load, const char *name, void *function
     if (!function || function == dlsym(load->libc, name))
         return function;
     const char *file = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
-    return file && starts_with_any(file, older_parts);
+    return file && text_starts_with_any(file, older_parts);
 }
 
 static void *hook_for(const struct load *load, const char *name, const char *version)
@@ -153,15 +89,15 @@ static void *hook_for(const struct load *load, const char *name, const char *ver
     return hook ? hook : if_in_shim(dlsym(load->shim, name));
 }
 
-static bool store(const struct object *object, uintptr_t slot, void *hook)
+static bool store(const struct dl_phdr_info *object, uintptr_t slot, void *hook)
 {
-    const Elf64_Phdr *segment = segment_at(object, PT_LOAD, slot);
-    const Elf64_Phdr *sealed = segment_at(object, PT_GNU_RELRO, 0);
+    const Elf64_Phdr *segment = imports_segment(object, PT_LOAD, slot);
+    const Elf64_Phdr *sealed = imports_segment(object, PT_GNU_RELRO, 0);
     uintptr_t size = getauxval(AT_PAGESZ);
     uintptr_t page = slot & -size;
     /* The loader seals whole pages, and leaves a last part of one writable. */
-    bool is_sealed = sealed && page >= ((object->base + sealed->p_vaddr) & -size) &&
-                     page + size <= object->base + sealed->p_vaddr + sealed->p_memsz;
+    bool is_sealed = sealed && page >= ((object->dlpi_addr + sealed->p_vaddr) & -size) &&
+                     page + size <= object->dlpi_addr + sealed->p_vaddr + sealed->p_memsz;
     if (!segment || !(segment->p_flags & PF_W) || slot % sizeof hook ||
         (is_sealed && KERNEL(SYS_mprotect, page, size, PROT_READ | PROT_WRITE)))
         return false;
@@ -169,35 +105,22 @@ static bool store(const struct object *object, uintptr_t slot, void *hook)
     return !is_sealed || !KERNEL(SYS_mprotect, page, size, PROT_READ);
 }
 
-static bool rebind(const struct load *load, const struct object *object, Elf64_Sxword list,
-                   Elf64_Sxword size)
+static bool rebind(const struct import *import, void *argument)
 {
-    const Elf64_Rela *relocations = (const void *)table(object, list);
-    const Elf64_Sym *symbols = (const void *)table(object, DT_SYMTAB);
-    const char *names = table(object, DT_STRTAB);
-    size_t count = relocations ? entry(object, size) / sizeof *relocations : 0;
-    for (const Elf64_Rela *at = relocations; count--; at++) {
-        size_t symbol = ELF64_R_SYM(at->r_info);
-        if (!symbol || symbols[symbol].st_shndx != SHN_UNDEF)
-            continue;
-        const char *name = names + symbols[symbol].st_name;
-        void *hook = hook_for(load, name, version_of(object, symbol));
-        void *theirs = hook ? dlsym(load->library, name) : NULL;
-        /* A module that is not linked with the old libdl takes dlsym from the program's. */
-        if (hook && !theirs)
-            theirs = dlsym(RTLD_DEFAULT, name);
-        if (!is_of_libc(load, name, theirs))
-            continue;
-        uintptr_t slot = object->base + at->r_offset;
-        bool is_call = ELF64_R_TYPE(at->r_info) == CALL_SLOT;
-        /* Any other slot is a pointer, which a constructor may have copied or changed. */
-        if (!is_call && deep_binding_must_hook(name))
-            return false;
-        if ((is_call || !memcmp((void *)slot, &theirs, sizeof theirs)) &&
-            !store(object, slot, hook))
-            return false;
-    }
-    return true;
+    const struct load *load = argument;
+    const char *name = import->name;
+    void *hook = hook_for(load, name, import->version);
+    void *theirs = hook ? dlsym(load->library, name) : NULL;
+    /* A module that is not linked with the old libdl takes dlsym from the program's. */
+    if (hook && !theirs)
+        theirs = dlsym(RTLD_DEFAULT, name);
+    if (!is_of_libc(load, name, theirs))
+        return true;
+    /* Any other slot is a pointer, which a constructor may have copied or changed. */
+    if (!import->is_call && deep_binding_must_hook(name))
+        return false;
+    bool is_untouched = import->is_call || !memcmp((void *)import->slot, &theirs, sizeof theirs);
+    return !is_untouched || store(load->object, import->slot, hook);
 }
 
 static void *pin(const char *name)
@@ -214,12 +137,11 @@ bool deep_binding_undo(void *library, struct load_counts before, struct lookups 
     load.shim = dladdr(&anchor, &self) ? pin(self.dli_fname) : NULL;
     dl_iterate_phdr(gather, &load);
     bool is_done = load.shim && load.libc && load.wanted <= smaller(MOST_OBJECTS, load.seen);
-    for (const struct object *object = load.objects; is_done && object < load.objects + load.wanted;
-         object++) {
+    for (load.object = load.objects; is_done && load.object < load.objects + load.wanted;
+         load.object++) {
         /* Another thread may still be loading it, or be about to unload it. */
-        void *pinned = pin(object->name);
-        is_done = pinned && rebind(&load, object, DT_RELA, DT_RELASZ) &&
-                  rebind(&load, object, DT_JMPREL, DT_PLTRELSZ);
+        void *pinned = pin(load.object->dlpi_name);
+        is_done = pinned && imports_visit(load.object, rebind, &load);
         if (pinned)
             dlclose(pinned);
     }

@@ -19,8 +19,8 @@ static void prepare(bool is_libc_fork)
 {
     atomic_fetch_add(&holdings.bans, 1);
     if (process_enter()) {
-        barrier_settle_all();
-        code_check_await_step();
+        barrier_flush_table(TRIGGER_BARRIER);
+        barrier_await_remainders();
         child_exec_before_fork(is_libc_fork);
         thread_leave();
     }
@@ -47,7 +47,7 @@ static void resume_parent(bool child_execs)
     }
     if (!process_is_retired())
         epoll_sets_give_up_inherited(child_execs);
-    process_resume(true);
+    process_end_ban();
 }
 
 void fork_resume_parent(void)
@@ -77,13 +77,6 @@ long fork_resume(long result)
     return result;
 }
 
-static void resume_child_of_libc(void)
-{
-    resume_child();
-    if (*process_is_original)
-        writer_allow();
-}
-
 void fork_start(void)
 {
     bool *page = kernel_map(sizeof *page);
@@ -92,7 +85,7 @@ void fork_start(void)
         *page = true;
         process_is_original = page;
     }
-    pthread_atfork(prepare_for_libc, fork_resume_parent, resume_child_of_libc);
+    pthread_atfork(prepare_for_libc, fork_resume_parent, resume_child);
 }
 
 uint8_t fork_before_vfork(void)
@@ -137,7 +130,7 @@ void fork_reset_in_child(void)
     code_check_reset_in_child();
     child_exec_reset_in_child();
     writer_reset_in_child();
-    shards_reset_in_child(process_is_retired() || process_is_ending());
+    shards_reset_in_child(process_bans_in_child());
     table_reset_in_child(writefold_control.counted_pid);
     live_settings_reset_in_child();
     epoll_sets_reset_in_child();

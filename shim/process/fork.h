@@ -18,7 +18,7 @@ void fork_prepare(void);
 void fork_resume_parent(void);
 /* In its place, if the child runs none of the program's code before it calls exec. */
 void fork_resume_spawner(void);
-/* In both processes, with the call's result. Such a child can start no writer, and goes direct. */
+/* In both processes, with the call's result. */
 long fork_resume(long result);
 
 /* The child borrows this thread's memory. Pass the result to fork_after_vfork(). */

@@ -2,16 +2,15 @@
 
 #include "process/crash.h"
 #include "process/lifecycle.h"
-#include "process/scheduling.h"
 #include "socket/barrier.h"
 #include "sys/signals.h"
-#include "writer/writer.h"
 
 #define TRAMPOLINES 128
 
 /* A slot is a handler's address with these bits, which no address has. 0 is free. */
 #define WANTS_INFO (UINT64_C(1) << 63)
 #define RUNS_ONCE (UINT64_C(1) << 62)
+#define STAYS_UNBLOCKED (UINT64_C(1) << 61)
 
 static _Atomic uint64_t slots[TRAMPOLINES];
 /* Signals whose last handler got its SA_SIGINFO from the shim. */
@@ -19,7 +18,7 @@ static _Atomic uint64_t flag_was_added;
 
 static informed_handler *handler_in(uint64_t slot)
 {
-    return (informed_handler *)(slot & ~(WANTS_INFO | RUNS_ONCE));
+    return (informed_handler *)(slot & ~(WANTS_INFO | RUNS_ONCE | STAYS_UNBLOCKED));
 }
 
 static bool is_signal(int number)
@@ -32,7 +31,6 @@ bool handlers_before_change(int number, bool to_default)
     if (!is_signal(number) || !process_enter_and_ban())
         return false;
     crash_before_change(number, to_default);
-    thread_leave();
     return true;
 }
 
@@ -45,28 +43,19 @@ static void undo_reset(int number, informed_handler *trampoline)
     }
 }
 
-/* A crash reporter that crashes too, or exits without libc, would leave the guard no chance. */
-static void prepare_for_second_fault(void)
-{
-    if (writer_is_running() && process_enter()) {
-        if (barrier_has_work())
-            barrier_flush_all(TRIGGER_BARRIER);
-        scheduling_suspend_holding();
-        thread_leave();
-    }
-}
-
 static void call_handler(uint64_t slot, int number, siginfo_t *info, void *context)
 {
-    if (slot & RUNS_ONCE)
-        process_resume(handlers_before_change(number, true));
-    bool is_fault = SIGNAL_BIT(number) & FAULT_SIGNALS;
-    if (is_fault)
-        prepare_for_second_fault();
+    if ((slot & RUNS_ONCE) && handlers_before_change(number, true))
+        process_unban_and_leave();
+    /* A crash reporter that crashes too, or exits without libc, would leave the guard no chance. */
+    if ((SIGNAL_BIT(number) & FAULT_SIGNALS) && barrier_has_work() && process_enter()) {
+        barrier_flush_lists();
+        thread_leave();
+    }
+    uint32_t bans = process_lift_own_bans();
     /* The kernel passes all three arguments to either kind of handler, too. */
     handler_in(slot)(number, info, context);
-    if (is_fault)
-        scheduling_resume_holding();
+    process_restore_own_bans(bans);
     if (number == SIGABRT && process_enter()) {
         crash_expect_abort();
         thread_leave();
@@ -78,10 +67,12 @@ static informed_handler *const trampolines[TRAMPOLINES];
 __attribute__((noinline)) static void run_handler(int number, siginfo_t *info, void *context,
                                                   int index)
 {
-    if (!thread_is_in_program() && signals_defer(number, info, context))
+    uint64_t slot = atomic_load(&slots[index]);
+    if (!thread_is_in_program() &&
+        (signals_recover_copy(number, info, context) || signals_defer(number, info, context)))
         undo_reset(number, trampolines[index]);
     else
-        signals_run_handler(call_handler, atomic_load(&slots[index]), number, info, context);
+        signals_run_handler(call_handler, slot, !(slot & STAYS_UNBLOCKED), number, info, context);
 }
 
 /* clang-format off */
@@ -117,11 +108,11 @@ static informed_handler *trampoline_for(int number, informed_handler *handler, u
 {
     void *address = (void *)handler;
     if (address == (void *)SIG_DFL || address == (void *)SIG_IGN || address == (void *)SIG_ERR ||
-        slot_behind(handler) || crash_hidden_action(number, address) || !thread_is_in_program() ||
-        process_is_retired())
+        slot_behind(handler) || crash_hidden_action(number, address))
         return NULL;
     uint64_t wanted = (uintptr_t)address | (flags & SA_SIGINFO ? WANTS_INFO : 0) |
-                      (flags & (unsigned)SA_RESETHAND ? RUNS_ONCE : 0);
+                      (flags & (unsigned)SA_RESETHAND ? RUNS_ONCE : 0) |
+                      (flags & SA_NODEFER ? STAYS_UNBLOCKED : 0);
     if (flags & SA_SIGINFO)
         atomic_fetch_and(&flag_was_added, ~SIGNAL_BIT(number));
     else
@@ -156,9 +147,10 @@ int handlers_set_action(sigaction_call *real, int number, const struct sigaction
         return real(number, action, previous);
 
     uint64_t had_flag_added = atomic_load(&flag_was_added);
-    bool banned = action && handlers_before_change(number, action->sa_handler == SIG_DFL);
+    bool has_entered = action && handlers_before_change(number, action->sa_handler == SIG_DFL);
     informed_handler *trampoline =
-        action ? trampoline_for(number, action->sa_sigaction, (unsigned)action->sa_flags) : NULL;
+        has_entered ? trampoline_for(number, action->sa_sigaction, (unsigned)action->sa_flags)
+                    : NULL;
     struct sigaction wrapped;
     if (trampoline) {
         wrapped = *action;
@@ -177,23 +169,23 @@ int handlers_set_action(sigaction_call *real, int number, const struct sigaction
         previous->sa_restorer = found.restorer;
         memcpy(&previous->sa_mask, &found.mask, sizeof found.mask);
     }
-    process_resume(banned);
+    if (has_entered)
+        process_unban_and_leave();
     return result;
 }
 
-void handlers_after_change(int number, struct kernel_action *previous, bool banned)
+void handlers_after_change(int number, struct kernel_action *previous, bool has_entered)
 {
-    if (is_signal(number)) {
-        if (previous)
-            unwrap(number, previous, atomic_load(&flag_was_added));
-        struct kernel_action action =
-            banned ? kernel_action(number, NULL) : (struct kernel_action){0};
-        action.handler = trampoline_for(number, action.handler, action.flags);
-        action.flags |= SA_SIGINFO;
-        if (action.handler)
-            kernel_action(number, &action);
-    }
-    process_resume(banned);
+    if (is_signal(number) && previous)
+        unwrap(number, previous, atomic_load(&flag_was_added));
+    if (!has_entered)
+        return;
+    struct kernel_action action = kernel_action(number, NULL);
+    action.handler = trampoline_for(number, action.handler, action.flags);
+    action.flags |= SA_SIGINFO;
+    if (action.handler)
+        kernel_action(number, &action);
+    process_unban_and_leave();
 }
 
 bool handlers_before_sending(long target, int number)
@@ -202,19 +194,22 @@ bool handlers_before_sending(long target, int number)
     if (!is_guarded && (!number || !barrier_has_work()))
         return false;
     if (target > 0 && target != KERNEL(SYS_getpid)) {
-        barrier_before_signalling();
+        barrier_before_output();
         return false;
     }
     if (!process_enter_and_ban())
         return false;
-    barrier_settle_all();
+    barrier_flush_lists();
+    barrier_await_remainders();
     /* A guard on another thread would let this one run on, which counts on being dead. */
     if (is_guarded)
         crash_unguard(SIGNAL_BIT(number));
-    /* A handler may never return to the call, so only a fatal signal is sent under the ban. */
+    /* Only a fatal signal is sent under the ban, since each handler would have to lift it. */
     bool stays_banned = is_guarded || number == SIGKILL;
-    thread_leave();
-    process_resume(!stays_banned);
+    if (stays_banned)
+        thread_leave();
+    else
+        process_unban_and_leave();
     return stays_banned;
 }
 

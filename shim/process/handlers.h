@@ -15,9 +15,13 @@ typedef int sigaction_call(int, const struct sigaction *, struct sigaction *);
 
 int handlers_set_action(sigaction_call *real, int number, const struct sigaction *action,
                         struct sigaction *previous);
-/* Around signal() and its kin. `previous` is what they gave, and becomes the program's own. */
+/*
+ * Around signal() and its kin. If the first returns true, the thread is inside the shim until the
+ * second, so that no handler can jump out from between them. `previous` is what the call gave, and
+ * becomes the program's own.
+ */
 bool handlers_before_change(int number, bool to_default);
-void handlers_after_change(int number, struct kernel_action *previous, bool banned);
+void handlers_after_change(int number, struct kernel_action *previous, bool has_entered);
 /* system() ignores two signals while it runs, and then puts back what it found. */
 void handlers_after_system(void);
 /* `target` is a process id as kill() takes it. The result is for process_resume(). */

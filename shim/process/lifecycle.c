@@ -4,6 +4,7 @@
 #include "process/code_check.h"
 #include "process/crash.h"
 #include "process/report.h"
+#include "process/trust.h"
 #include "socket/barrier.h"
 #include "socket/table.h"
 #include "sys/log.h"
@@ -11,11 +12,13 @@
 
 #include <sys/auxv.h>
 
-static _Atomic unsigned is_ending;
+static _Atomic bool is_ending;
+/* Those of `holdings.bans` that the calling thread is to lift. */
+static _Thread_local uint32_t own_bans;
 
-bool process_is_ending(void)
+uint32_t process_bans_in_child(void)
 {
-    return atomic_load(&is_ending);
+    return own_bans + (process_is_retired() || atomic_load(&is_ending));
 }
 
 bool process_enter_and_ban(void)
@@ -23,47 +26,8 @@ bool process_enter_and_ban(void)
     if (!process_enter())
         return false;
     atomic_fetch_add(&holdings.bans, 1);
+    own_bans++;
     return true;
-}
-
-/* `cause` is NULL, or names a file. It may be the caller's own text, and any bytes. */
-static void announce_retirement(enum demotion reason, const char *cause)
-{
-    static char buffer[512];
-    struct text line = text_in(buffer, sizeof buffer);
-    text_add(&line, demotion_table[reason].help);
-    if (cause) {
-        text_add(&line, ": ");
-        size_t start = line.length;
-        text_add_escaped(&line, cause, strlen(cause));
-        control_note_cause(reason, buffer + start);
-    }
-    /* A setuid program never held, and its user cannot silence it. */
-    log_line(getauxval(AT_SECURE) ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
-             "all writes go direct from now on: ", buffer);
-}
-
-static void retire(enum demotion reason, const char *cause)
-{
-    static _Atomic bool has_begun;
-    barrier_finish_all(TRIGGER_BARRIER);
-    writer_stop();
-    crash_unguard(ALL_SIGNALS);
-    table_stop(reason);
-    if (!atomic_exchange(&has_begun, true))
-        announce_retirement(reason, cause);
-    /* Now, since opening a file at exit may be fatal by then. */
-    report_write();
-    __atomic_store_n(&writefold_control.retired, 1 + reason, __ATOMIC_RELAXED);
-}
-
-static void retire_if_code_sends(void)
-{
-    const char *finding = code_check_finding();
-    if (finding && !process_is_retired()) {
-        atomic_fetch_add(&holdings.bans, 1);
-        retire(DEMOTION_RAW_SYSCALLS, finding);
-    }
 }
 
 /* What was held under the old settings leaves, so that no batch mixes the two. */
@@ -71,7 +35,7 @@ void process_adopt_settings(void)
 {
     if (!live_settings_adopt_request())
         return;
-    barrier_flush_all(TRIGGER_BARRIER);
+    barrier_flush_table(TRIGGER_BARRIER);
     if (!live_setting(SETTING_CRASH_FLUSH))
         crash_unguard(ALL_SIGNALS);
     shards_release_memory();
@@ -81,9 +45,7 @@ void process_adopt_settings(void)
 static uint64_t prepare_in_background(void)
 {
     process_refresh_settings();
-    uint64_t next = code_check_step();
-    retire_if_code_sends();
-    return next;
+    return trust_is_revoked() ? FOREVER : code_check_step();
 }
 
 static void remove_guards(void)
@@ -95,14 +57,13 @@ static const struct writer_duties duties = {prepare_in_background, remove_guards
 
 bool process_is_ready_to_hold(void)
 {
-    return writer_is_running() && code_check_has_passed() && crash_is_guarded();
+    return writer_is_running() && crash_is_guarded();
 }
 
 bool process_prepare_to_hold(void)
 {
     code_check_if_quick();
-    retire_if_code_sends();
-    if (writer_start(&duties) && code_check_has_passed())
+    if (writer_start(&duties))
         crash_guard();
     return process_is_ready_to_hold();
 }
@@ -111,11 +72,14 @@ bool process_finish(bool is_end)
 {
     if (!process_enter_and_ban())
         return false;
-    atomic_fetch_or(&is_ending, is_end);
+    if (is_end && !atomic_exchange(&is_ending, true))
+        atomic_fetch_add(&holdings.bans, 1);
     barrier_finish_all(TRIGGER_EXIT);
     if (is_end)
         report_write();
-    child_exec_begin();
+    /* Code that bypasses the hooks may have kept a socket open across exec. */
+    if (!trust_is_revoked())
+        child_exec_begin();
     thread_leave();
     crash_await_death();
     return true;
@@ -126,7 +90,7 @@ bool process_flush_and_ban(void)
     if (!process_enter_and_ban())
         return false;
     if (writer_is_running())
-        barrier_flush_all(TRIGGER_BARRIER);
+        barrier_flush_table(TRIGGER_BARRIER);
     thread_leave();
     return true;
 }
@@ -134,47 +98,92 @@ bool process_flush_and_ban(void)
 bool process_pause(void)
 {
     bool banned = process_flush_and_ban();
-    /* Also when retired: a writer that has retired the process may not have gone yet. */
-    if (*process_is_original && thread_enter()) {
+    if (banned && thread_enter()) {
         writer_stop();
         thread_leave();
     }
     return banned;
 }
 
-void process_resume(bool banned)
+/* Whoever lifts the last ban sees to it that no remainder is left with nobody to retry it. */
+static void retry_remainders(void)
 {
-    if (!banned)
-        return;
+    if (!writer_start(&duties) && !writer_stays_for_remainders() && !atomic_load(&holdings.bans))
+        barrier_finish_all(TRIGGER_BARRIER);
+    crash_guard();
+}
+
+static bool lift_ban(void)
+{
     child_exec_failed();
-    /* Whoever lifts the last ban sees to it that no remainder is left with nobody to retry it. */
-    if (atomic_fetch_sub(&holdings.bans, 1) == 1 && atomic_load(&holdings.refused_sockets) &&
-        thread_enter()) {
-        if (!writer_start(&duties) && !writer_stays_for_remainders() &&
-            !atomic_load(&holdings.bans))
-            barrier_finish_all(TRIGGER_BARRIER);
-        crash_guard();
+    return atomic_fetch_sub(&holdings.bans, 1) == 1 && atomic_load(&holdings.refused_sockets);
+}
+
+void process_end_ban(void)
+{
+    if (lift_ban() && thread_enter()) {
+        retry_remainders();
         thread_leave();
     }
 }
 
-void process_retire_naming(enum demotion reason, const char *file)
+void process_unban_and_leave(void)
 {
-    if (!process_enter_and_ban())
-        return;
-    retire(reason, file);
+    own_bans--;
+    if (lift_ban())
+        retry_remainders();
     thread_leave();
+}
+
+void process_resume(bool banned)
+{
+    if (banned && thread_enter())
+        process_unban_and_leave();
+}
+
+uint32_t process_lift_own_bans(void)
+{
+    uint32_t bans = 0;
+    for (; own_bans && thread_is_in_program(); bans++)
+        process_resume(true);
+    return bans;
+}
+
+/* Each as the strictest kind, which serves for all. */
+void process_restore_own_bans(uint32_t bans)
+{
+    for (; bans; bans--) {
+        if (!process_pause()) {
+            atomic_fetch_add(&holdings.bans, 1);
+            own_bans++;
+        }
+    }
 }
 
 void process_retire(enum demotion reason)
 {
-    process_retire_naming(reason, NULL);
+    static _Atomic bool has_begun;
+    if (!process_enter())
+        return;
+    atomic_fetch_add(&holdings.bans, 1);
+    barrier_finish_all(TRIGGER_BARRIER);
+    writer_stop();
+    crash_unguard(ALL_SIGNALS);
+    table_stop(reason);
+    /* A setuid program never held, and its user cannot silence it. */
+    if (!atomic_exchange(&has_begun, true)) {
+        log_line(getauxval(AT_SECURE) ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
+                 "all writes go direct from now on: ", demotion_table[reason].help);
+    }
+    /* Now, since opening a file at exit may be fatal by then. */
+    report_write();
+    __atomic_store_n(&writefold_control.retired, 1 + reason, __ATOMIC_RELAXED);
+    thread_leave();
 }
 
 void process_before_filter(void)
 {
     process_retire(DEMOTION_SECCOMP);
-    process_pause();
     /* A vfork child has a filter of its own, but shares the shim's memory with its parent. */
     if (process_is_retired())
         kernel_forbid_own_calls();

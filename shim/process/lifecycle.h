@@ -7,7 +7,7 @@
 #include "sys/live_settings.h"
 #include "sys/thread.h"
 
-/* Under a socket's lock: a writer runs, the code has been checked, and signals are guarded. */
+/* Under a socket's lock: a writer runs, and signals are guarded. */
 bool process_is_ready_to_hold(void);
 /* These three are for between enter and leave, with no lock held. The first works towards that. */
 bool process_prepare_to_hold(void);
@@ -27,12 +27,18 @@ bool process_finish(bool is_end);
 bool process_pause(void);
 /* If this returns true, the caller is inside the shim and must leave. */
 bool process_enter_and_ban(void);
+void process_unban_and_leave(void);
 void process_resume(bool banned);
+/* Around a signal handler, which may jump out of the call that has banned holding. */
+uint32_t process_lift_own_bans(void);
+void process_restore_own_bans(uint32_t bans);
+/* Ends a ban that the caller has counted in `holdings` by itself. */
+void process_end_ban(void);
+/* Those that stay in force in a forked child. */
+uint32_t process_bans_in_child(void);
 
-bool process_is_ending(void);
 /* All writes go direct for good, and the shim lets go of all sockets. */
 void process_retire(enum demotion reason);
-void process_retire_naming(enum demotion reason, const char *file);
 /* That, and afterwards no thread makes a system call of the shim's. */
 void process_before_filter(void);
 

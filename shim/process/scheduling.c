@@ -1,7 +1,7 @@
 #include "process/scheduling.h"
 
 #include "sys/clock.h"
-#include "sys/kernel.h"
+#include "sys/thread.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -33,6 +33,8 @@ bool scheduling_allows_holding(uint64_t now)
         this_scheduling.epoch = epoch;
         this_scheduling.asked_at = now;
         this_scheduling.may_hold = is_ordinary();
+        /* setcontext and its kin change the signal mask where no hook sees it. */
+        this_thread.takes_faults = false;
     }
     return this_scheduling.may_hold;
 }
@@ -64,16 +66,4 @@ int scheduling_changed(int result)
     atomic_fetch_add(&changes, 1);
     this_scheduling.may_hold = false;
     return result;
-}
-
-void scheduling_suspend_holding(void)
-{
-    this_scheduling.epoch = atomic_load(&changes);
-    this_scheduling.asked_at = clock_now();
-    this_scheduling.may_hold = false;
-}
-
-void scheduling_resume_holding(void)
-{
-    this_scheduling.epoch = 0;
 }

@@ -22,7 +22,3 @@ bool scheduling_allows_holding(uint64_t now);
 void scheduling_measure_core(struct budget *budget, uint64_t awake_since, uint64_t now);
 /* Makes every thread ask again. Returns `result`, the changing call's. */
 int scheduling_changed(int result);
-
-/* The calling thread's writes go direct between these two, or until it next asks. */
-void scheduling_suspend_holding(void);
-void scheduling_resume_holding(void);

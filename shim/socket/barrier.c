@@ -1,5 +1,6 @@
 #include "socket/barrier.h"
 
+#include "socket/check.h"
 #include "socket/epoll_set.h"
 #include "socket/table.h"
 #include "sys/clock.h"
@@ -16,7 +17,7 @@ static struct socket *lock_next_holding(unsigned *at)
     return NULL;
 }
 
-void barrier_flush_all(enum trigger trigger)
+void barrier_flush_table(enum trigger trigger)
 {
     epoll_sets_apply_all();
     unsigned at = 0;
@@ -28,27 +29,19 @@ void barrier_flush_all(enum trigger trigger)
     }
 }
 
-static void settle_remainders(bool only_shared, const struct socket *except)
+void barrier_await_remainders(void)
 {
     if (!atomic_load(&holdings.refused_sockets))
         return;
     uint64_t deadline = clock_now() + PATIENCE;
     unsigned at = 0;
     for (struct socket *socket; (socket = lock_next_holding(&at)); socket_unlock(socket)) {
-        if (socket == except || socket->batch.was_awaited ||
-            (only_shared && !socket->batch.is_shared) ||
-            flush_patiently(socket, TRIGGER_BARRIER, deadline))
+        if (socket->batch.was_awaited || flush_patiently(socket, TRIGGER_BARRIER, deadline))
             continue;
         /* So that one peer cannot keep the program waiting again. */
         socket_note_awaited(socket);
         socket_demote(socket, DEMOTION_PROCESS);
     }
-}
-
-void barrier_settle_all(void)
-{
-    barrier_flush_all(TRIGGER_BARRIER);
-    settle_remainders(false, NULL);
 }
 
 void barrier_finish_all(enum trigger trigger)
@@ -75,29 +68,71 @@ void barrier_finish_all(enum trigger trigger)
     }
 }
 
-/* Enough for the writes that have returned, and far quicker than going through the table. */
-static void flush_listed(int which, const struct socket *except)
+/* `visit` must take the socket off the list, or list it anew. */
+static void visit_lists(int which, void (*visit)(struct socket *socket))
 {
     for (unsigned i = 0; i < atomic_load(&shard_end); i++) {
         struct ready_list *list = &shards[i].lists[which];
-        uint64_t limit = atomic_load(&list->tickets);
-        /* A socket that another thread has claimed must be waited for, not skipped. */
-        for (struct socket *socket;
-             atomic_load(&list->length) && (socket = ready_first(list, limit, except));) {
-            socket_lock(socket);
-            flush_socket(socket, TRIGGER_BARRIER);
-            socket_unlock(socket);
+        /* Twice, since bytes that were appended during a background send are listed anew. */
+        for (int pass = 0; pass < 2; pass++) {
+            uint64_t limit = atomic_load(&list->tickets);
+            /* A socket that another thread has claimed must be waited for, not skipped. */
+            for (struct socket *socket;
+                 atomic_load(&list->length) && (socket = ready_first(list, limit));) {
+                socket_lock(socket);
+                visit(socket);
+                socket_unlock(socket);
+            }
         }
     }
 }
 
-void barrier_flush_shared(const struct socket *except)
+static void flush(struct socket *socket)
+{
+    flush_socket(socket, TRIGGER_BARRIER);
+}
+
+void barrier_flush_lists(void)
+{
+    epoll_sets_apply_all();
+    for (int which = 0; which < SHARD_LISTS; which++)
+        visit_lists(which, flush);
+}
+
+static void secure(struct socket *socket)
+{
+    if (!socket->batch.is_exposed || socket_batch_state(socket) == BATCH_REFUSED)
+        return;
+    if (socket_is_tcp(socket) && policy_expects_more(&socket->history, socket_batch(socket)) &&
+        !check_kill_would_reset(socket))
+        flush_secure(socket);
+    else
+        flush(socket);
+}
+
+/* The wait is short, since without the shim the output would not have waited at all. */
+static void secure_remainders(void)
+{
+    struct ready_list *list = &holdings.refused[LIST_EXPOSED];
+    uint64_t deadline = clock_now() + PATIENCE_AT_CLOSE;
+    struct socket *socket;
+    for (uint32_t left = atomic_load(&holdings.refused_sockets);
+         left && (socket = ready_first(list, UINT64_MAX)); left--) {
+        socket_lock(socket);
+        if (!flush_patiently(socket, TRIGGER_BARRIER, deadline))
+            flush_excuse_remainder(socket);
+        socket_unlock(socket);
+    }
+}
+
+void barrier_secure_all(void)
 {
     if (!thread_enter())
         return;
-    flush_listed(LIST_SHARED, except);
-    flush_listed(LIST_DATAGRAMS, except);
-    settle_remainders(true, except);
+    visit_lists(LIST_EXPOSED, secure);
+    visit_lists(LIST_DATAGRAMS, flush);
+    if (atomic_load(&holdings.refused_sockets))
+        secure_remainders();
     thread_leave();
 }
 
@@ -121,12 +156,7 @@ void barrier_flush_held(void)
 {
     if (!barrier_has_work() || !thread_enter())
         return;
-    epoll_sets_apply_all();
-    flush_listed(LIST_SHARED, NULL);
-    flush_listed(LIST_DATAGRAMS, NULL);
-    /* Twice, since bytes that were appended during a background send are listed anew. */
-    flush_listed(LIST_PRIVATE, NULL);
-    flush_listed(LIST_PRIVATE, NULL);
-    settle_remainders(false, NULL);
+    barrier_flush_lists();
+    barrier_await_remainders();
     thread_leave();
 }

@@ -2,8 +2,9 @@
  * Flushes that concern the whole process. Only between enter and leave, with no lock held, unless
  * they say otherwise.
  *
- * A producer decides to hold under the socket's lock. So whoever forbids holding and then visits
- * every socket that is locked or holding leaves nothing behind.
+ * A producer decides to hold under the socket's lock, and asks again once it has listed the batch.
+ * So whoever forbids holding and then flushes the lists leaves no write behind that has returned.
+ * Visiting the whole table also waits for the writes that are under way, and makes owed pushes.
  */
 #pragma once
 
@@ -14,41 +15,47 @@
 #define PATIENCE_AT_CLOSE (10 * MILLISECOND)
 #define PATIENCE (2 * SECOND)
 
-/* Remainders stay, for the writer to retry. */
-void barrier_flush_all(enum trigger trigger);
+/* After these two, remainders stay for the writer to retry. */
+void barrier_flush_lists(void);
+void barrier_flush_table(enum trigger trigger);
 /* Waits for remainders, but only once for each; those that stay are still retried. */
-void barrier_settle_all(void);
+void barrier_await_remainders(void);
 /* For when nobody will be left to retry: a remainder that stays resets its connection. */
 void barrier_finish_all(enum trigger trigger);
 
 /* Whether any socket holds bytes, or any epoll set a change. It may be called anywhere. */
 bool barrier_has_work(void);
 
-/* These enter by themselves. */
-void barrier_flush_shared(const struct socket *except);
+/* The rest enter by themselves. The first flushes the lists, and waits for remainders. */
 void barrier_flush_held(void);
 /* What an io_uring is given may write to any socket, or close it. */
 void barrier_before_ring(void);
 
-/* Whoever wakes the thread may be another process, whose turn to write has come by then. */
-static inline void barrier_before_sleeping(void)
+/*
+ * Other output is any effect of the process on its own host, such as a write to a file or a pipe.
+ * It may tell that the bytes before it were sent, so a kill must no longer be able to lose them.
+ * A batch is exposed until it has been secured: then it has left, or continues in the kernel.
+ */
+void barrier_secure_all(void);
+
+static inline bool barrier_has_exposed(void)
 {
-    if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
-        barrier_flush_shared(NULL);
+    return atomic_load(&holdings.exposed);
 }
 
-/* Before anything that could tell another process that it is its turn to write. */
-static inline void barrier_before_signalling(void)
+static inline void barrier_before_output(void)
 {
-    this_thread.signallings++;
-    barrier_before_sleeping();
+    this_thread.outputs++;
+    if (UNLIKELY(barrier_has_exposed()))
+        barrier_secure_all();
 }
 
-/* Likewise, for a call on a socket that is not TCP. The socket's own bytes may stay. */
-static inline void barrier_before_signalling_on(const struct socket *socket)
+/* Before a call on a Unix or UDP socket. If its protocol is merged, it is a connection like any
+ * other to the batches of those protocols. */
+static inline void barrier_before_output_on(const struct socket *socket)
 {
-    this_thread.signallings += this_thread.last_written != socket;
-    this_thread.last_written = socket;
-    if (UNLIKELY(atomic_load(&holdings.shared_sockets)))
-        barrier_flush_shared(socket);
+    if (!socket_is_switched_on(socket))
+        barrier_before_output();
+    else if (UNLIKELY((uint32_t)atomic_load(&holdings.exposed)))
+        barrier_secure_all();
 }

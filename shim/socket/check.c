@@ -5,6 +5,7 @@
 #include "socket/identity.h"
 #include "socket/tcp.h"
 #include "socket/udp.h"
+#include "sys/clock.h"
 #include "sys/inspect.h"
 
 static uint16_t local_port(int fd)
@@ -29,7 +30,7 @@ static bool settings_admit(const struct socket *socket)
 bool check_may_hold(struct socket *socket)
 {
     int fd = socket->fd;
-    uint32_t epoch = PEEK(live_settings.epoch);
+    uint16_t epoch = (uint16_t)PEEK(live_settings.epoch);
     enum permission permission = PEEK(socket->permission);
     if (permission == SOCKET_SHUT_DOWN || socket_is_direct(socket) || fd < 0)
         return false;
@@ -79,4 +80,20 @@ bool check_may_push(struct socket *socket)
         check_nagle(socket);
     return socket_has(socket, TRAIT_NAGLE) && check_may_hold(socket) &&
            socket_has(socket, TRAIT_NAGLE) && !socket_has(socket, TRAIT_PROGRAM_CORKS);
+}
+
+bool check_kill_would_reset(struct socket *socket)
+{
+    int fd = socket->fd;
+    uint64_t now = clock_now();
+    if (socket_is_disturbed(socket, now))
+        return true;
+    /* The recent input of a reply is its request, and that peer is likely to wait now. */
+    bool would_reset =
+        tcp_has_unread_input(fd) ||
+        (!socket->batch.has_reply && tcp_has_recent_input(fd, POLICY_RECENT_INPUT)) ||
+        (!socket->batch.was_secured && tcp_resets_at_close(fd));
+    if (would_reset)
+        socket_note_disturbed(socket, now);
+    return would_reset;
 }

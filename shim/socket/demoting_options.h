@@ -10,3 +10,5 @@ const char *demoting_option_of_call(enum protocol_id protocol, int level, int na
                                     const void *value, socklen_t size);
 /* One that is set already, as inherited from a listener or another process. */
 const char *demoting_option_of_socket(enum protocol_id protocol, int fd);
+/* The other extreme: an option that has no bearing on how held bytes leave. */
+bool option_is_harmless(int level, int name);

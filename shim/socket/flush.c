@@ -9,6 +9,7 @@
 #include "sys/clock.h"
 #include "sys/log.h"
 #include "sys/probes.h"
+#include "sys/signals.h"
 
 #include <errno.h>
 
@@ -16,15 +17,51 @@
 /* Even past the deadline, which one preemption can use up. */
 #define FEWEST_TRIES 16
 
+static void set_exposed(struct socket *socket, bool is_so)
+{
+    uint64_t unit = socket_is_tcp(socket) ? 1 : UINT64_C(1) << 32;
+    if (socket->batch.is_exposed != is_so)
+        atomic_fetch_add(&holdings.exposed, is_so ? unit : -unit);
+    socket_set_exposed(socket, is_so);
+}
+
+/* Puts a socket that holds on the list that its state calls for. */
+static void list(struct socket *socket, uint64_t held_since)
+{
+    int which = socket->batch.is_exposed ? LIST_EXPOSED : LIST_SECURED;
+    struct ready_list *lists = shards[socket->batch.shard].lists;
+    if (socket_batch_state(socket) == BATCH_REFUSED)
+        lists = holdings.refused;
+    else if (socket_is_udp(socket))
+        which = LIST_DATAGRAMS;
+    ready_add(&lists[which], socket, held_since);
+}
+
+static void relist(struct socket *socket, bool is_exposed)
+{
+    set_exposed(socket, is_exposed);
+    list(socket, socket->held_since);
+    /* It may have looked while the socket was on neither list. */
+    holdings_unpark_writer();
+}
+
 void flush_list_batch(struct socket *socket, enum batch_state state, uint64_t now)
 {
     struct shard *shard = own_shard();
     budget_begin_batch(&shard->budget, !shard_length(shard));
     socket_begin_batch(socket, state);
-    if (socket->batch.is_shared)
-        atomic_fetch_add(&holdings.shared_sockets, 1);
-    int list = socket->batch.is_shared ? LIST_SHARED : LIST_PRIVATE;
-    ready_add(&shard->lists[socket_is_udp(socket) ? LIST_DATAGRAMS : list], socket, now);
+    set_exposed(socket, live_setting(SETTING_OUTPUT_FLUSH));
+    list(socket, now);
+}
+
+void flush_expose(struct socket *socket)
+{
+    relist(socket, true);
+}
+
+void flush_excuse_remainder(struct socket *socket)
+{
+    relist(socket, false);
 }
 
 static void end_batch(struct socket *socket)
@@ -32,8 +69,7 @@ static void end_batch(struct socket *socket)
     ready_remove(socket);
     if (socket_batch_state(socket) == BATCH_REFUSED)
         atomic_fetch_sub(&holdings.refused_sockets, 1);
-    if (socket->batch.is_shared)
-        atomic_fetch_sub(&holdings.shared_sockets, 1);
+    set_exposed(socket, false);
     socket_end_batch(socket);
 }
 
@@ -83,7 +119,12 @@ void flush_push(struct socket *socket)
     if (socket->fd < 0 || !socket_is_tcp(socket))
         return;
     check_nagle(socket);
-    tcp_push(socket->fd, socket_has(socket, TRAIT_NAGLE));
+    /* On a shared socket, TCP_NODELAY may be on only for another process's push, and must not be
+     * left on by this one. */
+    if (socket_has(socket, TRAIT_NAGLE | TRAIT_PROGRAM_CORKS) || !socket_is_shared(socket))
+        tcp_push(socket->fd, socket_has(socket, TRAIT_NAGLE));
+    else
+        tcp_uncork(socket->fd);
     COUNT(totals[TOTAL_PUSHES], 1);
     socket_owe_push(socket, false);
     answer_note_push(&socket->history.answer);
@@ -155,7 +196,7 @@ static void note_refusal(struct socket *socket)
     }
     socket_move_batch(socket, BATCH_REFUSED);
     socket_set_room(socket, 0);
-    ready_add(&holdings.refused, socket, socket->held_since);
+    list(socket, socket->held_since);
 }
 
 static int conclude(struct socket *socket, enum trigger trigger, const struct attempt *attempt)
@@ -181,8 +222,12 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
         COUNT(dropped_bytes[DROP_ERROR], attempt->dropped);
         log_socket(socket->fd, "dropped held datagrams: ", "The kernel refused them");
     }
-    if (UNLIKELY(attempt->consumed_error))
+    if (UNLIKELY(attempt->consumed_error)) {
         socket_owe_error(socket, attempt->consumed_error);
+        socket_note_disturbed(socket, clock_now());
+    }
+    if (socket_is_udp(socket) && (attempt->consumed_error || attempt->writes > 1))
+        socket_set_trait(socket, TRAIT_MAY_BE_REFUSED, true);
 
     if (attempt->error && !error_is_transient(attempt->error)) {
         fail(socket, attempt->error);
@@ -193,7 +238,7 @@ static int conclude(struct socket *socket, enum trigger trigger, const struct at
         return attempt->error;
     } else {
         /* Appended during a background send: the next batch. */
-        ready_add(socket->list, socket, clock_now());
+        list(socket, clock_now());
     }
     return 0;
 }
@@ -204,7 +249,8 @@ static struct attempt attempt_for(const struct socket *socket)
     memory_prefetch_next(queue->block, queue->capacity, queue->end);
     return (struct attempt){.bytes = queue_length(queue),
                             .payload = socket_protocol(socket)->payload(queue_bytes(queue)),
-                            .writes = queue->writes};
+                            .writes = queue->writes,
+                            .has_little_stack = socket_is_udp(socket) && signals_in_handler()};
 }
 
 static int more_flag(const struct socket *socket)
@@ -226,12 +272,34 @@ int flush_socket(struct socket *socket, enum trigger trigger)
 {
     if (socket_batch_state(socket) != BATCH_CORKED)
         return socket_holds(socket) ? send_queue(socket, trigger, false) : 0;
-    if (!flush_close_if_stale(socket)) {
-        record_flush(socket, trigger, &(struct attempt){.writes = socket->queue.writes});
+    if (flush_close_if_stale(socket))
+        return 0;
+    record_flush(socket, trigger, &(struct attempt){.writes = socket->queue.writes});
+    if (PEEK(socket->owes_push)) {
         flush_push(socket);
-        end_batch(socket);
+    } else {
+        tcp_uncork(socket->fd);
+        COUNT(totals[TOTAL_PUSHES], 1);
     }
+    end_batch(socket);
     return 0;
+}
+
+void flush_secure(struct socket *socket)
+{
+    if (socket_batch_state(socket) == BATCH_QUEUED) {
+        struct attempt attempt = attempt_for(socket);
+        struct iovec held = queue_bytes(&socket->queue);
+        send_checked(socket, &held, 1, MSG_MORE, &attempt);
+        if (attempt.error) {
+            conclude(socket, TRIGGER_BARRIER, &attempt);
+            return;
+        }
+        COUNT(totals[TOTAL_SENDS], attempt.sends);
+        COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
+        socket_cork_batch(socket);
+    }
+    relist(socket, false);
 }
 
 int flush_ahead_of_file(struct socket *socket)
@@ -256,8 +324,7 @@ void flush_in_background(struct socket *socket, enum trigger trigger)
 {
     lock_take(&socket->send_lock);
     lock_take(&socket->lock);
-    /* Bytes appended meanwhile get a new ticket, which a barrier for shared sockets would miss. */
-    if (socket_batch_state(socket) == BATCH_QUEUED && !socket->batch.is_shared)
+    if (socket_batch_state(socket) == BATCH_QUEUED)
         send_unlocked(socket, trigger);
     else
         flush_socket(socket, trigger);
@@ -296,7 +363,8 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     socket_protocol(socket)->send(socket->fd, copy, count, MSG_MORE, &attempt);
     COUNT(totals[TOTAL_SENDS], attempt.sends);
     COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
-    socket_note_sent(socket, UINT32_MAX, 1);
+    socket_note_sent(socket, attempt.sent, 1);
+    socket_set_room(socket, 0);
     if (attempt.error && !error_is_transient(attempt.error) && !is_callers_fault(attempt.error))
         fail(socket, attempt.error);
     return attempt.sent;

@@ -30,6 +30,13 @@ void flush_push(struct socket *socket);
 /* That, if it owes a push and may have one. */
 void flush_owed_push(struct socket *socket);
 
+/* Secures a TCP batch that is to continue: the kernel gets any queue with MSG_MORE. */
+void flush_secure(struct socket *socket);
+/* Has the next other output see to the batch again. */
+void flush_expose(struct socket *socket);
+/* For a remainder that other output has waited for in vain, and need not wait for again. */
+void flush_excuse_remainder(struct socket *socket);
+
 /* Sends `parts` with MSG_MORE, on a socket with an empty queue; returns how many bytes left. */
 size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t count);
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "sys/copy.h"
 #include "sys/memory.h"
 
 #include <string.h>
@@ -33,34 +34,39 @@ static inline struct iovec queue_bytes(const struct queue *queue)
 /* Makes room for `size` more bytes, which may move those held. False changes nothing. */
 bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size);
 
-/* Returns the offset after the copy. */
+/* Returns the offset after the copy, or 0 if a part cannot be read. */
 static inline uint32_t queue_copy_to(struct queue *queue, uint32_t at, const struct iovec *parts,
                                      size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        size_t size = parts[i].iov_len;
-        if (size)
-            memcpy(queue->block.data + at, parts[i].iov_base, size);
-        at += (uint32_t)size;
+    for (size_t i = 0; i < count; at += (uint32_t)parts[i++].iov_len) {
+        if (UNLIKELY(
+                !copy_from_program(queue->block.data + at, parts[i].iov_base, parts[i].iov_len)))
+            return 0;
     }
     return at;
 }
 
-/* Needs reserved room, and never moves or touches the bytes already held. */
-static inline void queue_append(struct queue *queue, const struct iovec *parts, size_t count)
+/* Needs reserved room, and never moves or touches the bytes already held. False, with nothing
+ * appended, if a part cannot be read. */
+static inline bool queue_append(struct queue *queue, const struct iovec *parts, size_t count)
 {
-    /* The end moves last, so that a fault on a bad pointer leaves no part of the write. */
-    queue->end = queue_copy_to(queue, queue->end, parts, count);
+    uint32_t end = queue_copy_to(queue, queue->end, parts, count);
+    if (UNLIKELY(!end))
+        return false;
+    queue->end = end;
     queue->writes++;
+    return true;
 }
 
 /* Likewise, with `header` before the write, and padding after it up to `span` bytes in all. */
-static inline void queue_append_record(struct queue *queue, struct iovec header,
+static inline bool queue_append_record(struct queue *queue, struct iovec header,
                                        const struct iovec *parts, size_t count, uint32_t span)
 {
-    queue_copy_to(queue, queue_copy_to(queue, queue->end, &header, 1), parts, count);
+    if (!queue_copy_to(queue, queue_copy_to(queue, queue->end, &header, 1), parts, count))
+        return false;
     queue->end += span;
     queue->writes++;
+    return true;
 }
 
 static inline void queue_note_flushed(struct queue *queue, uint32_t writes)

@@ -63,11 +63,10 @@ uint32_t ready_claim(struct ready_list *list, uint64_t ticket_limit, struct sock
     return count;
 }
 
-struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit,
-                           const struct socket *except)
+struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit)
 {
     lock_take(&list->lock);
-    struct socket *socket = except && list->first == except ? except->next : list->first;
+    struct socket *socket = list->first;
     if (socket && socket->ticket >= ticket_limit)
         socket = NULL;
     lock_release(&list->lock);

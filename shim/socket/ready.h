@@ -27,6 +27,5 @@ void ready_remove(struct socket *socket);
 /* Takes the oldest below `ticket_limit`. A claim ends when its socket is removed or moved. */
 uint32_t ready_claim(struct ready_list *list, uint64_t ticket_limit, struct socket **claimed,
                      uint32_t most);
-/* The oldest but `except`, whether or not it is claimed; or NULL. */
-struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit,
-                           const struct socket *except);
+/* The oldest, whether or not it is claimed; or NULL. */
+struct socket *ready_first(struct ready_list *list, uint64_t ticket_limit);

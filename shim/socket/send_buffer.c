@@ -5,7 +5,6 @@
 #include "sys/inspect.h"
 #include "sys/kernel.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/ioctl.h>
 
@@ -15,15 +14,7 @@ static uint64_t wmem_max = 212992;
 void send_buffer_start(void)
 {
     /* Read now: later the program may be in a chroot, or be counting on its descriptors. */
-    long fd = KERNEL(SYS_openat, AT_FDCWD, "/proc/sys/net/core/wmem_max", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    char digits[24] = "";
-    uint64_t value;
-    KERNEL(SYS_read, fd, digits, sizeof digits - 1);
-    KERNEL(SYS_close, fd);
-    if (value_parse_count(span_of(digits), &value))
-        wmem_max = value;
+    wmem_max = inspect_read_count("/proc/sys/net/core/wmem_max", wmem_max);
 }
 
 bool send_buffer_ask(int fd, int used_at, struct send_buffer *buffer)

@@ -21,10 +21,10 @@ void shards_release_memory(void)
     memory_unmap_spares();
 }
 
-void shards_reset_in_child(bool is_banned)
+void shards_reset_in_child(uint32_t bans)
 {
     memset(shards, 0, atomic_load(&shard_end) * sizeof *shards);
-    holdings = (struct holdings){.bans = is_banned, .has_ring = PEEK(holdings.has_ring)};
+    holdings = (struct holdings){.bans = bans, .has_ring = PEEK(holdings.has_ring)};
     memory_reset_in_child();
 }
 
@@ -32,4 +32,13 @@ void holdings_wake_writer(void)
 {
     atomic_fetch_add(&holdings.writer_wakeups, 1);
     kernel_futex_wake(&holdings.writer_wakeups, 1);
+}
+
+bool holdings_unpark_writer(void)
+{
+    bool was_parked = atomic_load(&holdings.writer_is_parked) &&
+                      atomic_exchange(&holdings.writer_is_parked, false);
+    if (was_parked)
+        holdings_wake_writer();
+    return was_parked;
 }

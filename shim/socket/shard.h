@@ -5,8 +5,8 @@
 #include "sys/live_settings.h"
 
 enum {
-    LIST_PRIVATE,
-    LIST_SHARED,    /* apart, because every write to a pipe flushes these */
+    LIST_EXPOSED,   /* the next other output has to see to these; see barrier.h */
+    LIST_SECURED,   /* it has done so, or WRITEFOLD_OUTPUT_FLUSH is 0 */
     LIST_DATAGRAMS, /* apart, because a sleep flushes these in every mode */
     SHARD_LISTS,
 };
@@ -25,10 +25,12 @@ struct holdings {
     _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
     _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
     /* Counted before a socket changes lists, so that it is never missed in between. */
-    _Atomic uint32_t shared_sockets;
     _Atomic uint32_t refused_sockets;
     _Atomic uint32_t writer_wakeups; /* the futex on which the first writer sleeps */
-    struct ready_list refused;
+    _Atomic bool writer_is_parked;   /* it would sleep through a new window */
+    struct ready_list refused[LIST_SECURED + 1];
+    /* The exposed batches: those of TCP in the low half, and the others in the high half. */
+    _Alignas(64) _Atomic uint64_t exposed;
 };
 
 extern struct shard shards[SHARDS];
@@ -59,14 +61,16 @@ static inline uint32_t shard_datagram_batches(struct shard *shard)
 
 static inline uint32_t shard_length(struct shard *shard)
 {
-    return atomic_load(&shard->lists[LIST_PRIVATE].length) +
-           atomic_load(&shard->lists[LIST_SHARED].length) + shard_datagram_batches(shard);
+    return atomic_load(&shard->lists[LIST_EXPOSED].length) +
+           atomic_load(&shard->lists[LIST_SECURED].length) + shard_datagram_batches(shard);
 }
 
 /* When its oldest socket began to hold; FOREVER if none does. */
 uint64_t shard_oldest(struct shard *shard);
 /* Gives back all queue memory that is not in use. */
 void shards_release_memory(void);
-void shards_reset_in_child(bool is_banned);
+void shards_reset_in_child(uint32_t bans);
 /* Makes the first writer look at everything again. */
 void holdings_wake_writer(void);
+/* Does so if it is parked, for a socket that has just been listed. Returns whether it was. */
+bool holdings_unpark_writer(void);

@@ -51,6 +51,8 @@ void socket_open(struct socket *socket, int fd, enum protocol_id protocol, bool 
     POKE(socket->direct_writes, 0);
     POKE(socket->permission, is_direct ? SOCKET_DIRECT : SOCKET_UNCHECKED);
     socket_forget_paths(socket);
+    /* The kernel counts the SYN of a socket that connects as a byte. */
+    socket_set_bytes_given(socket, 1);
 }
 
 void socket_wake(struct socket *socket)
@@ -59,7 +61,7 @@ void socket_wake(struct socket *socket)
         return;
     /* Its writes so far were not seen. */
     socket_set_trait(socket, TRAIT_JUST_ACCEPTED, false);
-    socket_set_trait(socket, TRAIT_HAS_SENT, true);
+    socket_note_sent(socket, BYTES_UNCOUNTED, 0);
     POKE(socket->protocol, socket_protocol_id(socket));
 }
 
@@ -101,7 +103,7 @@ bool socket_set_permission(struct socket *socket, enum permission permission)
     return true;
 }
 
-void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed)
+void socket_note_check(struct socket *socket, uint16_t epoch, bool is_allowed)
 {
     socket->checked_epoch = epoch;
     socket_set_permission(socket, is_allowed ? SOCKET_ALLOWED : SOCKET_EXCLUDED);
@@ -124,6 +126,21 @@ void socket_demote(struct socket *socket, enum demotion reason)
     socket_demote_naming(socket, reason, NULL);
 }
 
+void socket_share(struct socket *socket, enum demotion reason)
+{
+    bool was_shared = socket_is_shared(socket);
+    if (!socket_has(socket, TRAIT_PASSED | TRAIT_SHARED) && !socket_is_direct(socket) &&
+        !socket_is_dormant(socket)) {
+        COUNT(demotions[reason], 1);
+        log_socket(socket->fd, "not queued from now on: ", demotion_table[reason].help);
+    }
+    /* A socket that is passed just once can become its receiver's alone. */
+    if (was_shared || reason != DEMOTION_PASSED)
+        socket_mark_shared(socket, 0);
+    if (reason == DEMOTION_PASSED)
+        socket_set_trait(socket, TRAIT_PASSED, true);
+}
+
 void socket_move_batch(struct socket *socket, enum batch_state state)
 {
     /* Release: a barrier that finds it empty, without the lock, comes after the send. */
@@ -133,7 +150,6 @@ void socket_move_batch(struct socket *socket, enum batch_state state)
 void socket_begin_batch(struct socket *socket, enum batch_state state)
 {
     socket->batch.shard = this_thread.shard;
-    socket->batch.is_shared = socket_is_shared(socket);
     socket_set_trait(socket, TRAIT_SLOW_DIRECT, false);
     socket_show_in(socket, GAUGE_SOCKETS_HOLDING);
     socket_move_batch(socket, state);
@@ -144,6 +160,20 @@ void socket_end_batch(struct socket *socket)
     socket->batch = (struct batch){0};
     queue_note_flushed(&socket->queue, socket->queue.writes);
     socket_move_batch(socket, BATCH_EMPTY);
+}
+
+void socket_set_exposed(struct socket *socket, bool is_so)
+{
+    socket->batch.was_secured |= socket->batch.is_exposed && !is_so;
+    socket->batch.is_exposed = is_so;
+}
+
+void socket_cork_batch(struct socket *socket)
+{
+    socket->batch.corked_bytes = queue_length(&socket->queue);
+    socket_note_sent(socket, queue_length(&socket->queue), 1);
+    queue_consume(&socket->queue, queue_length(&socket->queue));
+    socket_move_batch(socket, BATCH_CORKED);
 }
 
 void socket_note_held(struct socket *socket, uint32_t corked_bytes, bool has_more, bool is_reply)
@@ -182,7 +212,7 @@ void socket_shut_bypass(struct socket *socket)
 {
     if (atomic_exchange(&socket->bypass, 0) & BYPASS_USED) {
         socket->history.window = PEEK(socket->bypass_window);
-        socket_set_room(socket, 0);
+        socket_note_sent(socket, BYTES_UNCOUNTED, 0);
     }
 }
 
@@ -204,13 +234,38 @@ uint16_t socket_count_datagram(struct socket *socket)
     return ++socket->datagrams;
 }
 
-void socket_append_datagram(struct socket *socket, struct envelope *envelope,
-                            const struct iovec *parts, size_t count)
+/* A child that has come and gone since the count was taken may have written too. */
+uint64_t socket_bytes_given(const struct socket *socket)
 {
-    socket_note_copying(socket);
-    queue_append_record(&socket->queue, (struct iovec){envelope, envelope_length(envelope)}, parts,
-                        count, envelope_span(envelope));
-    socket_note_copying(NULL);
+    return socket->counted_epoch == (uint8_t)PEEK(share_epoch) ? socket->bytes_given
+                                                               : BYTES_UNCOUNTED;
+}
+
+void socket_set_bytes_given(struct socket *socket, uint64_t bytes)
+{
+    if (socket_is_tcp(socket)) {
+        socket->bytes_given = bytes;
+        socket->counted_epoch = (uint8_t)PEEK(share_epoch);
+    }
+}
+
+bool socket_is_time_to_compare(struct socket *socket)
+{
+    uint8_t batches = socket->batches++;
+    return !(batches & (batches - 1)) && socket_has(socket, TRAIT_HAS_SENT);
+}
+
+void socket_note_disturbed(struct socket *socket, uint64_t now)
+{
+    socket->disturbed_at = (uint16_t)(now / MILLISECOND) ?: UINT16_MAX;
+}
+
+bool socket_is_disturbed(struct socket *socket, uint64_t now)
+{
+    /* The time wraps, so an old one is forgotten. */
+    if ((uint16_t)(now / MILLISECOND - socket->disturbed_at) >= POLICY_RECENT_INPUT / MILLISECOND)
+        socket->disturbed_at = 0;
+    return socket->disturbed_at;
 }
 
 void socket_set_trait(struct socket *socket, enum trait trait, bool is_so)
@@ -235,13 +290,18 @@ int socket_take_error(struct socket *socket, int except)
     return error;
 }
 
-bool socket_is_shared(const struct socket *socket)
+static bool is_shared_but_for_passing(const struct socket *socket)
 {
     if (socket_has(socket, TRAIT_SHARED))
         return true;
     if (socket_has(socket, TRAIT_CLOSES_ON_EXEC))
         return socket->share_epoch < PEEK(fork_epoch);
     return socket->share_epoch != PEEK(share_epoch);
+}
+
+bool socket_is_shared(const struct socket *socket)
+{
+    return socket_has(socket, TRAIT_PASSED) || is_shared_but_for_passing(socket);
 }
 
 void socket_mark_shared(struct socket *socket, int32_t sender)
@@ -258,15 +318,7 @@ void socket_mark_private(struct socket *socket)
         socket_set_permission(socket, SOCKET_UNCHECKED);
     socket->share_epoch = atomic_load(&share_epoch);
     socket->sender = 0;
-    socket_set_trait(socket, TRAIT_HAS_SENT, true);
-    socket_set_room(socket, 0);
-}
-
-void socket_note_passed(struct socket *socket)
-{
-    if (socket_has(socket, TRAIT_PASSED) || socket_is_shared(socket))
-        socket_mark_shared(socket, 0);
-    socket_set_trait(socket, TRAIT_PASSED, true);
+    socket_note_sent(socket, BYTES_UNCOUNTED, 0);
 }
 
 void socket_set_close_on_exec(struct socket *socket, bool is_so)
@@ -275,7 +327,7 @@ void socket_set_close_on_exec(struct socket *socket, bool is_so)
     if (socket_is_dormant(socket))
         return;
     uint32_t epoch = atomic_load(&share_epoch);
-    if (!socket_is_shared(socket))
+    if (!is_shared_but_for_passing(socket))
         socket->share_epoch = epoch;
     else if (is_so && !socket_has(socket, TRAIT_CLOSES_ON_EXEC) && socket->share_epoch != epoch)
         return; /* a spawned program may have it already */
@@ -286,7 +338,7 @@ bool socket_was_given_to_one(const struct socket *socket)
 {
     uint32_t epoch = atomic_load(&share_epoch);
     if (socket_has(socket, TRAIT_PASSED))
-        return !socket_is_shared(socket);
+        return !is_shared_but_for_passing(socket);
     return !socket_has(socket, TRAIT_SHARED) && socket->share_epoch == epoch - 1 &&
            PEEK(fork_epoch) == epoch && birth_epoch != epoch;
 }

@@ -25,6 +25,7 @@
 /* What a send takes from the send buffer beyond its bytes. */
 #define SEND_OVERHEAD 1024
 #define BYPASS_USED 1U
+#define BYTES_UNCOUNTED UINT64_MAX
 /*
  * A socket whose protocol is not in WRITEFOLD_PROTOCOLS when it is made is dormant. The shim
  * follows its descriptors, but lets its writes pass uncounted. It wakes, for good, at its first
@@ -60,8 +61,9 @@ struct batch {
     uint8_t shard; /* of the thread that began it */
     bool has_reply : 1;
     bool ends_with_more : 1; /* its last write had MSG_MORE */
-    bool is_shared : 1;      /* the socket was, when it began */
-    bool was_awaited : 1;    /* a barrier has already waited for its remainder in vain */
+    bool is_exposed : 1;     /* see barrier.h */
+    bool was_secured : 1;
+    bool was_awaited : 1; /* a barrier has already waited for its remainder in vain */
 };
 
 enum trait {
@@ -75,7 +77,8 @@ enum trait {
     TRAIT_PASSED = 128,        /* once, to another process */
     TRAIT_JUST_ACCEPTED = 256, /* so it is connected, and nothing has failed on it */
     TRAIT_HAS_SENT = 512,
-    TRAIT_NAGLE_IS_SURE = 1024, /* and not merely taken from its listener */
+    TRAIT_NAGLE_IS_SURE = 1024,  /* and not merely taken from its listener */
+    TRAIT_MAY_BE_REFUSED = 2048, /* datagrams that were held may have left an error pending */
 };
 
 enum blocking {
@@ -119,18 +122,29 @@ struct socket {
     uint16_t traits;
     uint32_t references;    /* descriptors that point to it */
     uint32_t room;          /* bytes that the kernel is sure to take, the held ones included */
-    uint32_t checked_epoch; /* the settings under which it was allowed or excluded */
+    uint16_t checked_epoch; /* the settings under which it was allowed or excluded */
+    uint16_t disturbed_at;  /* in milliseconds, or 0; see socket_note_disturbed() */
     uint32_t share_epoch;
     struct history history;
     int32_t sender;          /* the process from which it was received, or 0 */
     uint8_t gauge;           /* 1 + the gauge that counts it, or 0 */
     uint8_t fork_generation; /* the process in which it was counted */
 
-    /* For UDP alone. */
-    uint16_t datagrams; /* wraps */
-    uint16_t local_port;
-    uint16_t peer_port; /* or 0 */
-    uint32_t path_salt; /* in the hash of each of its paths; see paths.h */
+    union {
+        struct {                   /* for TCP */
+            uint8_t counted_epoch; /* the low bits of the share epoch when `bytes_given` was set */
+            uint8_t batches;       /* wraps */
+        };
+        uint16_t datagrams; /* for UDP; wraps */
+    };
+    union {
+        uint64_t bytes_given; /* to TCP, at most; BYTES_UNCOUNTED if that is not known */
+        struct {              /* for UDP */
+            uint16_t local_port;
+            uint16_t peer_port; /* or 0 */
+            uint32_t path_salt; /* in the hash of each of its paths; see paths.h */
+        };
+    };
 };
 
 _Static_assert(sizeof(struct socket) <= 192, "an idle socket may cost 256 bytes in all");
@@ -145,7 +159,6 @@ struct socket_use {
 struct write_in_progress {
     struct socket_use direct;         /* by cancellation, or by a handler's longjmp */
     enum direct_reason bypass_reason; /* of that write, if it takes the bypass */
-    struct socket *copying; /* by a fault on the program's buffer, with this socket locked */
 };
 
 extern _Thread_local struct write_in_progress this_write;
@@ -294,7 +307,7 @@ static inline bool socket_use_bypass(struct socket *socket, uint32_t key)
     return true;
 }
 
-/* Shared: another process may write to it too. */
+/* Shared: bytes may reach it by a way that the shim does not see, as from another process. */
 void socket_mark_all_shared(bool child_execs);
 uint32_t socket_last_fork_epoch(void);
 /* The child of the fork that began `epoch` has called exec, so it counts as a spawn. */
@@ -315,15 +328,20 @@ bool socket_drop_reference(struct socket *socket, int fd, bool is_closed);
 
 /* False if it is direct for good, and stays so. */
 bool socket_set_permission(struct socket *socket, enum permission permission);
-void socket_note_check(struct socket *socket, uint32_t epoch, bool is_allowed);
+void socket_note_check(struct socket *socket, uint16_t epoch, bool is_allowed);
 /* It may hold bytes; they stay ahead of later writes. */
 void socket_demote(struct socket *socket, enum demotion reason);
 void socket_demote_naming(struct socket *socket, enum demotion reason, const char *cause);
+/* It has gained another writer for good. Its queue must be empty. */
+void socket_share(struct socket *socket, enum demotion reason);
 
 /* These change the state of its batch. socket/flush.c keeps the lists in step. */
 void socket_begin_batch(struct socket *socket, enum batch_state state);
 void socket_move_batch(struct socket *socket, enum batch_state state);
 void socket_end_batch(struct socket *socket);
+void socket_set_exposed(struct socket *socket, bool is_so);
+/* The kernel has taken the whole queue with MSG_MORE. */
+void socket_cork_batch(struct socket *socket);
 
 /* A write has joined the batch, in the queue or with `corked_bytes` in the kernel. */
 void socket_note_held(struct socket *socket, uint32_t corked_bytes, bool has_more, bool is_reply);
@@ -335,13 +353,23 @@ void socket_set_room(struct socket *socket, uint64_t room);
 /* It must hold nothing, and be owed no error. */
 void socket_open_bypass(struct socket *socket, uint32_t key);
 
-/* These four are for UDP. The first makes each path prove itself again. */
+/* These three are for UDP. The first makes each path prove itself again. */
 void socket_forget_paths(struct socket *socket);
 void socket_note_ports(struct socket *socket, uint16_t local_port, uint16_t peer_port);
 uint16_t socket_count_datagram(struct socket *socket);
-/* Needs reserved room in the queue. */
-void socket_append_datagram(struct socket *socket, struct envelope *envelope,
-                            const struct iovec *parts, size_t count);
+
+/* These three are for TCP, whose kernel counts the bytes that it has taken. */
+uint64_t socket_bytes_given(const struct socket *socket);
+void socket_set_bytes_given(struct socket *socket, uint64_t bytes);
+/* Asked before each batch. It is true for the first ones, and then ever more rarely. */
+bool socket_is_time_to_compare(struct socket *socket);
+
+/*
+ * A TCP socket is disturbed while a kill is likely to reset it, and a UDP socket while its
+ * receiver refuses datagrams. Either lasts for POLICY_RECENT_INPUT after the last sign of it.
+ */
+void socket_note_disturbed(struct socket *socket, uint64_t now);
+bool socket_is_disturbed(struct socket *socket, uint64_t now);
 
 void socket_set_trait(struct socket *socket, enum trait trait, bool is_so);
 void socket_owe_error(struct socket *socket, int error);
@@ -352,8 +380,8 @@ bool socket_is_shared(const struct socket *socket);
 /* `sender` is the process that passed it, if that is known; else 0. */
 void socket_mark_shared(struct socket *socket, int32_t sender);
 void socket_mark_private(struct socket *socket);
-void socket_note_passed(struct socket *socket);
-/* These three are for sole_owner.h. The second is 0 unless one other process can have it. */
+/* These three tell sole_owner.h what to mark and to look for. The second is 0 unless just one other
+ * process can have the socket. */
 bool socket_was_given_to_one(const struct socket *socket);
 int32_t socket_giver(const struct socket *socket);
 bool socket_is_time_to_ask(struct socket *socket);
@@ -369,11 +397,14 @@ static inline void socket_owe_push(struct socket *socket, bool is_so)
     POKE(socket->owes_push, is_so && socket_has(socket, TRAIT_NAGLE) && socket->fd >= 0);
 }
 
+/* `bytes` is exact for the shim's own send. For the program's, it is the most that may leave. */
 static inline void socket_note_sent(struct socket *socket, uint64_t bytes, uint64_t messages)
 {
     socket_set_trait(socket, TRAIT_HAS_SENT, true);
     socket_set_room(socket,
                     excess(socket->room, smaller(bytes, UINT32_MAX) + messages * SEND_OVERHEAD));
+    if (socket_is_tcp(socket))
+        socket->bytes_given += smaller(bytes, BYTES_UNCOUNTED - socket->bytes_given);
 }
 
 static inline struct policy_batch socket_batch(struct socket *socket)
@@ -387,19 +418,4 @@ static inline struct policy_batch socket_batch(struct socket *socket)
         .has_reply = socket->batch.has_reply,
         .program_corks = socket_has(socket, TRAIT_PROGRAM_CORKS),
     };
-}
-
-ALWAYS_INLINE void socket_note_copying(struct socket *socket)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    this_write.copying = socket;
-    atomic_signal_fence(memory_order_seq_cst);
-}
-
-/* Needs reserved room in the queue. */
-ALWAYS_INLINE void socket_append(struct socket *socket, const struct iovec *parts, size_t count)
-{
-    socket_note_copying(socket);
-    queue_append(&socket->queue, parts, count);
-    socket_note_copying(NULL);
 }

@@ -9,7 +9,7 @@ static struct socket *_Atomic last_freed;
 
 static bool make_page(int fd)
 {
-    if (fd < 0 || !PEEK(is_started))
+    if (fd < 0)
         return false;
     if (!table_page_of(fd)) {
         struct table_page *none = NULL;
@@ -78,14 +78,34 @@ enum descriptor_kind table_kind(int fd)
 
 void table_set_kind(int fd, enum descriptor_kind kind)
 {
-    if (kind != table_kind(fd) && thread_is_in_program() && make_page(fd))
+    if (kind != table_kind(fd) && thread_is_in_program() && PEEK(is_started) && make_page(fd))
         POKE(TABLE_ENTRY(kinds, fd), kind);
+}
+
+void table_set_quiet_calls(int fd, unsigned calls)
+{
+    /* A quiet close is not worth a page to a program that has no socket. */
+    if (thread_is_in_program() && (calls & QUIET_WRITE ? make_page(fd) : !!table_page_of(fd)) &&
+        PEEK(TABLE_ENTRY(quiet_calls, fd)) != calls)
+        POKE(TABLE_ENTRY(quiet_calls, fd), (uint8_t)calls);
 }
 
 void table_note_lent(int fd)
 {
     if (thread_is_in_program() && make_page(fd))
         atomic_store(&TABLE_ENTRY(are_lent, fd), true);
+}
+
+void table_count_stream(int fd, int change)
+{
+    /* Not below zero, since libc also opens streams where no hook sees it. */
+    if (thread_is_in_program() && (change > 0 ? make_page(fd) : table_has_stream(fd)))
+        atomic_fetch_add(&TABLE_ENTRY(streams, fd), (uint8_t)change);
+}
+
+bool table_has_stream(int fd)
+{
+    return table_page_of(fd) && atomic_load(&TABLE_ENTRY(streams, fd));
 }
 
 static bool lock_if_free(struct socket *socket)
@@ -126,7 +146,7 @@ bool table_point(int fd, struct socket *socket)
     /* Two threads may both find a listener unknown. */
     struct socket *none = NULL;
     socket_add_reference(socket);
-    if (!make_page(fd) ||
+    if (!PEEK(is_started) || !make_page(fd) ||
         !atomic_compare_exchange_strong(&TABLE_ENTRY(pointers, fd), &none, socket)) {
         socket_drop_reference(socket, fd, false);
         return false;

@@ -26,6 +26,12 @@ enum descriptor_kind {
     KIND_MAY_BLOCK,
 };
 
+/* What a number without a socket can do that is no output to the shim; see barrier.h. */
+enum quiet_calls {
+    QUIET_CLOSE = 1, /* of a file that was opened only for reading */
+    QUIET_WRITE = 2, /* to an eventfd, which only wakes a thread */
+};
+
 /* See epoll_set.h. */
 struct watch {
     _Atomic uint32_t set; /* its id, or 0 */
@@ -42,6 +48,8 @@ struct table_page {
     struct watch watches[TABLE_PAGE_SLOTS];
     _Atomic bool are_lent[TABLE_PAGE_SLOTS]; /* see descriptor_lending() */
     _Atomic uint8_t kinds[TABLE_PAGE_SLOTS];
+    _Atomic uint8_t quiet_calls[TABLE_PAGE_SLOTS];
+    _Atomic uint8_t streams[TABLE_PAGE_SLOTS]; /* each FILE that has it, whatever is under it */
 };
 
 extern struct table_page *_Atomic table_pages[TABLE_PAGES];
@@ -64,11 +72,21 @@ static inline struct socket *table_socket(int fd)
     return page ? PEEK(page->pointers[(unsigned)fd % TABLE_PAGE_SLOTS]) : NULL;
 }
 
-/* Like that, but it has entered the shim and locked the socket unless it returns NULL. */
+static inline bool table_is_quiet(int fd, enum quiet_calls call)
+{
+    struct table_page *page = table_page_of(fd);
+    return page && (PEEK(page->quiet_calls[(unsigned)fd % TABLE_PAGE_SLOTS]) & call);
+}
+
+/* Like table_socket(), but it has entered the shim and locked the socket unless it returns NULL. */
 struct socket *table_enter(int fd);
 enum descriptor_kind table_kind(int fd);
 void table_set_kind(int fd, enum descriptor_kind kind);
+void table_set_quiet_calls(int fd, unsigned calls);
 void table_note_lent(int fd);
+/* `change` is 1 or -1. */
+void table_count_stream(int fd, int change);
+bool table_has_stream(int fd);
 
 /* Before the first, and after the second, no number is given a socket. */
 void table_start(void);

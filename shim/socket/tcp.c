@@ -8,8 +8,29 @@
 
 #include <limits.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #define PACKET_BOOKKEEPING 1280
+
+/* The kernel's struct tcp_info as far as Linux 4.1 has it, which is further than glibc's goes. */
+struct tcp_facts {
+    uint8_t unused_1[52];
+    uint32_t milliseconds_since_input;
+    uint8_t unused_2[64];
+    uint64_t bytes_acked;
+    uint64_t bytes_received;
+};
+
+_Static_assert(offsetof(struct tcp_facts, milliseconds_since_input) ==
+                   offsetof(struct tcp_info, tcpi_last_data_recv),
+               "it must match the kernel's");
+
+/* Returns how many bytes of them the kernel has told, or -errno. */
+static long ask_facts(int fd, struct tcp_facts *facts)
+{
+    *facts = (struct tcp_facts){0};
+    return kernel_get_option(fd, IPPROTO_TCP, TCP_INFO, facts, sizeof *facts);
+}
 
 static int state_of(int fd)
 {
@@ -69,6 +90,48 @@ bool tcp_has_nagle(int fd)
 bool tcp_is_corked(int fd)
 {
     return kernel_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+}
+
+bool tcp_has_unread_input(int fd)
+{
+    int unread = 0;
+    KERNEL(SYS_ioctl, fd, FIONREAD, &unread);
+    return unread;
+}
+
+bool tcp_has_recent_input(int fd, uint64_t nanoseconds)
+{
+    struct tcp_facts facts;
+    return ask_facts(fd, &facts) != sizeof facts ||
+           (facts.bytes_received && facts.milliseconds_since_input < nanoseconds / MILLISECOND);
+}
+
+bool tcp_resets_at_close(int fd)
+{
+    struct linger linger = {0};
+    kernel_get_option(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
+    return linger.l_onoff && !linger.l_linger;
+}
+
+enum tcp_count tcp_count_bytes_taken(int fd, uint64_t *bytes)
+{
+    int unacked = 0;
+    int unacked_after = 0;
+    struct tcp_facts facts;
+    bool has_failed = KERNEL(SYS_ioctl, fd, TIOCOUTQ, &unacked);
+    long size = ask_facts(fd, &facts);
+    if (size > 0 && (has_failed || size != sizeof facts))
+        return TCP_COUNT_UNTOLD;
+    /* An acknowledgement between the two questions would have its bytes counted twice. */
+    if (unacked)
+        KERNEL(SYS_ioctl, fd, TIOCOUTQ, &unacked_after);
+    *bytes = facts.bytes_acked + (uint64_t)unacked;
+    return size < 0 || unacked != unacked_after ? TCP_COUNT_FAILED : TCP_COUNT_EXACT;
+}
+
+void tcp_uncork(int fd)
+{
+    kernel_set_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
 }
 
 void tcp_push(int fd, bool nagle)

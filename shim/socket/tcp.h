@@ -10,6 +10,23 @@ uint16_t tcp_local_port(int fd);
 uint64_t tcp_endpoints(int fd, uint16_t local_port);
 bool tcp_has_nagle(int fd);
 bool tcp_is_corked(int fd);
+bool tcp_has_unread_input(int fd);
+/* Whether data has arrived within that time. */
+bool tcp_has_recent_input(int fd, uint64_t nanoseconds);
+/* SO_LINGER is on with no time, so that a close discards what is unsent. */
+bool tcp_resets_at_close(int fd);
+
+enum tcp_count {
+    TCP_COUNT_EXACT,
+    TCP_COUNT_FAILED, /* this time */
+    TCP_COUNT_UNTOLD, /* by this kernel */
+};
+
+/* The bytes that the socket has taken from all its writers. No write may be under way. */
+enum tcp_count tcp_count_bytes_taken(int fd, uint64_t *bytes);
+
+/* Sends what MSG_MORE keeps back, as far as Nagle allows. It ends a TCP_CORK too. */
+void tcp_uncork(int fd);
 /* Sends what Nagle or MSG_MORE keeps back; `nagle` is the program's own setting. */
 void tcp_push(int fd, bool nagle);
 

@@ -144,3 +144,33 @@ uint32_t inspect_each_descriptor(int first, uint32_t most, void (*visit)(int fd)
     KERNEL(SYS_close, folder);
     return count;
 }
+
+void inspect_read_file(const char *path, char *text, size_t size)
+{
+    long fd = KERNEL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    long length = fd < 0 ? 0 : KERNEL(SYS_read, fd, text, size - 1);
+    if (fd >= 0)
+        KERNEL(SYS_close, fd);
+    text[length > 0 ? length : 0] = '\0';
+}
+
+uint64_t inspect_read_count(const char *path, uint64_t fallback)
+{
+    char digits[24] = "";
+    uint64_t count;
+    inspect_read_file(path, digits, sizeof digits);
+    return value_parse_count(span_of(digits), &count) ? count : fallback;
+}
+
+bool inspect_capabilities(long thread, struct capabilities *capabilities)
+{
+    uint32_t header[] = {CAPABILITY_VERSION, (uint32_t)thread};
+    struct {
+        uint32_t effective, permitted, inheritable;
+    } halves[2] = {0};
+    bool is_told = KERNEL(SYS_capget, header, halves) == 0;
+    *capabilities =
+        (struct capabilities){(uint64_t)halves[1].effective << 32 | halves[0].effective,
+                              (uint64_t)halves[1].permitted << 32 | halves[0].permitted};
+    return is_told;
+}

@@ -1,4 +1,4 @@
-/* Questions to the kernel about a descriptor of any kind. None of them keeps state. */
+/* Questions to the kernel about a descriptor, a file or a thread. None of them keeps state. */
 #pragma once
 
 #include "common/settings.h"
@@ -32,3 +32,17 @@ uint64_t inspect_send_timeout(int fd);
 /* Counts the open descriptors from `first` on, and calls any `visit` for each. It stops soon after
  * `most` of them. It needs /proc. */
 uint32_t inspect_each_descriptor(int first, uint32_t most, void (*visit)(int fd));
+
+/* The start of a small file as a string, which is empty if the file cannot be read. */
+void inspect_read_file(const char *path, char *text, size_t size);
+/* The number that is all of such a file, or `fallback`. */
+uint64_t inspect_read_count(const char *path, uint64_t fallback);
+
+/* A thread's effective and permitted capabilities. Thread 0 is the caller. */
+struct capabilities {
+    uint64_t effective;
+    uint64_t permitted;
+};
+
+/* False if the thread is gone. */
+bool inspect_capabilities(long thread, struct capabilities *capabilities);

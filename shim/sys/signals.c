@@ -1,11 +1,15 @@
 #include "sys/signals.h"
 
+#include "sys/copy.h"
+
 #include <ucontext.h>
 
 #define DEEPEST_HANDLER (1 << 20) /* bytes of stack */
 
 static _Atomic long process_id;
+/* The innermost handler that the thread has begun, and has not been seen to end. */
 static _Thread_local _Atomic uintptr_t handler_frame;
+static _Thread_local _Atomic uint64_t handler_blocks;
 
 bool signals_are_ours(void)
 {
@@ -23,11 +27,22 @@ bool signals_is_abort(int number, const siginfo_t *info)
     return number == SIGABRT && info->si_code == SI_TKILL && info->si_pid == PEEK(process_id);
 }
 
+/* Without the flag, a handler installed behind libc has called the shim's, with no context. */
+static bool has_context(int number)
+{
+    return kernel_action(number, NULL).flags & SA_SIGINFO;
+}
+
+bool signals_recover_copy(int number, const siginfo_t *info, void *context)
+{
+    return (SIGNAL_BIT(number) & COPY_FAULTS) && has_context(number) &&
+           signals_is_fault(number, info) && copy_recover(context);
+}
+
 static bool queue_again(int number, siginfo_t *info)
 {
     long process = KERNEL(SYS_getpid);
-    /* Without the flag, a handler installed behind libc has called this one, with no context. */
-    if (!(kernel_action(number, NULL).flags & SA_SIGINFO) || signals_is_fault(number, info) ||
+    if (!has_context(number) || signals_is_fault(number, info) ||
         (process != PEEK(process_id) && *process_is_original))
         return false;
     /* Under SA_NODEFER it is not blocked yet, and would come straight back. */
@@ -50,14 +65,26 @@ bool signals_defer(int number, siginfo_t *info, void *context)
     return is_deferred;
 }
 
-void signals_run_handler(signal_runner *run, uint64_t which, int number, siginfo_t *info,
-                         void *context)
+void signals_run_handler(signal_runner *run, uint64_t which, bool is_blocked, int number,
+                         siginfo_t *info, void *context)
 {
     /* Signals deferred by the interrupted code are for it to unblock: its mask comes back. */
     uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
     uintptr_t outer_frame = PEEK(handler_frame);
+    uint64_t outer_blocks = PEEK(handler_blocks);
+    bool outer_may_cancel_async = this_thread.may_cancel_async;
     POKE(handler_frame, (uintptr_t)__builtin_frame_address(0));
+    POKE(handler_blocks, is_blocked ? SIGNAL_BIT(number) : 0);
+    /* glibc makes cancellation asynchronous around a system call, which this may have interrupted.
+     */
+    this_thread.may_cancel_async = true;
+    this_thread.takes_faults = false;
+
     run(which, number, info, context);
+
+    this_thread.takes_faults = false;
+    this_thread.may_cancel_async = outer_may_cancel_async;
+    POKE(handler_blocks, outer_blocks);
     POKE(handler_frame, outer_frame);
     atomic_fetch_or(&this_thread.deferred_signals, deferred);
     atomic_fetch_or(&this_thread.handled_signals, SIGNAL_BIT(number));
@@ -68,11 +95,13 @@ void signals_set_process(void)
     POKE(process_id, KERNEL(SYS_getpid));
 }
 
-/* A handler that left by longjmp never says so; being outside its stack frame does. */
+/* A handler that left by longjmp never says so. It has ended if the thread is above its stack
+ * frame, or has its signal unblocked again. */
 bool signals_in_handler(void)
 {
     uintptr_t depth = PEEK(handler_frame) - (uintptr_t)__builtin_frame_address(0);
-    if (depth < DEEPEST_HANDLER)
+    uint64_t blocks = PEEK(handler_blocks);
+    if (depth < DEEPEST_HANDLER && (!blocks || (kernel_signal_mask(SIG_BLOCK, 0) & blocks)))
         return true;
     POKE(handler_frame, 0);
     return false;

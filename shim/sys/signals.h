@@ -9,12 +9,17 @@
 
 #include "sys/thread.h"
 
+/* A copy from the program's memory can cause these. */
+#define COPY_FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
+
 /* A vfork child shares its parent's state, but none of its signals or held bytes. */
 void signals_set_process(void);
 bool signals_are_ours(void);
 
 /* In a handler, on a thread inside the shim. True if the signal comes again when it leaves. */
 bool signals_defer(int number, siginfo_t *info, void *context);
+/* In a handler, too. True if the signal is a fault in copy_from_program(), which now fails. */
+bool signals_recover_copy(int number, const siginfo_t *info, void *context);
 /* Returning from it would only repeat the instruction that caused it. */
 bool signals_is_fault(int number, const siginfo_t *info);
 /* It may be from abort(), which would not wait for it to come again. */
@@ -22,10 +27,20 @@ bool signals_is_abort(int number, const siginfo_t *info);
 
 typedef void signal_runner(uint64_t which, int number, siginfo_t *info, void *context);
 
-/* Has `run` call the program's handler `which`, so that the functions below know of it. */
-void signals_run_handler(signal_runner *run, uint64_t which, int number, siginfo_t *info,
-                         void *context);
+/* Has `run` call the program's handler `which`, so that the functions below know of it.
+ * `is_blocked` unless the handler has SA_NODEFER. */
+void signals_run_handler(signal_runner *run, uint64_t which, bool is_blocked, int number,
+                         siginfo_t *info, void *context);
 bool signals_in_handler(void);
+
+/* Whether a fault of the calling thread would reach a handler. The kernel kills for a blocked one.
+ */
+static inline bool signals_faults_are_taken(void)
+{
+    if (!this_thread.takes_faults)
+        this_thread.takes_faults = !(kernel_signal_mask(SIG_BLOCK, 0) & COPY_FAULTS);
+    return this_thread.takes_faults;
+}
 
 /*
  * Flushing before a call that sleeps widens the gap in which a signal would fail to interrupt it.

@@ -6,6 +6,8 @@
 
 /* glibc keeps this many keys inside the thread; a later one needs malloc. */
 #define KEYS_WITHOUT_MALLOC 32
+/* No program can handle signal 32, so its bit among the deferred ones stands for cancellation. */
+#define CANCELLATION SIGNAL_BIT(32)
 
 static bool never_wiped = true;
 
@@ -45,14 +47,18 @@ static void join_emptiest_shard(void)
     count_in_shard(!threads);
 }
 
-static void thread_exits(void *unused)
+void thread_leave_shard(void)
 {
-    (void)unused;
-    if (!this_thread.is_writer)
-        handlers.ends(atomic_fetch_sub(&program_threads, 1) == 1);
     /* Later destructors may still write, sharing the shard. */
     count_in_shard(false);
     atomic_fetch_sub(&threads_in_shard[this_thread.shard], 1);
+}
+
+static void thread_exits(void *unused)
+{
+    (void)unused;
+    handlers.ends(atomic_fetch_sub(&program_threads, 1) == 1);
+    thread_leave_shard();
 }
 
 void thread_start(struct thread_events events)
@@ -99,16 +105,30 @@ void thread_prepare(void)
     join_emptiest_shard();
     /* Far apart, so that one thread's turn is not mistaken for another's. */
     this_thread.turn = this_thread.window = (atomic_fetch_add(&threads_seen, 1) + 1) * 0x9e3779b9U;
-    atomic_fetch_add(&program_threads, !this_thread.is_writer);
+    if (this_thread.is_writer)
+        return;
+    atomic_fetch_add(&program_threads, 1);
     if (handlers.ends)
         LIBPTHREAD(pthread_setspecific)(exit_key, &this_thread);
+}
+
+void thread_defer_cancellation(void)
+{
+    int type;
+    LIBPTHREAD(pthread_setcanceltype)(PTHREAD_CANCEL_DEFERRED, &type);
+    if (type == PTHREAD_CANCEL_ASYNCHRONOUS)
+        atomic_fetch_or(&this_thread.deferred_signals, CANCELLATION);
 }
 
 void thread_deliver_signals(void)
 {
     uint64_t deferred = atomic_exchange(&this_thread.deferred_signals, 0);
+    uint64_t signals = deferred & ~CANCELLATION;
     /* Each has kept the shim's calls allowed for this one, from which a handler may not return. */
-    for (uint64_t left = deferred; left; left &= left - 1)
+    for (uint64_t left = signals; left; left &= left - 1)
         kernel_end_calls();
-    kernel_call(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&deferred, 0, sizeof deferred, 0, 0);
+    if (deferred & CANCELLATION)
+        LIBPTHREAD(pthread_setcanceltype)(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    if (signals)
+        kernel_call(SYS_rt_sigprocmask, SIG_UNBLOCK, (long)&signals, 0, sizeof signals, 0, 0);
 }

@@ -2,7 +2,8 @@
  * The calling thread's state, and the way into the shim.
  *
  * Locks are taken only between thread_enter() and thread_leave(). In between, the program's signal
- * handlers wait (see signals.h), and any hook that is reached all the same passes straight through.
+ * handlers wait (see signals.h), and so does cancellation. Any hook that is reached all the same
+ * passes straight through.
  */
 #pragma once
 
@@ -28,10 +29,11 @@ struct thread {
     bool owns_shard;
     bool is_writer;
     bool child_keeps_descriptors; /* its vfork child may take any of them across exec */
-    uint32_t signallings;         /* calls that could have passed a turn to another process */
+    bool may_cancel_async;        /* so it must not be left to die with a lock */
+    bool takes_faults;            /* it is known not to block SIGSEGV or SIGBUS */
+    uint32_t outputs;             /* counts its other outputs; see socket/barrier.h */
     uint32_t turn;                /* changes at each wait */
     uint32_t window;              /* changes at each sleep, and when the window's time is up */
-    const void *last_written;     /* a socket, whose own writes are not signallings to it */
 };
 
 extern _Thread_local struct thread this_thread;
@@ -49,6 +51,8 @@ struct thread_events {
 void thread_start(struct thread_events events);
 void thread_reset_in_child(void);
 void thread_prepare(void);
+void thread_leave_shard(void);
+void thread_defer_cancellation(void);
 void thread_deliver_signals(void);
 
 ALWAYS_INLINE void thread_count(uint64_t *counter, uint64_t amount)
@@ -75,12 +79,20 @@ static inline void thread_move_to(enum thread_place place)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+/* Enters for a thread that is in the program, and has entered before. */
+static inline void thread_enter_again(void)
+{
+    if (UNLIKELY(this_thread.may_cancel_async))
+        thread_defer_cancellation();
+    thread_move_to(THREAD_IN_SHIM);
+}
+
 /* False, with nothing to leave, if the thread does not come from the program. */
 static inline bool thread_enter(void)
 {
     if (UNLIKELY(!thread_is_in_program()))
         return false;
-    thread_move_to(THREAD_IN_SHIM);
+    thread_enter_again();
     if (UNLIKELY(!this_thread.counters || !*process_is_original))
         thread_prepare();
     return true;

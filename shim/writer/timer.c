@@ -75,7 +75,9 @@ static uint64_t retry_remainders(struct timer *timer)
     if (now < timer->retry_at)
         return timer->retry_at;
 
-    window_flush_list(&holdings.refused, atomic_load(&holdings.refused.tickets), TRIGGER_RETRY);
+    for (struct ready_list *list = holdings.refused; list <= holdings.refused + LIST_SECURED;
+         list++)
+        window_flush_list(list, atomic_load(&list->tickets), TRIGGER_RETRY);
     uint64_t cost = clock_now() - now;
     uint64_t pause =
         smaller((now - timer->remainder_seen_at) / 4 + RETRY_SHARE * cost, LATEST_RETRY);

@@ -3,44 +3,40 @@
 #include "policy/modes.h"
 #include "socket/barrier.h"
 #include "sys/clock.h"
+#include "sys/inspect.h"
 #include "sys/live_settings.h"
 #include "sys/log.h"
-#include "sys/signals.h"
+#include "sys/own_thread.h"
+#include "sys/task_limit.h"
 #include "writer/pool.h"
 #include "writer/timer.h"
 
 #define MOST_STOPS_A_SECOND 32
 #define PAUSE_AFTER_FAILED_START (100 * MILLISECOND)
+#define PAUSE_UNDER_TASK_LIMIT SECOND
+/* The longest that a writer keeps rights which the program has dropped where no hook sees it. */
+#define RIGHTS_CHECK_EVERY (100 * MILLISECOND)
 
-enum state {
-    STATE_ABSENT,
-    STATE_RUNNING,
-    STATE_LEAVING,
-};
+_Atomic uint32_t writer_state;
 
 static struct {
-    _Alignas(64) _Atomic uint32_t state;
-    _Atomic bool parked; /* it would sleep through a new window */
-    _Atomic bool must_stop;
+    _Alignas(64) _Atomic bool must_stop;
     _Atomic bool has_run;
-    _Atomic bool is_preparing;
-    _Atomic long tid;
     struct lock start_lock;
     /* Under start_lock. */
+    struct own_thread thread;
+    const struct writer_duties *duties;
+    long starter; /* the id of the program's thread whose rights it has */
+    bool is_in_forked_child;
     uint64_t no_start_before;
     uint64_t stops_counted_until;
     unsigned stops;
     _Alignas(64) struct missed_savings missed;
 } first;
 
-bool writer_is_running(void)
-{
-    return atomic_load(&first.state) == STATE_RUNNING;
-}
-
 bool writer_stays_for_remainders(void)
 {
-    return atomic_load(&first.state) != STATE_ABSENT && !atomic_load(&first.must_stop);
+    return atomic_load(&writer_state) != WRITER_ABSENT && !atomic_load(&first.must_stop);
 }
 
 bool writer_has_run(void)
@@ -61,19 +57,17 @@ bool writer_would_pay(const struct policy_write *write, uint64_t unchecked_code)
 
 void writer_notify(void)
 {
-    if (atomic_load(&first.parked) && atomic_exchange(&first.parked, false))
-        holdings_wake_writer();
-    else if (modes[live_mode()].sends_at_once)
+    if (!holdings_unpark_writer() && modes[live_mode()].sends_at_once)
         pool_wake_one();
 }
 
 /* False if a remainder keeps it. */
 static bool try_to_leave(void)
 {
-    atomic_store(&first.state, STATE_LEAVING);
-    barrier_flush_all(TRIGGER_WINDOW);
+    atomic_store(&writer_state, WRITER_LEAVING);
+    barrier_flush_table(TRIGGER_WINDOW);
     if (atomic_load(&holdings.refused_sockets) && !atomic_load(&first.must_stop)) {
-        atomic_store(&first.state, STATE_RUNNING);
+        atomic_store(&writer_state, WRITER_RUNNING);
         return false;
     }
     return true;
@@ -87,31 +81,49 @@ static void sleep_until(uint64_t wake_at, uint32_t wakeups, const struct timer *
     bool parks = modes[live_mode()].sends_at_once || timeout > live_setting(SETTING_DELAY);
     /* Parking and then looking pairs with a producer's listing and then looking. */
     if (parks)
-        atomic_store(&first.parked, true);
+        atomic_store(&holdings.writer_is_parked, true);
     if (!parks || !timer_has_news(timer)) {
         kernel_futex_wait(&holdings.writer_wakeups, wakeups, timeout);
         COUNT(totals[TOTAL_WRITER_WAKEUPS], 1);
     }
     if (parks)
-        atomic_store(&first.parked, false);
+        atomic_store(&holdings.writer_is_parked, false);
 }
 
-static void serve(const struct writer_duties *duties)
+/* The kernel tells no other thread's ids, but a drop of privileges changes its capabilities. */
+static bool program_has_other_rights(struct capabilities own)
+{
+    struct capabilities theirs;
+    if (!inspect_capabilities(first.starter, &theirs))
+        inspect_capabilities(KERNEL(SYS_getpid), &theirs);
+    return theirs.effective != own.effective || theirs.permitted != own.permitted;
+}
+
+static void serve(void)
 {
     struct timer timer = {.active_at = clock_now()};
     uint64_t review_at = timer.active_at + WRITER_LINGER;
+    struct capabilities rights;
+    inspect_capabilities(0, &rights);
+    uint64_t rights_check_at = rights.permitted ? timer.active_at + RIGHTS_CHECK_EVERY : FOREVER;
     timer_has_paid(&timer);
     for (;;) {
         uint32_t wakeups = atomic_load(&holdings.writer_wakeups);
-        POKE(first.is_preparing, true);
-        uint64_t prepare_at = duties->prepare();
-        POKE(first.is_preparing, false);
+        uint64_t prepare_at = first.duties->prepare();
         pool_resize((unsigned)live_setting(SETTING_WRITERS) - 1);
         uint64_t wake_at = smaller(prepare_at, timer_flush_due(&timer));
         if (prepare_at != FOREVER)
             timer.active_at = clock_now();
 
         uint64_t now = clock_now();
+        if (now >= rights_check_at) {
+            if (program_has_other_rights(rights)) {
+                atomic_store(&writer_state, WRITER_LEAVING);
+                barrier_finish_all(TRIGGER_BARRIER);
+                return;
+            }
+            rights_check_at = now + RIGHTS_CHECK_EVERY;
+        }
         uint64_t idle_for = excess(now, timer.active_at);
         bool is_done = wake_at == FOREVER && idle_for >= WRITER_LINGER;
         if (now >= review_at) {
@@ -126,27 +138,21 @@ static void serve(const struct writer_duties *duties)
         if (!modes[live_mode()].sends_at_once && idle_for + delay <= WRITER_TICKING &&
             delay >= WRITER_TICKING / 16)
             wake_at = smaller(wake_at, now + delay);
-        sleep_until(smaller(wake_at, timer.active_at + WRITER_LINGER), wakeups, &timer);
+        wake_at = smaller(wake_at, timer.active_at + WRITER_LINGER);
+        sleep_until(smaller(wake_at, rights_check_at), wakeups, &timer);
     }
 }
 
-static void *run_first_writer(void *argument)
+static void run_first_writer(void)
 {
-    const struct writer_duties *duties = argument;
-    pool_become_writer();
-    while (atomic_load(&first.state) == STATE_ABSENT)
-        kernel_futex_wait(&first.state, STATE_ABSENT, FOREVER);
-    /* So that waiting for this first writer to be gone covers every earlier one. */
-    pool_await_gone(atomic_exchange(&first.tid, KERNEL(SYS_gettid)));
-    serve(duties);
+    while (atomic_load(&writer_state) == WRITER_ABSENT)
+        kernel_futex_wait(&writer_state, WRITER_ABSENT, FOREVER);
+    serve();
     pool_resize(0);
-    duties->finish();
+    first.duties->finish();
     shards_release_memory();
     log_line(LOG_LEVEL_DEBUG, "the writer has ended", "");
-    /* If this was the last thread, the program's exit handlers run on it. */
-    thread_leave();
-    atomic_store(&first.state, STATE_ABSENT);
-    return NULL;
+    atomic_store(&writer_state, WRITER_ABSENT);
 }
 
 static void start_first_writer(const struct writer_duties *duties)
@@ -154,13 +160,20 @@ static void start_first_writer(const struct writer_duties *duties)
     uint64_t now = clock_now();
     if (now < first.no_start_before || atomic_load(&holdings.bans))
         return;
+    if (!task_limits_allow_writer(first.is_in_forked_child)) {
+        first.no_start_before = now + PAUSE_UNDER_TASK_LIMIT;
+        log_line(LOG_LEVEL_INFO, "the task limit is too tight for a writer; writes go direct", "");
+        return;
+    }
     atomic_store(&first.must_stop, false);
-    if (pool_start_thread(run_first_writer, (void *)duties)) {
+    first.duties = duties;
+    first.starter = KERNEL(SYS_gettid);
+    if (own_thread_start(&first.thread, run_first_writer)) {
         /* Only now: a write held for a thread that failed to start would have no bound. */
         atomic_store(&first.has_run, true);
         POKE(first.missed.millisends, 0);
-        atomic_store(&first.state, STATE_RUNNING);
-        kernel_futex_wake(&first.state, 1);
+        atomic_store(&writer_state, WRITER_RUNNING);
+        kernel_futex_wake(&writer_state, 1);
         log_line(LOG_LEVEL_DEBUG, "the writer has started", "");
     } else {
         first.no_start_before = now + PAUSE_AFTER_FAILED_START;
@@ -170,8 +183,8 @@ static void start_first_writer(const struct writer_duties *duties)
 
 bool writer_start(const struct writer_duties *duties)
 {
-    if (!this_thread.is_writer && !signals_in_handler() && lock_try(&first.start_lock)) {
-        if (atomic_load(&first.state) == STATE_ABSENT)
+    if (!this_thread.is_writer && lock_try(&first.start_lock)) {
+        if (atomic_load(&writer_state) == WRITER_ABSENT)
             start_first_writer(duties);
         lock_release(&first.start_lock);
     }
@@ -197,28 +210,19 @@ void writer_stop(void)
         return;
     }
     lock_take(&first.start_lock);
-    if (atomic_load(&first.state) != STATE_ABSENT) {
+    if (atomic_load(&writer_state) != WRITER_ABSENT) {
         count_stop();
         atomic_store(&first.must_stop, true);
         holdings_wake_writer();
-        /* Preparing takes the loader's lock, which this thread or one lost in a fork may hold. */
-        uint64_t deadline = clock_now() + PATIENCE;
-        while (atomic_load(&first.state) != STATE_ABSENT &&
-               !(PEEK(first.is_preparing) && clock_now() > deadline))
-            kernel_sleep(POOL_POLL_PAUSE);
     }
-    pool_await_gone(atomic_exchange(&first.tid, 0));
+    own_thread_join(&first.thread);
     lock_release(&first.start_lock);
 }
 
 void writer_reset_in_child(void)
 {
+    POKE(writer_state, WRITER_ABSENT);
     memset(&first, 0, sizeof first);
-    first.no_start_before = FOREVER;
+    first.is_in_forked_child = true;
     pool_reset_in_child();
-}
-
-void writer_allow(void)
-{
-    first.no_start_before = 0;
 }

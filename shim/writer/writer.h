@@ -7,6 +7,8 @@
  *
  * A write is held only while writer_is_running(), checked under the socket's lock. A first writer
  * that leaves says so first and then flushes every socket (see barrier.h).
+ *
+ * libc does not know these threads, which limits what they may call: see sys/own_thread.h.
  */
 #pragma once
 
@@ -18,7 +20,19 @@ struct writer_duties {
     void (*finish)(void);      /* as it ends, with nothing held */
 };
 
-bool writer_is_running(void);
+enum writer_state {
+    WRITER_ABSENT,
+    WRITER_RUNNING,
+    WRITER_LEAVING,
+};
+
+extern _Atomic uint32_t writer_state;
+
+static inline bool writer_is_running(void)
+{
+    return atomic_load(&writer_state) == WRITER_RUNNING;
+}
+
 /* A writer that is about to leave of its own accord stays if it finds a remainder. */
 bool writer_stays_for_remainders(void);
 bool writer_has_run(void);
@@ -32,6 +46,4 @@ void writer_notify(void);
 /* Returns once the kernel has dropped every writer thread. The caller has banned holding. */
 void writer_stop(void);
 
-/* No thread may be started in the child until writer_allow(): libc's locks may be stuck. */
 void writer_reset_in_child(void);
-void writer_allow(void);

@@ -2,7 +2,8 @@ MICRO := $(BUILD)/tests/micro
 MICRO_PARTS := $(addprefix tests/micro/,subject.c produce.c hold.c pass.c scale.c)
 # The shim's own queue, for the design that ships.
 MICRO_QUEUE := $(addprefix shim/,socket/socket.c socket/queue.c) \
-	$(addprefix shim/sys/,memory.c lock.c kernel.c log.c thread.c live_settings.c real.c libc_parts.c)
+	$(addprefix shim/sys/,memory.c lock.c kernel.c log.c thread.c live_settings.c real.c \
+	libc_parts.c copy.c)
 MICRO_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(TEST_SUPPORT_SOURCES))
 
 .PHONY: micro-programs micro-bench

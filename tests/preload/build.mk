@@ -6,7 +6,7 @@ test-programs: $(FAULTS_LIBRARY)
 
 $(FAULTS_LIBRARY): $(FAULTS_OBJECTS) $(SHIM_IMPORTS) shim/exports.map
 	@mkdir -p $(@D)
-	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg,--wrap=kernel_map \
+	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg,--wrap=kernel_map,--wrap=own_thread_start \
 		-Wl,--wrap=kernel_sendmmsg,--wrap=dlsym $(FAULTS_OBJECTS) -o $@ $(SHIM_LDLIBS)
 
 # One program holds all scenarios: see support/scenario.h.

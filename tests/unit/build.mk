@@ -1,4 +1,4 @@
-UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/sys/,kernel.c lock.c memory.c) \
+UNIT_MODULES := $(SHARED_SOURCES) $(addprefix shim/sys/,copy.c kernel.c lock.c memory.c) \
 	$(wildcard shim/policy/*.c) shim/socket/queue.c shim/socket/ready.c
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.c))
 

@@ -121,7 +121,7 @@ static uint32_t run_batch(struct queue *queue, int writes)
     struct iovec part = {noise, 100};
     for (int i = 0; i < writes; i++) {
         assert_true(queue_reserve(queue, arenas, 100));
-        queue_append(queue, &part, 1);
+        assert_true(queue_append(queue, &part, 1));
     }
     uint32_t capacity = queue->capacity;
     queue_consume(queue, queue_length(queue));

@@ -36,8 +36,7 @@ TEST(a_claimed_socket_stays_listed_until_it_is_removed)
     assert_int_equal(ready_claim(&list, FOREVER, claimed, 3), 2);
     assert_true(claimed[0] == &sockets[0] && claimed[1] == &sockets[1]);
     assert_null(claim(&list, FOREVER));
-    assert_ptr_equal(ready_first(&list, FOREVER, NULL), &sockets[0]);
-    assert_ptr_equal(ready_first(&list, FOREVER, &sockets[0]), &sockets[1]);
+    assert_ptr_equal(ready_first(&list, FOREVER), &sockets[0]);
     assert_int_equal(list.length, 2);
     ready_remove(&sockets[0]);
     assert_int_equal(list.length, 1);

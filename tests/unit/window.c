@@ -43,7 +43,7 @@ static int start_holding(void **unused)
     memset(&shard, 0, sizeof shard);
     memset(sockets, 0, sizeof sockets);
     for (int i = 0; i < SOCKETS; i++)
-        ready_add(&shard.lists[LIST_PRIVATE], &sockets[i], SECOND + (uint64_t)i);
+        ready_add(&shard.lists[LIST_SECURED], &sockets[i], SECOND + (uint64_t)i);
     shard.budget.taken = 1000;
     return 0;
 }

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <netinet/in.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -129,13 +128,10 @@ __attribute__((constructor)) static void read_plan_from_environment(void)
 typedef long sendmsg_function(int fd, const struct msghdr *message, int flags);
 typedef long sendmmsg_function(int fd, struct mmsghdr *messages, unsigned count, int flags);
 typedef void *map_function(size_t size);
-typedef int create_function(pthread_t *thread, const pthread_attr_t *attributes,
-                            void *(*start)(void *), void *argument);
 
 sendmsg_function __real_kernel_sendmsg, __wrap_kernel_sendmsg;
 sendmmsg_function __real_kernel_sendmmsg, __wrap_kernel_sendmmsg;
 map_function __real_kernel_map, __wrap_kernel_map;
-static create_function *real_create;
 
 static size_t length_of(const struct msghdr *message)
 {
@@ -216,12 +212,12 @@ void *__wrap_kernel_map(size_t size)
     return strikes(KNOB_MAP) ? NULL : __real_kernel_map(size);
 }
 
-static int create_or_fail(pthread_t *thread, const pthread_attr_t *attributes,
-                          void *(*start)(void *), void *argument)
+bool __real_own_thread_start(void *thread, void (*run)(void));
+bool __wrap_own_thread_start(void *thread, void (*run)(void));
+
+bool __wrap_own_thread_start(void *thread, void (*run)(void))
 {
-    if (strikes(KNOB_THREAD))
-        return EAGAIN;
-    return real_create(thread, attributes, start, argument);
+    return !strikes(KNOB_THREAD) && __real_own_thread_start(thread, run);
 }
 
 void *__real_dlsym(void *library, const char *name);
@@ -234,8 +230,5 @@ void *__wrap_dlsym(void *library, const char *name)
         if (strncmp(at, name, strlen(name)) == 0 && at[strlen(name)] == ':')
             return NULL;
     }
-    if (strcmp(name, "pthread_create") != 0)
-        return __real_dlsym(library, name);
-    real_create = __real_dlsym(library, name);
-    return create_or_fail;
+    return __real_dlsym(library, name);
 }
