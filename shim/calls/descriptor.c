@@ -162,13 +162,19 @@ int descriptor_duplicated(int fd, int original, bool closes_on_exec)
     return fd;
 }
 
-/* Marks the other names that this process has for the socket; true if there are any. */
-static bool share_aliases(int fd, enum protocol_id protocol)
+static bool is_standard_stream_too(int fd, uint64_t identity)
 {
-    uint64_t identity = inspect_identity(fd);
+    for (int other = 0; other <= STDERR_FILENO; other++) {
+        if (other != fd && inspect_identity(other) == identity)
+            return true;
+    }
+    return false;
+}
+
+/* Marks the other names that this process has for the socket; true if there are any. */
+static bool share_aliases(int fd, uint64_t identity, enum protocol_id protocol)
+{
     bool found = false;
-    for (int other = 0; other <= STDERR_FILENO; other++)
-        found |= other != fd && inspect_identity(other) == identity;
     unsigned at = 0;
     for (int other; (other = table_next_descriptor(&at, identity)) >= 0;) {
         struct socket *socket = table_socket(other);
@@ -208,7 +214,10 @@ void descriptor_received(int fd, int channel)
         socket_set_trait(socket, TRAIT_CLOSES_ON_EXEC, inspect_closes_on_exec(fd) && !is_lent(fd));
         socket_leave(socket);
     }
-    if (share_aliases(fd, protocol))
+    uint64_t identity = inspect_identity(fd);
+    if (is_standard_stream_too(fd, identity))
+        descriptor_demote(fd, DEMOTION_ALIAS);
+    if (share_aliases(fd, identity, protocol))
         descriptor_share(fd, DEMOTION_ALIAS);
 }
 
@@ -217,18 +226,12 @@ static void take_inherited(int fd)
     descriptor_received(fd, -1);
 }
 
-static bool could_hold(int fd)
-{
-    return tcp_protocol.is_alive(fd) ||
-           (live_protocol_is_on(PROTOCOL_UDP) && inspect_protocol(fd) == PROTOCOL_UDP);
-}
-
 void descriptor_start(void)
 {
     /* Most programs inherit none, and a look at the first numbers is quicker than /proc. */
     bool has_connection = false;
     for (int fd = STDERR_FILENO + 1; fd < FIRST_NUMBERS && !has_connection; fd++)
-        has_connection = could_hold(fd);
+        has_connection = tcp_protocol.is_alive(fd);
     if (atomic_load(&was_handed_over_early))
         return;
     /* All or none, since any descriptor may be a second name for one of these. */

@@ -40,7 +40,7 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     bool after_read = PEEK(socket->was_read);
     if (after_read)
         socket_begin_reply(socket);
-    else if (socket_is_shared(socket) && !socket_holds(socket))
+    else if (socket_is_shared(socket))
         look_for_sole_ownership(socket);
     *seen = (struct policy_write){
         .size = write->size,
@@ -115,12 +115,12 @@ static bool is_to_be_held(struct outgoing *write, const struct policy_write *see
 static bool may_queue(struct outgoing *write)
 {
     struct socket *socket = write->socket;
-    bool is_private = !socket_is_shared(socket);
     bool was_revoked = trust_is_revoked();
-    bool counts_agree = !socket_is_tcp(socket) || (is_private && trust_compare_counts(socket));
+    bool counts_agree =
+        !socket_is_tcp(socket) || socket_is_shared(socket) || trust_compare_counts(socket);
     write->revokes_trust |= !was_revoked && trust_is_revoked();
-    return trust_allows_process() && is_private && counts_agree && crash_allows_queue() &&
-           signals_faults_are_taken();
+    return trust_allows_process() && counts_agree && !socket_is_shared(socket) &&
+           crash_allows_queue() && signals_faults_are_taken();
 }
 
 /* Whoever forbids holding flushes the lists, and may have done so just before this batch was on

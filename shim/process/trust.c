@@ -1,6 +1,7 @@
 #include "process/trust.h"
 
 #include "process/code_check.h"
+#include "socket/shard.h"
 #include "socket/tcp.h"
 #include "sys/log.h"
 
@@ -61,7 +62,11 @@ static void compare(struct socket *socket)
     if (count == TCP_COUNT_UNTOLD) {
         trust_revoke(DEMOTION_KERNEL, "TCP_INFO has no count of bytes");
     } else if (count == TCP_COUNT_EXACT && taken > socket_bytes_given(socket)) {
-        trust_revoke(DEMOTION_RAW_SYSCALLS, "a socket took bytes that did not pass the shim");
+        /* An io_uring explains it, and is no reason to doubt the other sockets. */
+        if (PEEK(holdings.has_ring))
+            socket_mark_shared(socket, 0);
+        else
+            trust_revoke(DEMOTION_RAW_SYSCALLS, "a socket took bytes that did not pass the shim");
     } else if (count == TCP_COUNT_EXACT) {
         socket_set_bytes_given(socket, taken);
         if (PEEK(comparisons) < FIRST_COMPARISONS)

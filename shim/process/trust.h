@@ -18,5 +18,5 @@ bool trust_is_revoked(void);
  * gets that far is not warned. */
 bool trust_allows_process(void);
 /* For a TCP socket that is not shared, under its lock. Returns whether the process is through its
- * first comparisons. The answer may revoke the trust. */
+ * first comparisons. It may revoke the trust, or find the socket shared. */
 bool trust_compare_counts(struct socket *socket);

@@ -129,8 +129,9 @@ void socket_demote(struct socket *socket, enum demotion reason)
 void socket_share(struct socket *socket, enum demotion reason)
 {
     bool was_shared = socket_is_shared(socket);
-    if (!socket_has(socket, TRAIT_PASSED | TRAIT_SHARED) && !socket_is_direct(socket) &&
+    if (!socket_has(socket, TRAIT_SHARING_IS_COUNTED) && !socket_is_direct(socket) &&
         !socket_is_dormant(socket)) {
+        socket_set_trait(socket, TRAIT_SHARING_IS_COUNTED, true);
         COUNT(demotions[reason], 1);
         log_socket(socket->fd, "not queued from now on: ", demotion_table[reason].help);
     }

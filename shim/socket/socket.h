@@ -79,6 +79,7 @@ enum trait {
     TRAIT_HAS_SENT = 512,
     TRAIT_NAGLE_IS_SURE = 1024,  /* and not merely taken from its listener */
     TRAIT_MAY_BE_REFUSED = 2048, /* datagrams that were held may have left an error pending */
+    TRAIT_SHARING_IS_COUNTED = 4096,
 };
 
 enum blocking {

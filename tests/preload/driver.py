@@ -17,9 +17,11 @@ BUILD = ROOT / os.environ.get("BUILD", "build")
 TIME_LIMIT = 30
 SKIPPED = 77
 RETIREMENT = r"writefold\[\d+\]: all writes go direct from now on: .+\n"
+KERNEL_ONLY = r"writefold\[\d+\]: writes are held only in the kernel from now on: .+\n"
 
 # No scenario outlasts this window, so under it only the trigger under test can send held bytes.
-LONG = {"WRITEFOLD_DELAY": "600s"}
+# The very first write is queued too, with no comparisons of the kernel's count before it.
+LONG = {"WRITEFOLD_DELAY": "600s", "WRITEFOLD_RAW_SYSCALLS": "ignore"}
 PROFILES = {
     "plain": None,
     "defaults": {},
@@ -48,11 +50,17 @@ class Case:
     profile: str
     settings: dict
     faults: bool
-    retires: bool
+    warning: str
     links: str = ""
 
     def __str__(self):
         return "-".join(filter(None, [self.topic, self.name, self.way, self.profile, self.links]))
+
+
+def warning_for(way, retires, kernel_only):
+    if retires in ("*", way or "*"):
+        return RETIREMENT
+    return KERNEL_ONLY if kernel_only in ("*", way or "*") else ""
 
 
 @functools.cache
@@ -60,11 +68,11 @@ def all_cases(program="preload/scenarios"):
     listing = subprocess.check_output([BUILD / program, "--list"], text=True)
     cases = []
     for line in listing.splitlines():
-        file, name, ways, profiles, settings, faults, tcp_only, retires = line.split("\t")
+        file, name, ways, profiles, settings, faults, tcp_only, *warns_in = line.split("\t")
         own_settings = dict(word.split("=", 1) for word in settings.split())
         own = [
             Case(Path(file).stem, name, way, profile, own_settings, bool(faults),
-                 retires in ("*", way or "*") and profile != "plain")
+                 "" if profile == "plain" else warning_for(way, *warns_in))
             for way in ways.split() or [""]
             for profile in profiles.split() or CONTRACT_PROFILES
             if profile != WORKLOAD
@@ -122,7 +130,9 @@ class Target:
             preload=[] if profile is None else [self.library(case.faults)],
         )
         # A child's failure, a sanitizer's report or a word from the shim.
-        assert re.fullmatch(RETIREMENT if case.retires else "", outcome.stderr), outcome.stderr
+        # In cork mode the shim has no use for the queue, and so nothing to warn of.
+        is_silent = case.warning == KERNEL_ONLY and case.profile == "cork"
+        assert re.fullmatch("" if is_silent else case.warning, outcome.stderr), outcome.stderr
 
 
 def run_to_success(command):

@@ -9,19 +9,23 @@ from tests.preload.driver import BUILD, NATIVE, PROFILES, all_cases, run_to_succ
 from tests.preload.summary import run_reporting
 
 RING = dataclasses.replace(NATIVE, program="preload/ring")
+CHECKED = {"WRITEFOLD_RAW_SYSCALLS": "stop"}
+CHECKED_DELAY = PROFILES["delay"] | CHECKED
 
 
 @pytest.mark.parametrize("build_name", ["plain", "padded"])
 def test_a_library_with_its_own_sends_is_named_once_and_counted(library, build_name):
     sender = BUILD / f"preload/libsender_{build_name}.so"
-    outcome, summary = run_reporting("mixed_sends", preload=[library, sender])
+    outcome, summary = run_reporting("mixed_sends", preload=[library, sender],
+                                     settings=CHECKED_DELAY)
     [warning] = [line for line in outcome.stderr.splitlines() if "=" not in line]
     assert "its own system calls" in warning and warning.endswith(str(sender))
-    assert summary["held_writes"] == 0 and summary["demotions.raw_syscalls"] > 0
+    assert summary["held_writes"] == summary["held_in_kernel"] > 0
+    assert summary["demotions.raw_syscalls"] == 1
 
 
 @pytest.mark.parametrize("way, name", [("constructor", "deep_keeping"), ("dlsym", "deep")])
-def test_a_deeply_bound_library_that_stops_the_holding_is_named(way, name):
+def test_a_deeply_bound_library_that_stops_the_queueing_is_named(way, name):
     outcome = NATIVE.run("a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake",
                          way, settings=PROFILES["delay"])
     assert outcome.stderr.endswith(f"/lib{name}.so\n")
@@ -34,11 +38,11 @@ def test_a_warning_with_no_reader_does_not_kill_the_program(library):
 
 @pytest.mark.parametrize("case", all_cases(RING.program), ids=str)
 def test_liburing(case):
-    RING.check(case)
+    RING.check(dataclasses.replace(case, settings=CHECKED | case.settings))
 
 
-def test_liburing_that_comes_with_a_module_works_and_stops_the_holding():
-    outcome = NATIVE.run("ring_in_a_module", settings=PROFILES["delay"])
+def test_liburing_that_comes_with_a_module_works_and_stops_the_queueing():
+    outcome = NATIVE.run("ring_in_a_module", settings=CHECKED_DELAY)
     assert "liburing.so" in outcome.stderr
 
 
@@ -66,6 +70,6 @@ def test_a_name_that_python_loads_before_it_waits_for_a_thread_does_not_stop_the
         loaded.release()
         thread.join()
     """
-    settings = [f"{name}={value}" for name, value in PROFILES["delay"].items()]
+    settings = [f"{name}={value}" for name, value in CHECKED_DELAY.items()]
     command = ["env", f"LD_PRELOAD={library}", *settings, sys.executable, "-c", program]
     assert run_to_success(command).stdout == "held\n"

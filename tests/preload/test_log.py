@@ -20,7 +20,7 @@ PROGRAM = """if True:
     except BlockingIOError:
         pass
     exec(sys.argv[1])
-    ctypes.CDLL(None).dlmopen(ctypes.c_long(-1), b"libm.so.6", os.RTLD_NOW)
+    ctypes.CDLL(None).unshare(0x400)  # CLONE_FILES
     os.write(2, b"own")
 """
 

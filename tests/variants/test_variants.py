@@ -14,14 +14,18 @@ from tests.variants.old_systems import assert_needs_no_later_glibc, needs_old_sy
 # It never calls malloc, so there is no leak to look for.
 # A cancelled thread leaves red zones behind, which ASan trips over as it drops its signal stack.
 ASAN_OPTIONS = "verify_asan_link_order=0:detect_leaks=0:use_sigaltstack=0"
+# A handler that a sanitizer installs without libc would keep the shim from using its queue.
+NO_HANDLERS = ":handle_segv=0:handle_sigbus=0"
 # A child of a process with threads starts a writer of its own.
 TSAN_OPTIONS = "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1:report_thread_leaks=0"
 # These builds have too much code for the quick check, and most scenarios must hold at once.
 UNCHECKED = {"WRITEFOLD_RAW_SYSCALLS": "ignore"}
 
 TARGETS = {
-    "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS, **UNCHECKED}),
-    "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS, **UNCHECKED}),
+    "asan": Target(BUILD / "asan", environment={"ASAN_OPTIONS": ASAN_OPTIONS + NO_HANDLERS,
+                                                **UNCHECKED}),
+    "tsan": Target(BUILD / "tsan", environment={"TSAN_OPTIONS": TSAN_OPTIONS + NO_HANDLERS,
+                                                **UNCHECKED}),
     "musl": Target(BUILD / "musl"),
     # The library of a plain `make`, in programs that are built for the old glibc and run on it.
     "oldest": Target(BUILD, program="oldest/preload/scenarios", environment=UNCHECKED),
@@ -101,7 +105,7 @@ def test_the_library_for_aarch64_needs_no_later_glibc_than_the_oldest(variant):
 
 @pytest.mark.parametrize("variant", [on_one_worker("oldest")])
 def test_the_library_of_the_oldest_compiler_holds(variant):
-    settings = {"WRITEFOLD_MODE": "delay", "WRITEFOLD_REPORT": "stderr", **LONG, **UNCHECKED}
+    settings = {"WRITEFOLD_MODE": "delay", "WRITEFOLD_REPORT": "stderr", **LONG}
     outcome = Target(built(variant)).run("family", settings=settings)
     assert parse_summaries(outcome.stderr)[outcome.pid]["held_writes"] == BURST
 

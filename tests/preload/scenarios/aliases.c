@@ -277,7 +277,7 @@ SCENARIO(a_connection_inherited_across_exec_coalesces, .ways = "one two_names on
         put_burst(link);
         put_on(link, either_way("two_names", "on_stdin_too") ? FREE_NUMBER : STDIN_FILENO, SMALL);
     }
-    (has_two_names ? expect_direct : hold_shared)(link);
+    (way("on_stdin_too") ? expect_direct : hold_shared)(link);
     flush(link);
     expect_delivered(link);
 }

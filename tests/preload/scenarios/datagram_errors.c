@@ -90,8 +90,7 @@ static int ask_for_error(const struct flow *flow)
 {
     if (way("SO_ERROR"))
         return get_option(flow->fd, SOL_SOCKET, SO_ERROR);
-    ssize_t result = either_way("write", "read") ? write(flow->fd, "?", 1)
-                                                 : recv(flow->fd, &(char){0}, 1, MSG_DONTWAIT);
+    ssize_t result = way("read") ? recv(flow->fd, &(char){0}, 1, MSG_DONTWAIT) : 0;
     return result < 0 && errno != EAGAIN ? errno : 0;
 }
 
@@ -107,7 +106,7 @@ static void cause_refusal(struct flow *flow)
     MUST(RAW(connect, flow->receiver, &own, size));
 }
 
-SCENARIO(a_refusal_that_a_flush_has_used_up_reaches_the_program_once, .ways = "write read SO_ERROR",
+SCENARIO(a_refusal_that_a_flush_has_used_up_reaches_the_program_once, .ways = "read SO_ERROR",
          .profiles = "plain patient", UDP)
 {
     for (unsigned options = 0; options <= FLOW_IPV6; options++) {
@@ -185,4 +184,36 @@ SCENARIO(datagrams_held_for_a_socket_that_was_closed_without_libc_are_dropped,
     usleep(1);
     CHECK_THAT(DROPPED(UNSEEN_CLOSE), ==, held * SMALL);
     CHECK_THAT(unreceived(next), ==, 0);
+}
+
+static void turn_away(const struct flow *flow, bool is_so)
+{
+    union address own;
+    socklen_t size = sizeof own;
+    MUST(RAW(getsockname, flow->fd, &own, &size));
+    MUST(RAW(connect, flow->receiver, is_so ? &flow->address : &own, size));
+}
+
+SCENARIO(a_refusal_of_held_datagrams_fails_no_later_send, .ways = "used_up pending",
+         .profiles = "patient", UDP)
+{
+    struct flow *flow = flow_holding(0);
+    flush_datagrams(flow);
+    expect_received(flow);
+    turn_away(flow, true);
+    for (int batches = either_way("used_up", "pending") ? 2 : 1; batches; batches--) {
+        for (int i = 0; i < 2; i++)
+            CHECK_THAT(write(flow->fd, "?", 1), ==, 1);
+        flush_datagrams(flow);
+    }
+    turn_away(flow, false);
+    /* Each is larger than any before it, so it goes direct. */
+    for (size_t size = SMALL + 1; size < SMALL + 4; size++)
+        put_datagram(flow, size);
+    expect_received(flow);
+
+    /* The program still hears of a receiver that stays away. */
+    turn_away(flow, true);
+    AWAIT(write(flow->fd, "?", 1) < 0);
+    CHECK_THAT(errno, ==, ECONNREFUSED);
 }

@@ -257,6 +257,9 @@ SCENARIO(a_program_that_steers_single_datagrams_sends_them_itself,
 
 static void send_and_end(struct flow *flow)
 {
+    /* A socket of its own, since an inherited one holds nothing. */
+    flow->fd = MUST(socket(flow->family, SOCK_DGRAM, 0));
+    loopback_connect(flow->fd, flow->family, flow->port);
     hold_datagrams(flow);
     if (way("SIGTERM"))
         RAW(kill, getpid(), SIGTERM);
@@ -295,7 +298,6 @@ SCENARIO(held_datagrams_stay_with_the_old_peer, .profiles = "plain patient", UDP
 SCENARIO(datagrams_keep_one_order_across_descriptors_and_processes, .profiles = "plain patient",
          UDP)
 {
-    prepare_for_writers_in_children();
     struct flow *flow = flow_holding(0);
     flow->fd = MUST(dup(flow->fd));
     hold_datagrams(flow);
@@ -304,10 +306,10 @@ SCENARIO(datagrams_keep_one_order_across_descriptors_and_processes, .profiles = 
     pid_t child = MUST(fork());
     if (child == 0) {
         MUST(read(turn[0], &(char){0}, 1));
-        hold_datagrams(flow);
+        expect_direct_datagrams(flow);
         exit(0);
     }
-    hold_datagrams(flow);
+    expect_direct_datagrams(flow);
     MUST(write(turn[1], "", 1));
     expect_success(child);
     expect_received(flow);

@@ -179,20 +179,31 @@ SCENARIO(a_crash_flushes, .ways = "null_pointer trap cut_file broken_pipe abort_
     expect_end(link);
 }
 
-static void hold_and_write_from_nowhere(struct link *link)
+static void fail_on_a_fault(int number)
 {
-    silence_the_death();
-    hold(link);
-    struct iovec parts[] = {{upcoming(link), SMALL}, {(char *)nowhere + 8, SMALL}};
-    (void)!writev(link->fd, parts, 2);
+    FAIL("the program got signal %d", number);
 }
 
 /* The fault comes under the socket's lock, with a part of the write copied. */
-SCENARIO(a_fault_on_the_programs_buffer_flushes_the_writes_before_it, .profiles = "delay patient")
+SCENARIO(a_bad_buffer_gives_efault_and_costs_no_earlier_write,
+         .ways = "no_handler handler one_shot ignored blocked")
 {
-    skip_on(ON_ASAN | ON_TSAN, "the sanitizers handle crashes themselves");
-    struct link *link = link_new(0);
-    expect_death_by(start_owner(hold_and_write_from_nowhere, link), SIGSEGV);
+    skip_on(ON_TSAN, "ThreadSanitizer puts a handler of its own in the kernel");
+    struct link *link = link_holding(0);
+    flush(link);
+    sigset_t all;
+    sigfillset(&all);
+    if (way("handler") || way("one_shot"))
+        on_signal(SIGSEGV, fail_on_a_fault, way("one_shot") ? (int)SA_RESETHAND : 0);
+    else if (way("ignored"))
+        on_signal(SIGSEGV, SIG_IGN, 0);
+    else if (either_way("blocked", "no_handler"))
+        CHECK_THAT(pthread_sigmask(SIG_BLOCK, &all, NULL), ==, 0);
+    for (int round = 0; round < 2; round++) {
+        (way("ignored") || way("blocked") ? hold_shared : hold_in_queue)(link);
+        CHECK_FAILS(write(link->fd, (char *)nowhere + 8, 3 * SMALL), EFAULT);
+    }
+    MUST(close(link->fd));
     expect_end(link);
 }
 

@@ -1,7 +1,8 @@
-/* Code that sends without libc would overtake held bytes, so beside it nothing is held. */
+/* Code that sends without libc would overtake held bytes, so beside it nothing is queued. */
 #include "../support/all.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -42,13 +43,31 @@ static void take_turns_with(struct link *link, write_function *other_write)
     }
 }
 
-static void mix_until_it_is_found(struct link *link, void *module)
+/* In cork mode nothing depends on it. */
+static bool is_found(void)
 {
-    write_function *own_write = dlsym(module, "plugin_write");
-    AWAIT((take_turns_with(link, own_write),
-           !shim_is_loaded() || shim_counters().demotions[DEMOTION_RAW_SYSCALLS]));
-    take_turns_with(link, own_write);
-    expect_direct(link);
+    return !shim_is_loaded() || shim_is_in(MODE_CORK) ||
+           shim_counters().demotions[DEMOTION_RAW_SYSCALLS];
+}
+
+/* With no raw send yet, it is the search that finds the code, and not the kernel's count. */
+static void write_until_it_is_found(struct link *link)
+{
+    AWAIT((put_burst(link), undelivered(link), is_found()));
+}
+
+static void expect_bypass_was_noted(struct link *link)
+{
+    hold_shared(link);
+    if (!shim_is_in(MODE_CORK))
+        expect_demotion(DEMOTION_DEEPBIND);
+}
+
+static void mix_once_it_is_found(struct link *link, void *module)
+{
+    write_until_it_is_found(link);
+    take_turns_with(link, dlsym(module, "plugin_write"));
+    hold_shared(link);
     finish(link);
 }
 
@@ -68,12 +87,11 @@ SCENARIO(a_module_with_its_own_sends_does_not_overtake,
     if (way("by_name") || way("unoptimised") || way("unoptimised_wrapped"))
         skip_on(ON_ASAN | ON_TSAN, "the sanitizers hide the caller, and pad the code with calls");
     void *earlier = way("after_unloading") ? load_by_path("plugin") : NULL;
-    struct link *link = link_open(0);
-    AWAIT(begins_to_hold(link));
+    struct link *link = link_holding(0);
     if (earlier)
         dlclose(earlier);
-    mix_until_it_is_found(link, way("by_name") ? dlopen("libsender_plain.so", RTLD_NOW)
-                                               : load_by_path(name));
+    void *module = way("by_name") ? dlopen("libsender_plain.so", RTLD_NOW) : load_by_path(name);
+    mix_once_it_is_found(link, module);
 }
 
 /* For a module that is preloaded too. */
@@ -82,7 +100,8 @@ SCENARIO(mixed_sends, .profiles = "workload")
     int ends[2];
     if (way("stderr_is_broken"))
         CHECK(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0 && close(ends[0]) == 0);
-    mix_until_it_is_found(link_open(0), RTLD_DEFAULT);
+    struct link *link = link_open(0);
+    mix_once_it_is_found(link, RTLD_DEFAULT);
 }
 
 SCENARIO(ring_in_a_module, .profiles = "workload")
@@ -90,7 +109,8 @@ SCENARIO(ring_in_a_module, .profiles = "workload")
     if (RAW(io_uring_setup, 1, (uint32_t[30]){0}) < 0)
         skip("io_uring is not to be had here");
     struct link *link = link_holding(0);
-    mix_until_it_is_found(link, load_by_path("ring_plugin"));
+    void *module = load_by_path("ring_plugin");
+    mix_once_it_is_found(link, module);
 }
 
 static atomic_bool has_loaded;
@@ -115,11 +135,10 @@ static void load_and_stay(struct link *link)
 SCENARIO(holding_goes_on_after_another_thread_loads_a_harmless_module,
          .ways = "by_path_and_park by_name_and_sleep by_name_and_end missing", .settings = CHECKED)
 {
-    struct link *link = link_open(0);
-    AWAIT(begins_to_hold(link));
+    struct link *link = link_holding(0);
     pthread_detach(start_thread(load_and_stay, link));
     AWAIT(has_loaded);
-    AWAIT(begins_to_hold(link));
+    hold_in_queue(link);
     finish(link);
 }
 
@@ -130,7 +149,7 @@ SCENARIO(the_check_can_be_turned_off, .profiles = "delay",
     struct link *link = link_holding(0);
     shim_set(SETTING_RAW_SYSCALLS, "stop");
     put(link, SMALL);
-    mix_until_it_is_found(link, module);
+    mix_once_it_is_found(link, module);
 }
 
 static void load_a_module(struct link *link)
@@ -139,13 +158,12 @@ static void load_a_module(struct link *link)
     load_by_path("plugin");
 }
 
-/* The check holds a lock of the loader's, which a child would inherit. */
+/* The check holds a lock, which a child would inherit. */
 SCENARIO(a_child_forked_during_the_check_can_load_modules, .profiles = "defaults",
          .settings = CHECKED)
 {
     skip_on(ON_ASAN | ON_TSAN | ON_QEMU, "it needs many quick forks of a threaded process");
     finish(link_holding(0));
-    /* Nothing is held during a check, so this one may merge nothing. */
     struct link *link = link_open(0);
     for (int i = 0; i < 30; i++) {
         void *module = load_by_path("padding");
@@ -183,7 +201,7 @@ SCENARIO(a_deeply_bound_module_goes_through_the_hooks, .ways = "lazy now sealed 
     finish(link);
 }
 
-SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake, .retires = "*",
+SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake, .kernel_only = "*",
          .ways = "constructor dlsym")
 {
     skip_on(ON_ASAN | ON_TSAN | ON_MUSL, "the sanitizers refuse deep binding, and musl has none");
@@ -200,7 +218,7 @@ SCENARIO(a_deeply_bound_module_that_keeps_an_address_of_libc_does_not_overtake, 
         look_up("write", &their_write);
     }
     take_turns_with(link, their_write);
-    expect_demotion(DEMOTION_DEEPBIND);
+    expect_bypass_was_noted(link);
     finish(link);
 }
 
@@ -214,7 +232,7 @@ SCENARIO(a_deep_load_that_fails_changes_nothing)
     finish(link);
 }
 
-SCENARIO(a_module_in_another_namespace_does_not_overtake, .retires = "*")
+SCENARIO(a_module_in_another_namespace_does_not_overtake, .kernel_only = "*")
 {
     skip_on(ON_ASAN | ON_TSAN | ON_MUSL,
             "only glibc has namespaces, and no sanitizer follows them");
@@ -223,24 +241,23 @@ SCENARIO(a_module_in_another_namespace_does_not_overtake, .retires = "*")
     void *module = dlmopen(LM_ID_NEWLM, "libplugin.so", RTLD_NOW);
     CHECK(module);
     take_turns_with(link, dlsym(module, "plugin_write"));
-    expect_demotion(DEMOTION_DEEPBIND);
+    expect_bypass_was_noted(link);
     finish(link);
 #endif
 }
 
 /* A kernel thread takes up what is put in such a ring, with no call that a hook could see. */
-SCENARIO(beside_a_polled_io_uring_nothing_is_held, .settings = CHECKED)
+SCENARIO(beside_a_polled_io_uring_nothing_is_queued, .settings = CHECKED)
 {
     enum {
         IS_POLLED = 2,
     };
-    struct link *link = link_open(0);
-    AWAIT(begins_to_hold(link));
+    struct link *link = link_holding(0);
     uint32_t parameters[30] = {[2] = IS_POLLED};
     if (syscall(SYS_io_uring_setup, 1, parameters) < 0)
         skip("io_uring is not to be had here");
-    expect_direct(link);
-    AWAIT(!shim_is_loaded() || shim_counters().demotions[DEMOTION_RAW_SYSCALLS]);
+    hold_shared(link);
+    CHECK(is_found());
     finish(link);
 }
 
@@ -267,11 +284,11 @@ SCENARIO(a_write_does_not_wait_for_the_loaders_lock, .settings = CHECKED)
     put_burst(link);
     has_loaded = false;
     join(thread);
-    AWAIT(begins_to_hold(link));
+    hold_in_queue(link);
     finish(link);
 }
 
-SCENARIO(code_that_may_not_be_read_stops_the_holding_and_not_the_program, .settings = CHECKED)
+SCENARIO(code_that_may_not_be_read_stops_the_queueing_and_not_the_program, .settings = CHECKED)
 {
     skip_on(ON_QEMU, "qemu-user does not pass on the advice that shows this");
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -280,12 +297,87 @@ SCENARIO(code_that_may_not_be_read_stops_the_holding_and_not_the_program, .setti
         skip("it needs Linux 5.14");
     MUST(mprotect((void *)(inside & -page), page, PROT_NONE));
     struct link *link = link_open(0);
-    for (long since = now_ms(); shim_is_loaded(); CHECK(now_ms() - since < PATIENCE_MS)) {
+    write_until_it_is_found(link);
+    hold_shared(link);
+    finish(link);
+}
+
+SCENARIO(a_module_may_send_while_its_code_is_still_being_searched, .settings = CHECKED)
+{
+    struct link *link = link_holding(0);
+    write_function *own_write = dlsym(load_by_path("sender_padded"), "plugin_write");
+    AWAIT((take_turns_with(link, own_write), is_found()));
+    hold_shared(link);
+    finish(link);
+}
+
+static ssize_t write_unseen(int fd, const void *bytes, size_t size)
+{
+    return RAW(write, fd, bytes, size);
+}
+
+/* The search cannot see such a write, but the kernel's count shows it before anything is queued. */
+SCENARIO(a_raw_write_among_the_first_does_not_overtake, .settings = CHECKED,
+         .ways = "accept connect")
+{
+    skip_on(ON_QEMU, "qemu-user does not pass on the kernel's count");
+    struct link *link = link_open(either_way("connect", "accept") ? LINK_CONNECTED : 0);
+    AWAIT((take_turns_with(link, write_unseen), is_found()));
+    hold_shared(link);
+    finish(link);
+}
+
+SCENARIO(a_later_raw_write_is_noticed_within_a_few_batches, .settings = CHECKED,
+         .profiles = "defaults delay")
+{
+    skip_on(ON_QEMU, "qemu-user does not pass on the kernel's count");
+    struct link *link = link_holding(0);
+    flush(link);
+    CHECK_THAT(write_unseen(link->fd, next_bytes(link, 1), 1), ==, 1);
+    AWAIT((put_burst(link), flush(link), undelivered(link), is_found()));
+    hold_shared(link);
+    finish(link);
+}
+
+static void write_and_exit(struct link *link)
+{
+    put(link, SMALL);
+}
+
+SCENARIO(the_kernels_count_agrees_whatever_passes_the_hooks, .settings = CHECKED,
+         .profiles = "defaults delay",
+         .ways = OTHER_WRITE_CALLS " large cut_short switched_off child")
+{
+    skip_on(ON_QEMU, "qemu-user does not pass on the kernel's count");
+    for (int i = 0; way("child") && i < 20; i++)
+        link_open(0);
+    struct link *link = link_holding(LINK_CONNECTED | LINK_NONBLOCKING);
+    MUST(fcntl(link->fd, F_SETFD, FD_CLOEXEC));
+    if (way("child")) {
+        skip_on(ON_TSAN, "it does not follow a robust mutex across processes");
+        expect_success(start_child(write_and_exit, link));
+    } else if (way("switched_off")) {
+        shim_set(SETTING_ENABLED, "0");
         put_burst(link);
-        undelivered(link);
-        if (shim_counters().demotions[DEMOTION_RAW_SYSCALLS])
-            break;
+        shim_set(SETTING_ENABLED, "1");
+    } else if (way("cut_short")) {
+        for (ssize_t sent; (sent = write(link->fd, upcoming(link), LONGEST)) > 0;)
+            advance(link, (size_t)sent);
+    } else {
+        for (int i = 0; i < BURST; i++) {
+            size_t size = way("large") ? LARGE : SMALL;
+            CHECK_THAT(write_somehow(link->fd, next_bytes(link, size), size), ==, size);
+        }
     }
-    expect_direct(link);
+    flush(link);
+    expect_delivered(link);
+    /* Each socket is compared at least once in so many batches. */
+    for (int batch = 0; batch < 256; batch++) {
+        put_burst(link);
+        flush(link);
+        undelivered(link);
+    }
+    hold_in_queue(link);
+    CHECK(!is_found());
     finish(link);
 }

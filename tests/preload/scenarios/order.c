@@ -124,7 +124,7 @@ SCENARIO(stdio_does_not_overtake, .ways = "fdopen dprintf vdprintf __dprintf_chk
         CHECK_THAT(print_somehow(link->fd, next_bytes(link, SMALL)), ==, SMALL);
         put_burst(link);
     }
-    expect_direct(link);
+    (way("fdopen") ? expect_direct : hold_shared)(link);
     expect_demotion(DEMOTION_STDIO);
     finish(link);
 }
@@ -212,7 +212,7 @@ SCENARIO(perror_does_not_overtake)
 }
 
 /* Only the caller's RUNPATH finds the module, so the shim's dlopen must not become the caller. */
-SCENARIO(a_loaded_module_does_not_overtake, .retires = "RTLD_DEEPBIND",
+SCENARIO(a_loaded_module_does_not_overtake, .kernel_only = "RTLD_DEEPBIND",
          .ways = "RTLD_DEEPBIND RTLD_LOCAL")
 {
     enum {
@@ -231,7 +231,6 @@ SCENARIO(a_loaded_module_does_not_overtake, .retires = "RTLD_DEEPBIND",
         put_burst(link);
     }
     /* By a bare name, the shim cannot see the call return, so it cannot mend the module. */
-    if (!binds_deeply)
-        hold(link);
+    (binds_deeply ? hold_shared : hold_in_queue)(link);
     finish(link);
 }

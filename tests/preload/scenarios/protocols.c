@@ -22,6 +22,7 @@ SCENARIO(each_protocol_is_switched_on_and_off_for_sockets_that_exist, .profiles 
         for (int id = PROTOCOL_TCP; id <= PROTOCOL_UNIX; id++) {
             put(links[id], SMALL);
             (on >> id & 1 ? hold : expect_direct)(links[id]);
+            flush(links[id]);
         }
         (on >> PROTOCOL_UDP & 1 ? hold_datagrams : expect_direct_datagrams)(flow);
     }
@@ -105,17 +106,10 @@ SCENARIO(a_descriptor_rides_on_its_own_byte_behind_the_held_ones,
     expect_delivered(link);
 }
 
-static void put_one(struct link *link)
-{
-    put(link, SMALL);
-    flush(link);
-}
-
-SCENARIO(a_turn_passes_through_a_socket_that_holds_too, .ways = "unix udp close",
+SCENARIO(a_socket_that_holds_too_is_other_output_to_tcp, .ways = "unix udp close",
          .profiles = "plain delay", ALL)
 {
     struct link *link = link_open(0);
-    expect_success(start_child(put_one, link));
     struct flow *flow = way("udp") ? flow_open(0) : NULL;
     struct link *channel = link_open(LINK_UNIX);
     hold(link);
@@ -125,7 +119,7 @@ SCENARIO(a_turn_passes_through_a_socket_that_holds_too, .ways = "unix udp close"
         put(channel, SMALL);
     else
         MUST(close(channel->fd));
-    CHECK_THAT(undelivered(link), ==, 0);
+    CHECK_THAT(queued(link), ==, 0);
 }
 
 SCENARIO(a_unix_socket_that_another_process_may_write_to_goes_direct, .ways = "fork spawn",
@@ -162,26 +156,4 @@ SCENARIO(a_unix_peer_that_has_closed_gives_a_broken_pipe, .profiles = "plain def
     if (DROPPED(ERROR))
         CHECK_FAILS(read(link->fd, &(char){0}, 1), ECONNRESET);
     CHECK_THAT(read(link->fd, &(char){0}, 1), ==, 0);
-}
-
-SCENARIO(a_udp_socket_holds_after_exec, .profiles = "patient", ALL)
-{
-    enum {
-        INHERITED = 10
-    };
-    skip_on(ON_QEMU, "the emulator cannot start the scenario again");
-    if (!getenv("SCENARIO_INHERITS")) {
-        int fd = flow_open(0)->fd;
-        MUST(dup2(fd, INHERITED));
-        MUST(close(fd));
-        /* The peer is to outlast the exec too. */
-        for (int other = STDERR_FILENO + 1; other < INHERITED; other++)
-            RAW(fcntl, other, F_SETFD, 0);
-        setenv("SCENARIO_INHERITS", "1", true);
-        exec_again("a_udp_socket_holds_after_exec");
-    }
-    for (int i = 0; i <= BURST; i++)
-        CHECK_THAT(write(INHERITED, "inherited", 9), ==, 9);
-    MUST(close(INHERITED));
-    CHECK_THAT(TOTAL(HELD_WRITES), >=, BURST);
 }

@@ -1,4 +1,4 @@
-/* A socket that nobody else can write to is not flushed for a log line; any other socket is. */
+/* A socket that nobody else can write to uses the queue; any other socket does not. */
 #include "../support/all.h"
 
 #include <fcntl.h>
@@ -16,37 +16,28 @@ enum {
 static int channel[2];
 static _Atomic bool *giver_is_done;
 
-static void log_a_line(void)
+/* A worker looks for the mark of its socket's sender only after some writes. */
+static void write_events(struct link *link)
 {
-    CHECK_THAT(write(STDOUT_FILENO, "\n", 1), ==, 1);
-}
-
-static void write_and_log(struct link *link)
-{
-    for (int event = 0; event < EVENTS; event++) {
+    for (int event = 0; event < EVENTS; event++)
         put(link, SMALL);
-        log_a_line();
-    }
+    flush(link);
 }
 
 static void expect_private(struct link *link)
 {
-    write_and_log(link);
-    CHECK_THAT(undelivered(link), >, EVENTS / 2 * SMALL);
+    write_events(link);
+    long before = held_in_kernel();
+    hold(link);
+    CHECK_THAT(held_in_kernel(), ==, before);
     flush(link);
 }
 
 static void expect_shared(struct link *link)
 {
-    write_and_log(link);
-    if (link_is_unix(link)) {
-        expect_direct(link);
-        return;
-    }
-    /* It cannot merge so, and does not go on trying. */
-    CHECK_THAT(TOTAL(HELD_WRITES), <, EVENTS / 2);
-    hold(link);
-    log_a_line();
+    write_events(link);
+    hold_shared(link);
+    flush(link);
     expect_delivered(link);
 }
 

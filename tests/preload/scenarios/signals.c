@@ -119,7 +119,7 @@ static void flush_and_be_interrupted(struct link *link)
     if (sigsetjmp(way_out, 1) == 0) {
         interrupt_next_send();
         /* It fails if the handler has closed the socket. */
-        (void)setsockopt(link->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        (void)setsockopt(link->fd, SOL_SOCKET, SO_PRIORITY, &(int){1}, sizeof(int));
         AWAIT(signals_handled);
     } else {
         hold(link);
@@ -134,20 +134,19 @@ SCENARIO(a_handler_that_interrupted_a_flush_may_leave, .ways = "_exit siglongjmp
     expect_end(link);
 }
 
-static void write_and_count_threads(int number)
+static void hold_in_handler(int number)
 {
     (void)number;
-    int before = thread_count();
-    put_burst(link_of_handler);
-    CHECK_THAT(thread_count(), ==, before);
+    hold(link_of_handler);
     signals_handled++;
 }
 
-/* pthread_create takes malloc's lock, which the interrupted code may hold. */
-SCENARIO(the_writer_is_never_started_from_a_handler, .ways = "sigaction signal SA_ONSTACK")
+/* That takes no lock of libc's, which the interrupted code could hold. */
+SCENARIO(the_writer_can_be_started_from_a_handler, .ways = "sigaction signal SA_ONSTACK")
 {
+    skip_on(ON_ASAN | ON_TSAN, "beside a sanitizer the writer is a thread of libc's");
     link_of_handler = link_open(0);
-    install_somehow(write_and_count_threads);
+    install_somehow(hold_in_handler);
     MUST(raise(SIGALRM));
     AWAIT(signals_handled);
     flush(link_of_handler);
@@ -222,6 +221,9 @@ SCENARIO(the_writer_takes_none_of_the_programs_signals)
     struct link *link = link_holding(0);
     sigset_t all;
     sigfillset(&all);
+    /* Or else a Unix socket would go direct. */
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     MUST(sigprocmask(SIG_BLOCK, &all, NULL));
     const int fatal[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPIPE, SIGRTMIN + 1};
     for (size_t i = 0; i < sizeof fatal / sizeof *fatal; i++) {

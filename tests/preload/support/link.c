@@ -194,15 +194,43 @@ void hold(struct link *link)
     FAIL("the shim holds nothing");
 }
 
+long held_in_kernel(void)
+{
+    return (long)shim_counters().held_in_kernel;
+}
+
+void hold_in_queue(struct link *link)
+{
+    long before;
+    AWAIT((before = held_in_kernel(),
+           begins_to_hold(link) && (held_in_kernel() == before || shim_is_in(MODE_CORK))));
+}
+
 void hold_shared(struct link *link)
 {
-    (link_is_unix(link) ? expect_direct : hold)(link);
+    if (link_is_unix(link)) {
+        expect_direct(link);
+        return;
+    }
+    long before = held_in_kernel();
+    hold(link);
+    /* The kernel has every byte, though the peer has not. */
+    CHECK(!shim_is_loaded() || held_in_kernel() - before >= BURST / 2);
+    CHECK_THAT(queued(link), ==, 0);
+}
+
+size_t queued(struct link *link)
+{
+    int in_kernel = 0;
+    MUST(RAW(ioctl, link->fd, TIOCOUTQ, &in_kernel));
+    size_t missing = undelivered(link);
+    return missing > (size_t)in_kernel ? missing - (size_t)in_kernel : 0;
 }
 
 struct link *link_holding(unsigned options)
 {
     struct link *link = link_open(options);
-    hold(link);
+    hold_in_queue(link);
     return link;
 }
 

@@ -70,8 +70,14 @@ void put_burst(struct link *link);
 bool begins_to_hold(struct link *link);
 /* Writes bursts until the shim is seen to hold one; without the shim, writes one. */
 void hold(struct link *link);
-/* That, for a socket that another process may have too, where a Unix one has to go direct. */
+/* That, until the burst is in the queue and not in the kernel, if the mode has a queue. */
+void hold_in_queue(struct link *link);
+/* That, for a socket that must not use the queue: TCP holds in the kernel, and Unix goes direct. */
 void hold_shared(struct link *link);
+/* The shim's count of such writes. */
+long held_in_kernel(void);
+/* Bytes of a TCP link that neither the peer nor the kernel has. */
+size_t queued(struct link *link);
 struct link *link_holding(unsigned options);
 /* By default the shim holds nothing until merging would have paid for a writer. */
 void earn_a_writer(void);

@@ -99,9 +99,10 @@ static const char *or_empty(const char *text)
 static int list(void)
 {
     for (const struct scenario *each = first; each; each = each->next) {
-        printf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", each->file, each->name, or_empty(each->ways),
+        printf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", each->file, each->name, or_empty(each->ways),
                or_empty(each->profiles), or_empty(each->settings), each->faults ? "faults" : "",
-               each->tcp_only ? "tcp_only" : "", or_empty(each->retires));
+               each->tcp_only ? "tcp_only" : "", or_empty(each->retires),
+               or_empty(each->kernel_only));
     }
     return EXIT_SUCCESS;
 }

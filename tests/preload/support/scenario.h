@@ -18,8 +18,9 @@ struct scenario {
     const char *profiles; /* words, from driver.py; by default all that the contract runs under */
     const char *settings; /* NAME=VALUE words, on top of the profile's */
     const char *retires;  /* the way in which the shim stops holding and says so; "*" for all */
-    bool faults;          /* it needs the library that injects faults */
-    bool tcp_only;        /* or else its links are also made of Unix sockets; see driver.py */
+    const char *kernel_only; /* likewise, for no longer using the queue */
+    bool faults;             /* it needs the library that injects faults */
+    bool tcp_only;           /* or else its links are also made of Unix sockets; see driver.py */
     struct scenario *next;
 };
 

@@ -1,0 +1,204 @@
+/* Before any other output, the kernel has every queued byte, and the batch may continue there. */
+#include "../support/all.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define LONG_WINDOW .profiles = "patient delay", .tcp_only = true
+#define NOWHERE "/nonexistent/name"
+
+static int file;
+static int pair[2];
+static FILE *stream;
+static sem_t semaphore;
+
+static void prepare_outputs(void)
+{
+    file = MUST(memfd_create("output", 0));
+    MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+    stream = fopen("/dev/null", "w");
+    CHECK(stream);
+    if (!way("fputws"))
+        CHECK(fputs("so that it has a buffer", stream) >= 0);
+    MUST(sem_init(&semaphore, way("shared_semaphore"), 0));
+    if (way("warnx"))
+        MUST(dup2(file, STDERR_FILENO));
+}
+
+static void log_a_line(struct link *link)
+{
+    (void)link;
+    CHECK_THAT(write(file, "\n", 1), ==, 1);
+}
+
+/* It does not matter whether a call on a name succeeds. */
+static void make_output(void)
+{
+    static const char long_text[3 * BUFSIZ];
+    if (way("write"))
+        log_a_line(NULL);
+    else if (way("pwrite"))
+        MUST(pwrite(file, "\n", 1, 0));
+    else if (way("unix"))
+        MUST(send(pair[0], "\n", 1, 0));
+    else if (way("close"))
+        MUST(close(pair[0]));
+    else if (way("fsync"))
+        MUST(fsync(file));
+    else if (way("SYS_fdatasync"))
+        MUST(syscall(SYS_fdatasync, file));
+    else if (way("ftruncate"))
+        MUST(ftruncate(file, 1));
+    else if (way("flock"))
+        MUST(flock(file, LOCK_UN));
+    else if (way("rename"))
+        CHECK_FAILS(rename(NOWHERE, NOWHERE), ENOENT);
+    else if (way("unlink"))
+        CHECK_FAILS(unlink(NOWHERE), ENOENT);
+    else if (way("mkdir"))
+        CHECK_FAILS(mkdir(NOWHERE, 0700), ENOENT);
+    else if (way("create"))
+        CHECK_FAILS(open(NOWHERE, O_WRONLY | O_CREAT, 0600), ENOENT);
+    else if (way("fflush"))
+        MUST(fflush(stream));
+    else if (way("full_buffer"))
+        CHECK_THAT(fwrite(long_text, sizeof long_text, 1, stream), ==, 1);
+    else if (way("fprintf"))
+        MUST(fprintf(stream, "%d\n", 1));
+    else if (way("fputws"))
+        MUST(fputws(L"\n", stream));
+    else if (way("warnx"))
+        warnx("a warning");
+    else if (way("shared_semaphore"))
+        MUST(sem_post(&semaphore));
+    else if (way("signal"))
+        MUST(kill(getppid(), SIGWINCH));
+    else if (way("another_thread"))
+        join(start_thread(log_a_line, NULL));
+}
+
+SCENARIO(other_output_moves_the_batch_to_the_kernel, .profiles = "delay", .tcp_only = true,
+         .ways = "write pwrite unix close fsync SYS_fdatasync ftruncate flock rename unlink mkdir "
+                 "create fflush full_buffer fprintf fputws warnx shared_semaphore signal "
+                 "another_thread")
+{
+    prepare_outputs();
+    struct link *link = link_holding(0);
+    CHECK_THAT(queued(link), ==, BURST * SMALL);
+    make_output();
+    CHECK_THAT(queued(link), ==, 0);
+    /* The emulator does not tell whether the peer has sent, so there the batch leaves. */
+    if (!running_on(ON_QEMU)) {
+        put_burst(link);
+        CHECK(held_in_kernel() == BURST && FLUSHES(BARRIER) == 0);
+    }
+    finish(link);
+}
+
+SCENARIO(what_has_no_effect_outside_the_process_leaves_the_queue_alone, LONG_WINDOW,
+         .ways = "eventfd connection read_only_file buffered private_semaphore switched_off")
+{
+    prepare_outputs();
+    int wakeup = MUST(eventfd(0, 0));
+    struct link *other = link_open(0);
+    if (way("switched_off"))
+        shim_set(SETTING_OUTPUT_FLUSH, "0");
+    struct link *link = link_holding(0);
+    if (way("eventfd"))
+        MUST(write(wakeup, &(uint64_t){1}, sizeof(uint64_t)));
+    else if (way("connection"))
+        put(other, LARGE), finish(other);
+    else if (way("read_only_file"))
+        MUST(close(MUST(open("/dev/null", O_RDONLY))));
+    else if (way("buffered"))
+        MUST(fputs("a line\n", stream));
+    else if (way("private_semaphore"))
+        MUST(sem_post(&semaphore));
+    else
+        log_a_line(link);
+    CHECK_THAT(queued(link), ==, BURST * SMALL);
+    finish(link);
+}
+
+SCENARIO(a_batch_that_a_kill_would_discard_leaves_at_other_output, .profiles = "patient cork",
+         .tcp_only = true, .ways = "unread_input recent_input input_during_a_reply linger")
+{
+    prepare_outputs();
+    struct link *link = link_holding(0);
+    flush(link);
+    if (way("linger")) {
+        MUST(setsockopt(link->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                        sizeof(struct linger)));
+    } else if (way("recent_input")) {
+        /* The read is unseen, so what follows is no reply. */
+        peer_send(link);
+        MUST(RAW(read, link->fd, &(char){0}, 1));
+    } else if (way("input_during_a_reply")) {
+        take_request(link);
+        put(link, SMALL);
+        log_a_line(link);
+    }
+    long flushes = FLUSHES(BARRIER);
+    if (way("unread_input") || way("input_during_a_reply"))
+        peer_send(link);
+    put(link, SMALL);
+    put(link, SMALL);
+    log_a_line(link);
+    CHECK_THAT(FLUSHES(BARRIER), ==, flushes + 1);
+    expect_delivered(link);
+}
+
+/* As a server that logs each of the requests that a client has pipelined. */
+SCENARIO(replies_with_a_log_line_each_share_a_packet, .profiles = "patient", .tcp_only = true)
+{
+    prepare_outputs();
+    earn_a_writer();
+    struct link *link = link_open(0);
+    take_request(link);
+    for (int i = 0; i < BURST; i++) {
+        put(link, SMALL);
+        log_a_line(link);
+        CHECK_THAT(queued(link), ==, 0);
+    }
+    CHECK_THAT(FLUSHES(BARRIER), ==, 0);
+    MUST(poll(NULL, 0, 0));
+    CHECK_THAT(FLUSHES(REPLY), ==, 1);
+    link->was_held = true;
+    finish(link);
+}
+
+SCENARIO(a_unix_socket_or_a_datagram_leaves_at_other_output, .profiles = "patient",
+         .settings = "WRITEFOLD_PROTOCOLS=all")
+{
+    prepare_outputs();
+    struct link *link = link_holding(LINK_UNIX);
+    struct flow *flow = flow_holding(0);
+    CHECK_THAT(undelivered(link), ==, BURST * SMALL);
+    log_a_line(link);
+    CHECK(undelivered(link) == 0 && unreceived(flow) == 0);
+}
+
+/* Such a hook is written in assembly, and must keep every register that can carry an argument. */
+SCENARIO(a_print_that_flushes_keeps_its_arguments, LONG_WINDOW)
+{
+    char text[64] = "";
+    FILE *memory = fmemopen(text, sizeof text, "w");
+    struct link *link = link_holding(0);
+    MUST(fprintf(memory, "%d %d %d %d %d %d %d %g %g %g %g %g %g %g %g %g", 1, 2, 3, 4, 5, 6, 7, 1.,
+                 2., 3., 4., 5., 6., 7., 8., 9.));
+    CHECK_THAT(queued(link), ==, 0);
+    MUST(fclose(memory));
+    CHECK(strcmp(text, "1 2 3 4 5 6 7 1 2 3 4 5 6 7 8 9") == 0);
+    finish(link);
+}
