@@ -84,8 +84,8 @@ static bool prepare_environment(const struct program *program, char **command)
         environment_add_shim(choice.library);
 
     if (program->obstacle != OBSTACLE_NONE)
-        complain("warning: %s %s; its writes will not be merged", command[0],
-                 obstacle_text(program->obstacle));
+        complain("warning: %s %s; %s", command[0], obstacle_text(program->obstacle),
+                 program_prospect(program));
     else if (choice.objection && program->count)
         complain("warning: %s cannot load %s, and starts without it: %s", command[0],
                  choice.library, choice.objection);

@@ -33,7 +33,7 @@ _writefold_value() {
     log) _writefold_offer < <(printf '%s\n' off warn info debug) ;;
     raw[-_]syscalls) _writefold_offer < <(printf '%s\n' stop ignore) ;;
     protocols) _writefold_offer < <(printf '%s\n' all tcp unix udp) ;;
-    enabled | writefold | epoll | crash[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
+    enabled | writefold | epoll | *[-_]flush) _writefold_offer < <(printf '%s\n' 0 1) ;;
     -p | pid) _writefold_offer < <(cd /proc && printf '%s\n' [0-9]*) ;;
     report | -o | output | svg) _filedir ;;
     root) _filedir -d ;;

@@ -55,8 +55,8 @@ static void check_program(const struct unit *unit, const char *name, bool is_ser
         fail("%s runs %s, which %s and might not start with it", unit->name, name,
              obstacle_text(obstacle));
     if (is_server && obstacle != OBSTACLE_NONE)
-        warn("%s %s; the writes of %s will not be merged", name, obstacle_text(obstacle),
-             unit->name);
+        warn("%s runs %s, which %s; %s", unit->name, name, obstacle_text(obstacle),
+             program_prospect(&program));
 }
 
 static void check_command_line(const struct unit *unit, struct list words, bool is_server)

@@ -52,6 +52,9 @@ static void add_settings(struct json *json, const struct summary *summary)
 
 static void add_explanation(struct json *json, const struct summary *summary)
 {
+    const struct reading *kernel_only = first_kernel_only(summary->readings, summary->count);
+    json_string(json, "kernel_only",
+                kernel_only ? demotion_table[kernel_only->kernel_only_by].name : NULL);
     json_begin_object(json, "demotion_causes");
     for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++) {
         const char *cause = cause_of_demotion(summary->readings, summary->count, reason);
@@ -72,6 +75,7 @@ static void add_summary(struct json *json, const struct summary *summary)
     json_count(json, "process_count", summary->count);
     json_count(json, "enabled_count", summary_count_enabled(summary));
     json_count(json, "retired_count", summary_count_retired(summary));
+    json_count(json, "kernel_only_count", summary_count_kernel_only(summary));
     json_count(json, "unreadable_count", summary->unreadable);
     add_members(json, gauge_table, summary->counters->gauges, GAUGE_COUNT);
     add_counters(json, summary->counters);

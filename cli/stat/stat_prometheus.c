@@ -125,6 +125,9 @@ void print_prometheus(const struct summary *summaries, size_t count)
     print_processes(all, "processes_enabled", summary_count_enabled, "Processes switched on");
     print_processes(all, "processes_retired", summary_count_retired,
                     "Processes whose writes go direct for good");
+    print_processes(
+        all, "processes_kernel_only", summary_count_kernel_only,
+        "Processes that hold writes only in the kernel, which saves packets but not calls");
     print_processes(all, "processes_unreadable", count_unreadable,
                     "Processes left out because they could not be read");
     print_plain(all, GROUP(total_table, totals), "_total", "counter");
@@ -136,7 +139,7 @@ void print_prometheus(const struct summary *summaries, size_t count)
     print_labelled(all, GROUP(trigger_table, flushes), "flushes", "trigger",
                    "Flushes, by what caused them");
     print_labelled(all, GROUP(demotion_table, demotions), "demotions", "reason",
-                   "Sockets sent direct for good, by reason");
+                   "Sockets and processes that stopped using queues, by reason");
     print_labelled(all, GROUP(drop_table, dropped_bytes), "dropped_bytes", "reason",
                    "Held bytes that never left, by reason");
 

@@ -28,6 +28,14 @@ size_t summary_count_retired(const struct summary *summary)
     return count;
 }
 
+size_t summary_count_kernel_only(const struct summary *summary)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < summary->count; i++)
+        count += summary->readings[i].is_kernel_only;
+    return count;
+}
+
 const char *summary_state(const struct summary *summary)
 {
     size_t enabled = summary_count_enabled(summary);

@@ -19,6 +19,7 @@ struct summary {
 struct summary summary_of_reading(const struct reading *reading);
 size_t summary_count_enabled(const struct summary *summary);
 size_t summary_count_retired(const struct summary *summary);
+size_t summary_count_kernel_only(const struct summary *summary);
 /* "on", "off", "retired" or "mixed". */
 const char *summary_state(const struct summary *summary);
 /* The value in the first process. Returns `buffer`. */

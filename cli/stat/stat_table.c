@@ -108,6 +108,10 @@ static void print_heading(const struct summary *summary)
                summary->count);
     if (summary->count > 1 && summary_count_retired(summary))
         printf(", %zu retired", summary_count_retired(summary));
+    if (summary->count > 1 && summary_count_kernel_only(summary))
+        printf(", %zu holding only in the kernel", summary_count_kernel_only(summary));
+    else if (summary_count_kernel_only(summary))
+        fputs(", holding only in the kernel", stdout);
     if (summary->unreadable)
         printf(", %zu more not readable", summary->unreadable);
 

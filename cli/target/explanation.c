@@ -20,8 +20,10 @@ static const struct {
     [REASON_SCHEDULING] = {"their thread is real-time, or has a lower priority than the main one",
                            true},
     [REASON_NO_ROOM] = {"the peers read too slowly, or WRITEFOLD_MEMORY is used up", false},
-    [REASON_NO_WRITER] = {"too few of them could save a packet to pay for the writer thread",
-                          false},
+    [REASON_NO_WRITER] =
+        {"too few of them come close enough together to need the writer thread, "
+         "or a tight task limit leaves no room for it; see ulimit -u and TasksMax=",
+         false},
     [REASON_NO_GAIN] = {"holding would delay them for longer than merging saves; "
                         "WRITEFOLD_MODE=delay holds them all the same",
                         false},
@@ -39,6 +41,15 @@ const char *cause_of_demotion(const struct reading *readings, size_t count, enum
     for (size_t i = 0; i < count; i++) {
         if (readings[i].causes[reason][0])
             return readings[i].causes[reason];
+    }
+    return NULL;
+}
+
+const struct reading *first_kernel_only(const struct reading *readings, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (readings[i].is_kernel_only)
+            return &readings[i];
     }
     return NULL;
 }
@@ -66,6 +77,40 @@ static enum demotion commonest_demotion(const struct reading *readings, size_t c
     return (enum demotion)index_of_largest(sums, DEMOTION_COUNT);
 }
 
+static void explain_kernel_only(struct explanation *explanation, const char *start,
+                                const struct reading *reading)
+{
+    enum demotion reason = reading->kernel_only_by;
+    char safe[TERMINAL_SAFE_SIZE(CAUSE_MAX)];
+    terminal_safe(safe, sizeof safe, reading->causes[reason]);
+    SAY(explanation, "%s. %s%s%s. %s", start, demotion_table[reason].help, *safe ? ": " : "", safe,
+        reason == DEMOTION_RAW_SYSCALLS
+            ? "If that code never uses the same sockets, a restart with "
+              "WRITEFOLD_RAW_SYSCALLS=ignore saves calls too; if it does, that reorders bytes."
+            : "No setting changes this.");
+}
+
+static void explain_held_in_kernel(struct explanation *explanation, double percent,
+                                   const struct reading *readings, size_t count)
+{
+    char start[128];
+    snprintf(start, sizeof start,
+             "%.0f%% of its writes were held in the kernel, which saves packets but not calls",
+             percent);
+    const struct reading *kernel_only = first_kernel_only(readings, count);
+    if (kernel_only)
+        explain_kernel_only(explanation, start, kernel_only);
+    else
+        SAY(explanation,
+            "%s. That is so for a process's first writes, for a socket that another process "
+            "shares, and for a thread that blocks SIGSEGV or SIGBUS.%s",
+            start,
+            readings->settings.number[SETTING_OUTPUT_FLUSH]
+                ? " It is also so after other output, such as a log line. WRITEFOLD_OUTPUT_FLUSH=0 "
+                  "ends that, but SIGKILL can then lose bytes that the log shows as sent."
+                : "");
+}
+
 static void explain_writes(struct explanation *explanation, const struct counters *counters,
                            const struct reading *readings, size_t count)
 {
@@ -73,6 +118,11 @@ static void explain_writes(struct explanation *explanation, const struct counter
     uint64_t held = counters->totals[TOTAL_HELD_WRITES];
     size_t reason = index_of_largest(counters->direct_writes, REASON_COUNT);
     uint64_t direct = counters->direct_writes[reason];
+    if (held >= direct && 2 * counters->held_in_kernel > held) {
+        explain_held_in_kernel(explanation, percent * (double)counters->held_in_kernel, readings,
+                               count);
+        return;
+    }
     if (held >= direct) {
         size_t trigger = index_of_largest(counters->flushes, TRIGGER_COUNT);
         SAY(explanation,
@@ -108,7 +158,13 @@ struct explanation explain_ratio(const struct counters *counters, const struct r
     enum demotion demotion = commonest_demotion(readings, count);
 
     /* A retired process counts nothing more, so its ratio is that of the past. */
-    if (retired && (retired_count == count || !writes))
+    bool holds_nothing = retired && (retired_count == count || !writes);
+    if (holds_nothing && retired->is_unseen_go)
+        explanation = (struct explanation){
+            "It is a Go program, which bypasses libc. The shim could hold only the writes of its C "
+            "code, and there have been none.",
+            .cannot_hold = true};
+    else if (holds_nothing)
         blame_demotion(&explanation, "All its writes go direct for good", retired->retired_by,
                        retired->causes[retired->retired_by]);
     else if (!writes && (demotion == DEMOTION_STDIO || demotion == DEMOTION_AIO))

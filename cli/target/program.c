@@ -194,7 +194,7 @@ const char *obstacle_text(enum obstacle obstacle)
 {
     static const char *const texts[] = {
         [OBSTACLE_NONE] = "can load the shim",
-        [OBSTACLE_GO] = "is a Go program, which bypasses libc",
+        [OBSTACLE_GO] = "is a Go program and bypasses libc",
         [OBSTACLE_STATIC] = "is statically linked, so it loads no library",
         [OBSTACLE_SETUID] = "is setuid, so the loader ignores LD_PRELOAD",
         [OBSTACLE_SETGID] = "is setgid, so the loader ignores LD_PRELOAD",
@@ -203,4 +203,11 @@ const char *obstacle_text(enum obstacle obstacle)
         [OBSTACLE_OTHER_LIBC] = "is built for another C library than glibc or musl",
     };
     return texts[obstacle];
+}
+
+const char *program_prospect(const struct program *program)
+{
+    if (program->obstacle == OBSTACLE_GO && *program->executables[program->count - 1].loader)
+        return "only writes that its C code makes can be merged, and only in the kernel";
+    return "its writes will not be merged";
 }

@@ -43,7 +43,9 @@ struct program {
 /* `path` may be /proc/PID/exe. A script is judged by its interpreter. Nothing is run. */
 void program_read(struct program *program, const char *path);
 enum obstacle program_obstacle(const char *path);
-/* Goes on from the program's name: "is a Go program, which bypasses libc". */
+/* Goes on from the program's name: "is a Go program and bypasses libc". */
 const char *obstacle_text(enum obstacle obstacle);
+/* Says in a clause which writes of a program with an obstacle are still merged. */
+const char *program_prospect(const struct program *program);
 
 #endif

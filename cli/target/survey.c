@@ -115,9 +115,10 @@ static enum channel_status read_one(struct channel *channel, void *survey)
     } else if (!reading.counters.totals[TOTAL_WRITES] &&
                obstacle_of(&channel->process) == OBSTACLE_GO) {
         /* No write reaches its shim, which therefore never looks at the code. */
-        reading.is_retired = true;
-        reading.retired_by = DEMOTION_RAW_SYSCALLS;
-        snprintf(reading.causes[reading.retired_by], CAUSE_MAX, "it is a Go program");
+        reading.is_retired = reading.is_unseen_go = true;
+    } else if (channel->block.kernel_only) {
+        reading.is_kernel_only = true;
+        reading.kernel_only_by = channel->block.kernel_only - 1;
     }
     append(survey, &reading);
     return CHANNEL_OK;
@@ -154,7 +155,10 @@ void survey_warn_of_retired(const struct survey *survey)
     for (size_t i = 0; i < survey->count; i++) {
         const struct reading *reading = &survey->readings[i];
         const char *cause = reading->causes[reading->retired_by];
-        if (reading->is_retired)
+        if (reading->is_unseen_go)
+            complain("process %d (%s) is a Go program, and the shim has seen none of its writes",
+                     reading->process.pid, reading->process.name);
+        else if (reading->is_retired)
             complain("process %d (%s) is retired: its writes go direct for good. %s%s%s.",
                      reading->process.pid, reading->process.name,
                      demotion_table[reading->retired_by].help, *cause ? ": " : "", cause);

@@ -14,6 +14,9 @@ struct reading {
     struct settings settings;
     bool is_retired; /* all its writes go direct for good */
     enum demotion retired_by;
+    bool is_unseen_go;   /* a Go program with no write through libc so far; it counts as retired */
+    bool is_kernel_only; /* it holds writes, but never again in a queue */
+    enum demotion kernel_only_by;
     char causes[DEMOTION_COUNT]
                [CAUSE_MAX]; /* the option or file behind each kind, or ""; any bytes */
 };

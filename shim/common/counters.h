@@ -18,7 +18,7 @@
       "The thread is real-time, or has a lower priority than the main one")                     \
     X(NO_ROOM, "no_room", "The socket's send buffer or WRITEFOLD_MEMORY was nearly full")       \
     X(NO_WRITER, "no_writer",                                                                   \
-      "Too few writes could merge to pay for the writer thread, or it was starting")            \
+      "The writer thread would not pay, was starting, or had no room under the task limit")     \
     X(NO_GAIN, "no_gain", "Holding would have delayed the write for longer than merging saves") \
     X(FAR_APART, "far_apart", "The socket's writes are too far apart to merge")                 \
     X(OFF, "off", "The shim was switched off")                                                  \

@@ -50,7 +50,8 @@ def test_words_are_those_that_the_setting_accepts(cli, complete, flag):
 
 
 def test_switches_offer_zero_and_one(complete):
-    for typed in ("run --enabled ", "run --crash-flush ", "set 1 WRITEFOLD_CRASH_FLUSH="):
+    for typed in ("run --enabled ", "run --crash-flush ", "run --output-flush ",
+                  "set 1 WRITEFOLD_CRASH_FLUSH="):
         assert complete(typed) == {"0", "1"}, typed
 
 

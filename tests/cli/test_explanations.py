@@ -57,7 +57,7 @@ def become_idle(puppet):
     (HOLD, become_idle, "scheduling", "lower priority"),
     ([], answer, "whole_reply", "each is a whole reply"),
     ([], trickle, "far_apart", "too far apart to merge"),
-    ([], write_small, "no_writer", "to pay for the writer thread"),
+    ([], write_small, "no_writer", "to need the writer thread"),
 ], ids=lambda value: value if isinstance(value, str) and " " not in value else "")
 def test_direct_writes_are_counted_and_explained(cli, stage, flags, act, reason, words):
     puppet = stage.start(cli, *flags)

@@ -25,6 +25,7 @@ VALUES = {
     "log": ("Off", "off"),
     "crash-flush": ("off", "0"),
     "raw-syscalls": ("Ignore", "ignore"),
+    "output-flush": ("False", "0"),
     "epoll": ("no", "0"),
     "protocols": ("UDP, tcp", "tcp,udp"),
     "ports": ("1883, 8000-8099,!8080", "1883,8000-8099,!8080"),

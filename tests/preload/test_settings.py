@@ -29,6 +29,7 @@ def run_burst(settings, way="accepted"):
         ("WRITEFOLD_WRITERS", "0"),
         ("WRITEFOLD_PORTS", "80-70"),
         ("WRITEFOLD_LOG", "loud"),
+        ("WRITEFOLD_OUTPUT_FLUSH", "2"),
     ],
 )
 def test_a_bad_value_gets_one_line_and_switches_the_shim_off(name, value):

@@ -1,4 +1,4 @@
-"""Today's command on a process that still runs the first release's library, with layout 1."""
+"""Today's command on a process with the oldest library that it reads, and with a later one."""
 
 import json
 import select
@@ -9,13 +9,21 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import Command
-from tests.cli.puppet import AT_ONCE, LONG_WINDOW, Puppet
+from tests.cli.puppet import HOLD, Puppet
 from tests.packaging.tools import run
 from tests.servers.harness import server_folder, wait_until
 
-RELEASE = "716152f"
-FIXED = {"WRITEFOLD_CRASH_FLUSH": "0", "WRITEFOLD_RAW_SYSCALLS": "ignore", "WRITEFOLD_EPOLL": "0",
-         "WRITEFOLD_PROTOCOLS": "tcp"}
+RELEASE = "c648982"
+# Unoptimized code builds in a fraction of the time.
+MAKE = ("make", "-j2", "TRACER=0", "CFLAGS=-O0", "build/libwritefold.so", "build/writefold")
+# What a later version might add to each structure: the file, a line in it, and what follows that.
+GROWTH = [
+    ("control.h", "struct control_added added;", "uint64_t later[32];"),
+    ("counters.h", "uint64_t held_in_kernel;", "uint64_t later[32];"),
+    ("settings.h", "SETTING_OUTPUT_FLUSH,", "SETTING_LATER,"),
+    ("settings.c", "setting_table[SETTING_COUNT] = {",
+     '[SETTING_LATER] = {"WRITEFOLD_LATER", "later", "7", "", "", .kind = KIND_COUNT, .most = 9},'),
+]
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +36,19 @@ def old_build(root):
     with server_folder() as top:
         run("git", "archive", "--output", top / "sources.tar", RELEASE, cwd=root)
         run("tar", "-xf", "sources.tar", cwd=top)
-        run("make", "-j2", "TRACER=0", "build/libwritefold.so", "build/writefold",
-            "build/tests/cli/tamper", cwd=top)
+        run(*MAKE, "build/tests/cli/tamper", cwd=top)
         yield top / "build"
+
+
+@pytest.fixture
+def later_cli(root, folder):
+    top = shutil.copytree(root, folder / "later", ignore=shutil.ignore_patterns(".*", "build"))
+    for name, line, addition in GROWTH:
+        file = top / "shim/common" / name
+        assert line in file.read_text()
+        file.write_text(file.read_text().replace(line, line + addition))
+    run(*MAKE, cwd=top)
+    return Command(top / "build/writefold")
 
 
 @pytest.fixture
@@ -46,11 +64,11 @@ def old_tamper(old_build):
 @pytest.fixture
 def old(stage, old_cli):
     """A process with the old library, which holds whatever it writes."""
-    return stage.start(old_cli, *LONG_WINDOW)
+    return stage.start(old_cli, *HOLD)
 
 
 def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
-    old = stage.start(old_cli, *LONG_WINDOW, "--batch-writes", 10)
+    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
     old.write(100)
     old.receive()
     # A second thread takes over. The end of the first one flushes, so it must be over by then.
@@ -61,7 +79,8 @@ def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
     old.order("duplicate")
 
     report = cli.stat(old.pid)
-    expected = {"writes": 120, "held_writes": 120, "sends": 12, "sent_bytes": 960}
+    expected = {"writes": 120, "held_writes": 120, "sends": 12, "sent_bytes": 960,
+                "held_in_kernel": 0, "kernel_only": None}
     assert {key: report[key] for key in expected} == expected
     assert report["flushes"]["batch"] == report["hold_seconds"]["count"] == 12
     assert {name: count for name, count in report["demotions"].items() if count} == {"alias": 1}
@@ -76,18 +95,17 @@ def test_every_counter_keeps_its_name(cli, old_cli, old_tamper, old):
     old.assert_holds()
     old_tamper(old.pid, "counters")
     report, old_report = cli.stat(old.pid), old_cli.stat(old.pid)
-    for group in ("flushes", "demotions", "dropped_bytes", "hold_seconds"):
+    for group in ("direct_writes", "flushes", "demotions", "dropped_bytes", "hold_seconds"):
         assert all(old_report[group].values())
-        assert report[group] == dict.fromkeys(report[group], 0) | old_report[group]
+        assert report[group] == old_report[group]
 
 
 def test_settings_that_it_lacks_describe_its_behaviour(cli, old_cli, stage):
-    old = stage.start(old_cli, *LONG_WINDOW, "--log", "off", "--ports", "!1-9",
+    old = stage.start(old_cli, *HOLD, "--log", "off", "--ports", "!1-9",
                       "--report", "/dev/null")
     old.assert_holds()
-    assert (old_cli.stat(old.pid)["settings"] | FIXED).items() <= (
-        cli.stat(old.pid)["settings"].items()
-    )
+    assert cli.stat(old.pid)["settings"] == (
+        old_cli.stat(old.pid)["settings"] | {"WRITEFOLD_OUTPUT_FLUSH": "0"})
 
 
 def test_off_and_on_switch_it(cli, old_cli, old):
@@ -102,7 +120,7 @@ def test_off_and_on_switch_it(cli, old_cli, old):
 
 
 def test_set_changes_numbers_and_ports(cli, old):
-    cli("set", old.pid, "batch-writes=7", *(f"{name}={value}" for name, value in FIXED.items()))
+    cli("set", old.pid, "batch-writes=7", "output-flush=0")
     old.write(21)
     old.receive()
     assert cli.stat(old.pid)["sends"] == 3
@@ -110,22 +128,19 @@ def test_set_changes_numbers_and_ports(cli, old):
     old.assert_sends_directly()
 
 
-@pytest.mark.parametrize("variable, value", [
-    ("WRITEFOLD_CRASH_FLUSH", "1"), ("WRITEFOLD_CRASH_FLUSH", ""),
-    ("WRITEFOLD_RAW_SYSCALLS", "stop"), ("WRITEFOLD_EPOLL", "1"), ("WRITEFOLD_PROTOCOLS", "all"),
-])
-def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, variable, value):
+@pytest.mark.parametrize("value", ["1", ""])
+def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, value):
     before = cli.stat(old.pid)["settings"]
-    complaint = cli.refusal("set", old.pid, "enabled=0", f"{variable}={value}")
-    assert f"older shim, in which {variable} is always {FIXED[variable]}," in complaint
+    complaint = cli.refusal("set", old.pid, "enabled=0", f"output-flush={value}")
+    assert "older shim, in which WRITEFOLD_OUTPUT_FLUSH is always 0," in complaint
     assert cli.stat(old.pid)["settings"] == before
     old.assert_holds()
 
 
 def test_tree_with_both_versions_adds_up_and_the_new_one_takes_a_new_setting(cli, old_cli, stage):
-    both = f'"$1" run $3 "${{@:4}}" & read -r; "$2" run $3 {" ".join(AT_ONCE)} "${{@:4}}" & wait'
+    both = '"$1" run $3 "${@:4}" & read -r; "$2" run $3 "${@:4}" & wait'
     shell = stage.launch(Command("bash", "-c", both, "bash"), *old_cli.words, *cli.words,
-                         " ".join(LONG_WINDOW), *stage.puppet_words(), stdin=subprocess.PIPE)
+                         " ".join(HOLD), *stage.puppet_words(), stdin=subprocess.PIPE)
     old = Puppet(stage)
     shell.stdin.close()
     new = Puppet(stage)
@@ -133,9 +148,9 @@ def test_tree_with_both_versions_adds_up_and_the_new_one_takes_a_new_setting(cli
     new.assert_holds()
     report = cli.stat(shell.pid)
     assert (report["process_count"], report["writes"]) == (2, 10)
-    assert report["settings"]["WRITEFOLD_CRASH_FLUSH"] is None
+    assert report["settings"]["WRITEFOLD_OUTPUT_FLUSH"] is None
 
-    assert f"process {old.pid} " in cli.refusal("set", shell.pid, "enabled=0", "crash-flush=1")
+    assert f"process {old.pid} " in cli.refusal("set", shell.pid, "enabled=0", "output-flush=1")
     old.assert_holds()
     new.assert_sends_directly()
 
@@ -160,14 +175,8 @@ def test_reason_to_retire_is_named(cli, old):
     assert "seccomp" in cli.attempt("on", old.pid).stderr
 
 
-def test_reason_that_only_a_later_version_has_is_damage(cli, old_tamper, old):
-    old.assert_holds()
-    old_tamper(old.pid, "retired")
-    assert "is damaged" in cli.refusal("stat", old.pid)
-
-
 def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
-    old = stage.start(old_cli, *LONG_WINDOW, "--batch-writes", 10)
+    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
     compare = stage.launch(cli, "compare", "--json", "--duration", 1, "--rounds", 1, old.pid,
                            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     while compare.poll() is None:
@@ -180,3 +189,21 @@ def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
     assert off["bytes"] / off["count"] == pytest.approx(8, rel=0.1)
     assert on["bytes"] / on["count"] == pytest.approx(80, rel=0.1)
     assert cli.stat(old.pid)["state"] == "on"
+
+
+def test_a_later_library_is_read_and_switched_and_keeps_its_own_setting(cli, later_cli, stage):
+    later = stage.start(later_cli, *HOLD, "--later", 3)
+    later.assert_holds()
+    cli("set", later.pid, "enabled=0", "output-flush=0")
+    later.assert_sends_directly()
+    # A second thread counts in a second shard, which is found only if their size is known.
+    later.order("end_main_thread")
+    later.assert_sends_directly()
+    wait_until(lambda: "zombie" in Path(f"/proc/{later.pid}/status").read_text(), "the main thread")
+
+    report, own_report = cli.stat(later.pid), later_cli.stat(later.pid)
+    assert own_report["settings"].pop("WRITEFOLD_LATER") == "3"
+    assert own_report["settings"]["WRITEFOLD_OUTPUT_FLUSH"] == "0"
+    assert report["writes"] == later.written
+    for key in ("settings", "sends", "held_writes", "direct_writes", "flushes", "hold_seconds"):
+        assert report[key] == own_report[key], key
