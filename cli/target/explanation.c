@@ -74,6 +74,8 @@ static enum demotion commonest_demotion(const struct reading *readings, size_t c
     /* A failed connection gets few writes, so any other reason explains more. */
     for (enum demotion reason = 0; reason < DEMOTION_COUNT; reason++)
         sums[reason] = reason == DEMOTION_ERROR ? sums[reason] > 0 : 2 * sums[reason];
+    /* A socket that was passed on is still held, in the kernel. */
+    sums[DEMOTION_PASSED] = 0;
     return (enum demotion)index_of_largest(sums, DEMOTION_COUNT);
 }
 

@@ -54,18 +54,18 @@
     X(EXIT, "exit", "The process ended or called exec")                                   \
     X(RETRY, "retry", "Bytes that the kernel had refused were sent again")
 
-#define DEMOTIONS(X)                                                                           \
-    X(ALIAS, "alias", "The socket got a second descriptor that the shim cannot follow")        \
-    X(PASSED, "passed", "The socket was sent to another process")                              \
-    X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")                             \
-    X(AIO, "aio", "POSIX AIO writes to it inside libc")                                        \
-    X(OPTION, "option", "An option such as SO_ZEROCOPY is set")                                \
-    X(ERROR, "error", "The connection failed")                                                 \
-    X(SECCOMP, "seccomp", "The program installed a seccomp filter")                            \
-    X(DEEPBIND, "deepbind", "The program loaded a library whose calls bypass the shim")        \
-    X(PROCESS, "process", "The program did something else that the shim cannot follow")        \
-    X(RAW_SYSCALLS, "raw_syscalls", "The program has code that sends by its own system calls") \
-    X(KERNEL, "kernel", "The kernel does not tell how much room a socket has")                 \
+#define DEMOTIONS(X)                                                                              \
+    X(ALIAS, "alias", "The socket got a second descriptor that the shim cannot follow")           \
+    X(PASSED, "passed", "The socket was sent to another process")                                 \
+    X(STDIO, "stdio", "stdio or dprintf writes to it inside libc")                                \
+    X(AIO, "aio", "POSIX AIO writes to it inside libc")                                           \
+    X(OPTION, "option", "An option such as SO_ZEROCOPY is set")                                   \
+    X(ERROR, "error", "The connection failed")                                                    \
+    X(SECCOMP, "seccomp", "The program installed a seccomp filter")                               \
+    X(DEEPBIND, "deepbind", "The program has a library or function whose calls bypass the shim")  \
+    X(PROCESS, "process", "The program did something else that the shim cannot follow")           \
+    X(RAW_SYSCALLS, "raw_syscalls", "The program has code that sends by its own system calls")    \
+    X(KERNEL, "kernel", "The kernel does not tell how much room a socket has, or its byte count") \
     X(SEGMENTATION, "segmentation", "The kernel cannot segment UDP")
 
 #define DROPS(X)                                                          \

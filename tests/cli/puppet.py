@@ -13,9 +13,11 @@ from tests.servers.wire import data_segments_in
 
 # Nothing leaves before a test makes it.
 LONG_WINDOW = ("--mode", "delay", "--delay", "600s")
-# The very first write is held too, instead of going direct while Python's code is checked.
-AT_ONCE = ("--raw-syscalls", "ignore")
-HOLD = (*LONG_WINDOW, *AT_ONCE)
+# The very first write is queued too, with no check of Python's code or of the kernel's counts.
+UNCHECKED = ("--raw-syscalls", "ignore")
+# The answer to an order is other output, which would hand the queued bytes to the kernel.
+QUEUED = (*UNCHECKED, "--output-flush", "0")
+HOLD = (*LONG_WINDOW, *QUEUED)
 
 
 class Puppet:
@@ -35,7 +37,7 @@ class Puppet:
     def fork(self):
         self.order("fork")
         child = Puppet(self.stage)
-        # A socket that a fork has shared would be flushed by every answer to an order.
+        # A socket that a fork has shared would be held in the kernel.
         self.receive()
         self.order("connect")
         self.data = self.stage.accept(self.stage.data_listener)

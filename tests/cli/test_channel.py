@@ -74,7 +74,7 @@ def test_channel_survives_a_private_tmp_and_pid_namespace(cli, stage, public):
     unshare = stage.launch(
         Command("unshare", "--mount", "--pid", "--fork", "--mount-proc", "sh", "-ec", hide, "sh"),
         "env", "LD_PRELOAD=./libwritefold.so", "WRITEFOLD_MODE=delay", "WRITEFOLD_DELAY=600s",
-        "WRITEFOLD_RAW_SYSCALLS=ignore", *stage.puppet_words(),
+        "WRITEFOLD_RAW_SYSCALLS=ignore", "WRITEFOLD_OUTPUT_FLUSH=0", *stage.puppet_words(),
     )
     puppet = Puppet(stage)
     assert puppet.pid == 1

@@ -1,4 +1,4 @@
-"""`writefold stat` says why writes went direct, and why a process has stopped holding."""
+"""`writefold stat` says why writes were not queued, and why a process has stopped holding."""
 
 import json
 import re
@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from tests.cli.command import Command
-from tests.cli.puppet import AT_ONCE, HOLD
+from tests.cli.puppet import HOLD, LONG_WINDOW, QUEUED, UNCHECKED
 from tests.servers.harness import wait_until
 
 COUNT = 40
@@ -91,7 +91,7 @@ def test_a_good_ratio_needs_no_explanation(cli, stage):
 
 
 def test_writes_that_wait_alone_are_explained(cli, stage):
-    puppet = stage.start(cli, "--mode", "delay", "--delay", "2ms", *AT_ONCE)
+    puppet = stage.start(cli, "--mode", "delay", "--delay", "2ms", *QUEUED)
     for _ in range(10):
         puppet.write(1)
         puppet.receive()
@@ -110,15 +110,70 @@ def test_the_option_behind_a_demotion_is_named(cli, puppet):
     assert '"option": TCP_NOTSENT_LOWAT\n' in cli("stat", puppet.pid)
 
 
-def test_the_library_behind_a_retirement_is_named_as_text(cli, stage, folder, build):
+def test_the_library_that_bypasses_the_shim_is_named_as_text(cli, stage, folder, build):
     library = shutil.copy(build / "preload/libplugin.so", folder / "lib\x1b[2J.so")
     puppet = stage.start(cli, *HOLD, stderr=subprocess.DEVNULL)
     puppet.assert_holds()
     puppet.order("load_apart", str(library))
-    result = cli.attempt("stat", "--json", puppet.pid)
-    report, shown = json.loads(result.stdout), rf"{folder}/lib\x1b[2J.so"
+    puppet.write(COUNT)
+    puppet.order("duplicate")
+    report, shown = cli.stat(puppet.pid), rf"{folder}/lib\x1b[2J.so"
+    assert (report["state"], report["kernel_only"]) == ("on", "deepbind")
     assert report["demotion_causes"] == {"deepbind": shown}
-    assert shown in report["explanation"] and shown in result.stderr
+    assert f"{shown}. No setting changes this." in report["explanation"]
+
+
+def held_in_kernel(cli, puppet):
+    """The report once the batch has ended, which must count and explain COUNT such writes."""
+    puppet.order("duplicate")
+    report = cli.stat(puppet.pid)
+    assert report["held_writes"] == report["writes"] == COUNT
+    assert COUNT * 3 / 4 <= report["held_in_kernel"] <= COUNT
+    assert "held in the kernel, which saves packets but not calls" in report["explanation"]
+    assert re.search(rf"^  held_in_kernel +{report['held_in_kernel']}  \w", cli("stat", puppet.pid),
+                     re.MULTILINE)
+    return report
+
+
+def test_a_program_that_sends_without_libc_is_kernel_only(cli, stage, build):
+    puppet = stage.start(cli, *LONG_WINDOW, stderr=subprocess.DEVNULL,
+                         environment={"LD_PRELOAD": str(build / "preload/libsender_plain.so")})
+    wait_until(lambda: puppet.write(COUNT) or cli.stat(puppet.pid)["kernel_only"], "the check")
+    puppet.order("duplicate")
+    report = cli.stat(puppet.pid)
+    assert (report["kernel_only"], report["kernel_only_count"]) == ("raw_syscalls", 1)
+    assert (report["state"], report["retired_count"]) == ("on", 0)
+    assert report["held_in_kernel"] == puppet.written
+    assert re.search(r"saves packets.*libsender_plain.*WRITEFOLD_RAW_SYSCALLS=ignore",
+                     report["explanation"])
+    assert ": on, holding only in the kernel\n" in cli("stat", puppet.pid)
+    metrics = cli("stat", "--prometheus", puppet.pid)
+    for name, value in {"processes_kernel_only": 1, "processes_retired": 0,
+                        "held_in_kernel_total": puppet.written}.items():
+        assert re.search(rf"^writefold_{name}{{.*}} {value}$", metrics, re.MULTILINE)
+
+
+def test_a_log_between_writes_points_to_the_setting_and_its_risk(cli, stage):
+    puppet = stage.start(cli, *LONG_WINDOW, *UNCHECKED)
+    puppet.order("write_and_log", COUNT)
+    report = held_in_kernel(cli, puppet)
+    assert (report["kernel_only"], report["kernel_only_count"]) == (None, 0)
+    assert re.search(r"WRITEFOLD_OUTPUT_FLUSH=0 .* SIGKILL", report["explanation"])
+
+
+def test_following_that_advice_in_a_running_process_saves_the_calls(cli, stage):
+    puppet = stage.start(cli, *LONG_WINDOW, *UNCHECKED, "--batch-writes", COUNT)
+    cli("set", puppet.pid, "output-flush=0")
+    puppet.order("write_and_log", COUNT)
+    report = cli.stat(puppet.pid)
+    assert (report["ratio"], report["held_in_kernel"], report["explanation"]) == (COUNT, 0, None)
+
+
+def test_a_shared_socket_gets_no_advice_that_is_already_followed(cli, puppet):
+    puppet.order("share")
+    puppet.write(COUNT)
+    explanation = held_in_kernel(cli, puppet)["explanation"]
+    assert "another process shares" in explanation and "OUTPUT_FLUSH" not in explanation
 
 
 def test_a_process_that_stops_holding_says_so_once(cli, stage, folder):

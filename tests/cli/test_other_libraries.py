@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import Command
-from tests.cli.puppet import HOLD, Puppet
+from tests.cli.puppet import HOLD, LONG_WINDOW, UNCHECKED, Puppet
 from tests.packaging.tools import run
 from tests.servers.harness import server_folder, wait_until
 
 RELEASE = "c648982"
+OLD_HOLD = (*LONG_WINDOW, *UNCHECKED)
 # Unoptimized code builds in a fraction of the time.
 MAKE = ("make", "-j2", "TRACER=0", "CFLAGS=-O0", "build/libwritefold.so", "build/writefold")
 # What a later version might add to each structure: the file, a line in it, and what follows that.
@@ -64,11 +65,11 @@ def old_tamper(old_build):
 @pytest.fixture
 def old(stage, old_cli):
     """A process with the old library, which holds whatever it writes."""
-    return stage.start(old_cli, *HOLD)
+    return stage.start(old_cli, *OLD_HOLD)
 
 
 def test_counters_are_those_that_the_old_command_reads(cli, old_cli, stage):
-    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    old = stage.start(old_cli, *OLD_HOLD, "--batch-writes", 10)
     old.write(100)
     old.receive()
     # A second thread takes over. The end of the first one flushes, so it must be over by then.
@@ -101,7 +102,7 @@ def test_every_counter_keeps_its_name(cli, old_cli, old_tamper, old):
 
 
 def test_settings_that_it_lacks_describe_its_behaviour(cli, old_cli, stage):
-    old = stage.start(old_cli, *HOLD, "--log", "off", "--ports", "!1-9",
+    old = stage.start(old_cli, *OLD_HOLD, "--log", "off", "--ports", "!1-9",
                       "--report", "/dev/null")
     old.assert_holds()
     assert cli.stat(old.pid)["settings"] == (
@@ -140,7 +141,7 @@ def test_set_of_a_setting_that_it_lacks_changes_nothing(cli, old, value):
 def test_tree_with_both_versions_adds_up_and_the_new_one_takes_a_new_setting(cli, old_cli, stage):
     both = '"$1" run $3 "${@:4}" & read -r; "$2" run $3 "${@:4}" & wait'
     shell = stage.launch(Command("bash", "-c", both, "bash"), *old_cli.words, *cli.words,
-                         " ".join(HOLD), *stage.puppet_words(), stdin=subprocess.PIPE)
+                         " ".join(OLD_HOLD), *stage.puppet_words(), stdin=subprocess.PIPE)
     old = Puppet(stage)
     shell.stdin.close()
     new = Puppet(stage)
@@ -176,7 +177,7 @@ def test_reason_to_retire_is_named(cli, old):
 
 
 def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
-    old = stage.start(old_cli, *HOLD, "--batch-writes", 10)
+    old = stage.start(old_cli, *OLD_HOLD, "--batch-writes", 10)
     compare = stage.launch(cli, "compare", "--json", "--duration", 1, "--rounds", 1, old.pid,
                            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     while compare.poll() is None:
@@ -194,7 +195,7 @@ def test_compare_measures_both_states_and_restores(cli, stage, old_cli):
 def test_a_later_library_is_read_and_switched_and_keeps_its_own_setting(cli, later_cli, stage):
     later = stage.start(later_cli, *HOLD, "--later", 3)
     later.assert_holds()
-    cli("set", later.pid, "enabled=0", "output-flush=0")
+    cli("set", later.pid, "enabled=0", "output-flush=1")
     later.assert_sends_directly()
     # A second thread counts in a second shard, which is found only if their size is known.
     later.order("end_main_thread")
@@ -203,7 +204,7 @@ def test_a_later_library_is_read_and_switched_and_keeps_its_own_setting(cli, lat
 
     report, own_report = cli.stat(later.pid), later_cli.stat(later.pid)
     assert own_report["settings"].pop("WRITEFOLD_LATER") == "3"
-    assert own_report["settings"]["WRITEFOLD_OUTPUT_FLUSH"] == "0"
+    assert own_report["settings"]["WRITEFOLD_OUTPUT_FLUSH"] == "1"
     assert report["writes"] == later.written
     for key in ("settings", "sends", "held_writes", "direct_writes", "flushes", "hold_seconds"):
         assert report[key] == own_report[key], key

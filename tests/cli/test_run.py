@@ -145,6 +145,18 @@ def test_go_program_gets_a_warning(cli):
     assert_warns(cli, ["promtool", "--version"], "is a Go program", 0)
 
 
+@pytest.mark.parametrize("linking, prospect", [
+    ("-pie", "only writes that its C code makes can be merged"),
+    ("-static", "its writes will not be merged"),
+])
+def test_go_warning_says_what_can_still_be_merged(cli, folder, linking, prospect):
+    program = compile_program(folder / "program", "cc", "-fPIE", linking)
+    (folder / "note").write_bytes(b"\xff Go buildinf:")
+    subprocess.run(["objcopy", "--add-section", f".go.buildinfo={folder}/note", program],
+                   check=True)
+    assert_warns(cli, [program], f"is a Go program and bypasses libc; {prospect}", 7)
+
+
 @pytest.mark.parametrize("linking", ["-static", "-static-pie"])
 def test_static_program_gets_a_warning(cli, folder, linking):
     program = compile_program(folder / "program", "cc", "-fPIE", linking)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.command import Command, needs_root
-from tests.cli.puppet import AT_ONCE, HOLD, Puppet
+from tests.cli.puppet import HOLD, QUEUED, Puppet
 from tests.servers.harness import wait_until
 
 IN_TENS = (*HOLD, "--batch-writes", 10)
@@ -68,7 +68,7 @@ def test_demotion_shows_with_its_reason(cli, busy):
 
 
 def test_hold_times_follow_the_window(cli, stage):
-    puppet = stage.start(cli, "--mode", "delay", "--delay", "40ms", *AT_ONCE)
+    puppet = stage.start(cli, "--mode", "delay", "--delay", "40ms", *QUEUED)
     for _ in range(3):
         puppet.write(2)
         puppet.receive()

@@ -71,10 +71,10 @@ def test_values_are_read_as_people_type_them_and_logged(name, typed, in_force):
     assert f"{name}={in_force}" in message.split()
 
 
-def test_debug_says_why_a_socket_went_direct():
+def test_debug_says_why_a_socket_is_no_longer_queued():
     outcome = NATIVE.run("two_names_keep_one_order", "SCM_RIGHTS",
                          settings={"WRITEFOLD_LOG": "debug"})
-    assert "second descriptor" in outcome.stderr
+    assert "not queued from now on: The socket was sent to another process" in outcome.stderr
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ def report_to(path, *arguments, under=()):
 
 
 def test_it_gives_writes_sends_and_their_ratio():
-    _, summary = run_reporting("burst", "accepted")
+    _, summary = run_reporting("burst", "accepted", settings={"WRITEFOLD_RAW_SYSCALLS": "ignore"})
     assert {name: value for name, value in summary.items() if value and "wakeups" not in name} == {
         "writes": BURST,
         "sends": 1,
@@ -21,9 +21,15 @@ def test_it_gives_writes_sends_and_their_ratio():
     }
 
 
+def test_its_first_line_ends_with_the_writes_that_the_kernel_held():
+    outcome, summary = run_reporting("burst", "accepted", settings={"WRITEFOLD_MODE": "cork"})
+    assert summary["held_writes"] == summary["sends"] == BURST
+    assert outcome.stderr.splitlines()[0].endswith(f" held_in_kernel={BURST}")
+
+
 def test_it_gives_demotions_by_reason():
     _, summary = run_reporting("two_names_keep_one_order", "SCM_RIGHTS")
-    assert summary["demotions.passed"] == summary["demotions.alias"] == 1
+    assert (summary["demotions.passed"], summary["demotions.alias"]) == (1, 0)
     assert summary["flushes.barrier"] == 1
 
 

@@ -55,6 +55,12 @@ class Puppet:
             self.data.send(b".")
             time.sleep(0.002)
 
+    def write_and_log(self, count):
+        with open(os.devnull, "wb", buffering=0) as log:
+            for _ in range(count):
+                self.data.send(b".")
+                log.write(b"sent\n")
+
     def send_with_address(self):
         self.data.sendto(b".", self.data.getpeername())
 
@@ -73,6 +79,12 @@ class Puppet:
             self.data.close()
             self.orders.close()
             Puppet().serve()
+
+    def share(self):
+        """With a child that keeps the socket and does nothing."""
+        if os.fork() == 0:
+            time.sleep(60)
+            os._exit(0)
 
     def fork_behind_libc(self):
         """The child keeps the counters that any child has until its fork handler runs."""
