@@ -1,8 +1,10 @@
-"""Bun mixes libc's sends with its own sendfile, so the shim must hold nothing in it."""
+"""Bun mixes libc's sends with its own sendfile, so the shim must hold them in the kernel alone."""
 
 import http.client
+import json
 import random
 import socket
+import subprocess
 
 import pytest
 
@@ -22,7 +24,7 @@ def take_burst(port):
 
 
 @pytest.mark.parametrize("variant", ["default", "merge", "delay"], indirect=True)
-def test_files_follow_their_heads(variant, port, folder, programs, build):
+def test_files_follow_their_heads(variant, port, folder, programs, build, writefold):
     bun = build / "bun/bin/bun"
     if not bun.exists():
         pytest.skip("scripts/test fetches Bun only for x86-64 with AVX2")
@@ -31,8 +33,11 @@ def test_files_follow_their_heads(variant, port, folder, programs, build):
     quiet = {"DO_NOT_TRACK": 1, "BUN_ENABLE_CRASH_REPORTING": 0}
     command = [bun, programs / "file_server.js", port, folder / "file"]
     with Server(command, port, folder, variant.environment | quiet) as server:
-        wait_until(lambda: take_burst(port) or list((folder / "summaries").iterdir()),
-                   "the shim's verdict")
+        def stat():
+            return json.loads(subprocess.check_output([writefold, "stat", "--json", str(server.pid)]))
+
+        wait_until(lambda: take_burst(port) or (stat()["kernel_only"] and stat()["held_writes"]),
+                   "the shim's verdict, and a write to be held")
         for _ in range(20):
             client = http.client.HTTPConnection(HOST, port, timeout=PATIENCE)
             for _ in range(5):
@@ -40,6 +45,7 @@ def test_files_follow_their_heads(variant, port, folder, programs, build):
                 reply = client.getresponse()
                 assert reply.status == 200 and reply.read() == body
             client.close()
+        counters = stat()
     assert server.output().count(f"sends by its own system calls: {bun}\n") == 1
-    assert variant.counters()["held_writes"] == 0
-    assert variant.counters()["demotions.raw_syscalls"] > 0
+    assert counters["kernel_only"] == "raw_syscalls"
+    assert counters["held_writes"] == counters["held_in_kernel"] > 0
