@@ -54,7 +54,7 @@ and packets before and after.
 
 %files -f installed-files
 %license LICENSE
-%doc docs/*.md examples/deploy
+%doc CHANGELOG.md docs/*.md examples/deploy
 %{_mandir}/man*/writefold.*
 
 %changelog

@@ -50,11 +50,11 @@ static inline void barrier_before_output(void)
         barrier_secure_all();
 }
 
-/* Before a call on a Unix or UDP socket. If its protocol is merged, it is a connection like any
- * other to the batches of those protocols. */
-static inline void barrier_before_output_on(const struct socket *socket)
+/* Before a call on a Unix or UDP socket. If it may hold too, it is a connection like any other
+ * to the batches of those protocols. */
+static inline void barrier_before_output_on(struct socket *socket)
 {
-    if (!socket_is_switched_on(socket))
+    if (!socket_is_switched_on(socket) || socket_is_direct(socket))
         barrier_before_output();
     else if (UNLIKELY((uint32_t)atomic_load(&holdings.exposed)))
         barrier_secure_all();
