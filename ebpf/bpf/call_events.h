@@ -3,6 +3,7 @@
 #define WRITEFOLD_BPF_CALL_EVENTS_H
 
 #include "ebpf/bpf/hindrances.h"
+#include "ebpf/bpf/outputs.h"
 #include "ebpf/bpf/stream.h"
 
 /* Looking for a hindrance is slow, so a thread that has had none looks only now and then. */
@@ -108,12 +109,22 @@ static __always_inline bool begins_wait(struct sock *sock, struct traced_socket 
            (!(nonagle & TCP_NAGLE_OFF) || (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)));
 }
 
+static __always_inline bool would_be_reset_by_a_kill(struct sock *sock)
+{
+    return READ(struct tcp_sock, sock, rcv_nxt) != READ(struct tcp_sock, sock, copied_seq) ||
+           (HAS_FLAG(READ(struct sock, sock, __sk_common.skc_flags), SOCK_LINGER) &&
+            !READ(struct sock, sock, sk_lingertime));
+}
+
 static __always_inline void add_tcp_state(struct event *event, struct sock *sock,
                                           struct traced_socket *socket)
 {
     uint8_t nonagle = BPF_CORE_READ_BITFIELD_PROBED((struct tcp_sock *)sock, nonagle);
     event->segment_size = READ(struct tcp_sock, sock, mss_cache);
     event->flags |= nonagle & TCP_NAGLE_CORK ? EVENT_CORKED : 0;
+    event->flags |= would_be_reset_by_a_kill(sock) * EVENT_KILL_RESETS;
+    if (READ(struct tcp_sock, sock, write_seq) - READ(struct tcp_sock, sock, snd_nxt) >= event->amount)
+        event->flags |= EVENT_KEPT_BACK;
     if (begins_wait(sock, socket, event, nonagle)) {
         event->flags |= EVENT_BEGINS_WAIT;
         socket->waiting_since = event->time;
@@ -140,7 +151,7 @@ static __always_inline void emit_write(struct task_struct *task, struct traced_t
     add_duration(event, task, thread);
     add_origin(event, task, saved);
     uint64_t description = VARIANT(describe_send)(send->protocol);
-    event->flags |= (uint8_t)description;
+    event->flags |= (uint16_t)description;
     event->flags &= ~(is_in_syscall_function(thread, event->address) * EVENT_HOLDABLE);
     event->path = description >> 32;
     event->amount = send->bytes;
@@ -153,7 +164,6 @@ static __always_inline void emit_write(struct task_struct *task, struct traced_t
         event->hindrance = hindrance;
         event->flags |= EVENT_EXAMINED;
         thread->is_hindered |= hindrance != HINDRANCE_NONE;
-        thread->has_shared_socket |= hindrance == HINDRANCE_SHARED;
     }
     submit_event(event);
 }
@@ -239,20 +249,25 @@ static __always_inline bool asks_for_room(struct pt_regs___kernel *saved)
 /* Starts the clock for a call whose cost matters, and sees a socket while it is still open. */
 static __always_inline void enter_syscall(struct pt_regs___kernel *saved, long number)
 {
+    if (!streams_events)
+        return;
+    bool is_timed = kind_of_call(number) != CALL_KIND_COUNT || number == __NR_epoll_ctl;
     bool closes = number == __NR_close || number == __NR_shutdown;
-    if (!streams_events ||
-        (kind_of_call(number) == CALL_KIND_COUNT && number != __NR_epoll_ctl && !closes))
+    if (!is_timed && !closes && !is_output(saved, number))
         return;
     struct task_struct *task = bpf_get_current_task_btf();
     struct traced_thread *thread = traced(task);
     if (!thread || SYSCALL_IS_32_BIT(task, saved))
         return;
-    if (!closes) {
+    if (is_timed) {
         thread->switches = switches_of(task);
         thread->entered_at = bpf_ktime_get_ns();
         return;
     }
-    uint32_t socket = socket_at(task, SYSCALL_ARGUMENT_1(saved));
+    struct file *file = closes ? file_at(task, SYSCALL_ARGUMENT_1(saved)) : NULL;
+    if (!closes || (file && closing_is_output(file)))
+        emit_event(task, thread, EVENT_OUTPUT, 0);
+    uint32_t socket = file ? socket_number(file) : 0;
     struct event *event = socket ? begin_event(task, thread, EVENT_CLOSE, socket) : NULL;
     if (event) {
         add_origin(event, task, saved);

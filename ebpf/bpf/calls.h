@@ -76,8 +76,8 @@ static __always_inline void count_call(struct task_struct *task, struct traced_t
         send.protocol = send.socket ? PROTOCOL_TCP : protocol_of(send.file, send.sock);
     }
     if (send.protocol >= PROTOCOL_COUNT) {
-        if (streams_events && thread->has_shared_socket)
-            emit_event(task, thread, EVENT_SIGNALLING, 0);
+        if (streams_events && !is_anonymous(send.file))
+            emit_event(task, thread, EVENT_OUTPUT, 0);
         return;
     }
     if (result < 0) {

@@ -1,5 +1,5 @@
 /*
- * Reads from the kernel what would make the shim send a socket's writes direct, since the calls
+ * Reads from the kernel what would keep a socket's writes out of the shim's queue, since the calls
  * that caused it may have been made long before the trace. shim/socket/demoting_options.c has the
  * shim's own list of options.
  */
@@ -58,6 +58,20 @@ static __always_inline bool has_filter_since_fork(struct task_struct *task)
                BPF_CORE_READ(leader, real_parent, seccomp.filter);
 }
 
+/* OpenSSL attaches "tls" to every socket, and that changes nothing until it has keys to send with. */
+static __always_inline bool has_active_ulp(struct inet_connection_sock *sock)
+{
+    const struct tcp_ulp_ops *ulp = BPF_CORE_READ(sock, icsk_ulp_ops);
+    if (!ulp)
+        return false;
+    char name[sizeof "tls"] = "";
+    bpf_core_read(name, sizeof name, &ulp->name);
+    struct tls_context *tls = BPF_CORE_READ(sock, icsk_ulp_data);
+    bool is_tls = name[0] == 't' && name[1] == 'l' && name[2] == 's' && !name[3];
+    return !is_tls || !bpf_core_field_exists(tls->tx_conf) ||
+           BPF_CORE_READ_BITFIELD_PROBED(tls, tx_conf);
+}
+
 static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
                                                             enum protocol_id protocol)
 {
@@ -78,7 +92,7 @@ static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
         uint32_t mark = BPF_CORE_READ((struct tcp_sock *)sock, notsent_lowat);
         if (mark && mark != UINT32_MAX)
             return HINDRANCE_NOTSENT_LOWAT;
-        return BPF_CORE_READ((struct inet_connection_sock *)sock, icsk_ulp_ops) ? HINDRANCE_ULP
+        return has_active_ulp((void *)sock) ? HINDRANCE_ULP
                                                                                 : HINDRANCE_NONE;
     }
     if (HAS_FLAG(flags, SOCK_TXTIME))
@@ -114,6 +128,8 @@ __noinline uint32_t VARIANT(find_hindrance)(uint32_t fd, uint32_t protocol)
     if ((task->policy != POLICY_NORMAL && task->policy != POLICY_BATCH) ||
         task->static_prio > task->group_leader->static_prio)
         return HINDRANCE_SCHEDULING;
+    if (task->blocked.sig[0] & (1 << (SIGNAL_SEGV - 1) | 1 << (SIGNAL_BUS - 1)))
+        return HINDRANCE_BLOCKED_FAULTS;
     return has_other_owner(task, file) ? HINDRANCE_SHARED : HINDRANCE_NONE;
 }
 

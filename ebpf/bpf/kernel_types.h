@@ -51,7 +51,12 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct super_block {
+    unsigned long s_magic;
+};
+
 struct inode {
+    struct super_block *i_sb;
     unsigned short i_mode;
     unsigned long i_ino;
 };
@@ -59,6 +64,7 @@ struct inode {
 struct file {
     struct inode *f_inode;
     void *private_data;
+    unsigned f_mode;
     struct {
         struct {
             int64_t counter; /* one less than the references */
@@ -100,6 +106,9 @@ struct seccomp {
 
 struct task_struct {
     struct seccomp seccomp;
+    struct {
+        unsigned long sig[1];
+    } blocked;
     struct thread_info thread_info;
     struct sched_entity se;
     struct mm_struct *mm;
@@ -124,6 +133,7 @@ struct sock {
     struct sock_common __sk_common;
     uint16_t sk_type, sk_protocol;
     uint32_t sk_max_ack_backlog, sk_tsflags;
+    unsigned long sk_lingertime;
 };
 
 struct socket {
@@ -132,13 +142,22 @@ struct socket {
 
 struct tcp_sock {
     uint64_t bytes_sent;
-    uint32_t data_segs_out, copied_seq, write_seq, snd_nxt, snd_una, snd_wnd, mss_cache,
+    uint32_t data_segs_out, copied_seq, rcv_nxt, write_seq, snd_nxt, snd_una, snd_wnd, mss_cache,
         notsent_lowat;
     uint8_t nonagle : 4;
 };
 
+struct tcp_ulp_ops {
+    char name[16];
+};
+
 struct inet_connection_sock {
     const struct tcp_ulp_ops *icsk_ulp_ops;
+    void *icsk_ulp_data;
+};
+
+struct tls_context {
+    uint8_t tx_conf : 3; /* 0 until TLS_TX gives it keys */
 };
 
 struct udp_sock {
@@ -176,6 +195,7 @@ struct bpf_iter__task {
 
 /* libbpf puts in the running kernel's values. */
 enum sock_flags {
+    SOCK_LINGER,
     SOCK_ZEROCOPY,
     SOCK_TXTIME,
 };
@@ -223,6 +243,12 @@ struct user_message {
 
 #define FILE_TYPE_MASK 0170000
 #define FILE_TYPE_SOCKET 0140000
+#define FILE_IS_WRITABLE 2
+#define ANONYMOUS_FILE_SYSTEM 0x09041934
+#define OPEN_CREATES 0100
+#define OPEN_TRUNCATES 01000
+#define SIGNAL_BUS 7
+#define SIGNAL_SEGV 11
 #define FAMILY_UNIX 1
 #define FAMILY_INET 2
 #define FAMILY_INET6 10

@@ -24,7 +24,6 @@ struct traced_thread {
     bool wrote_in_window;
     bool has_lost_events;
     bool is_hindered;
-    bool has_shared_socket;
 };
 
 /* The census writes one for each living traced thread. */

@@ -41,7 +41,9 @@ int on_ring_completion(struct bpf_raw_tracepoint_args *context)
         return 0;
     uint32_t socket = socket_number(BPF_CORE_READ(request, file));
     struct event *event = socket ? reserve_event(EVENT_RING_WRITE, socket) : NULL;
-    if (event)
+    if (event) {
+        event->process = bpf_get_current_pid_tgid() >> 32;
         submit_event(event);
+    }
     return 0;
 }

@@ -165,10 +165,10 @@ void inspect_process(pid_t pid, uint64_t address, struct searched_code *searched
     *inspection = walk.inspection;
     if (is_privileged(&process))
         inspection->hindrance = HINDRANCE_PRIVILEGED;
-    else if (walk.libc_copies > 1)
-        inspection->hindrance = HINDRANCE_SECOND_LIBC;
     else if (has_own_filter(&process, walk.has_libseccomp))
         inspection->hindrance = HINDRANCE_SECCOMP;
+    else if (walk.libc_copies > 1)
+        inspection->hindrance = HINDRANCE_SECOND_LIBC;
 }
 
 void searched_code_free(struct searched_code *searched)

@@ -1,4 +1,4 @@
-/* Finds out whether the shim would stop holding in a running process, and where its libc is. */
+/* Finds out what would hinder the shim in a running process, and where its libc is. */
 #ifndef WRITEFOLD_LOADER_INSPECTION_H
 #define WRITEFOLD_LOADER_INSPECTION_H
 

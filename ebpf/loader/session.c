@@ -76,8 +76,8 @@ static struct report report_of(const struct session *session, const struct sampl
 {
     verdict_reach(verdict, sample,
                   (struct subject){session->obstacle, session->events.searched.sending_file});
-    /* A Go program may have the library loaded, to no effect. */
-    bool is_under_shim = has_shim(session) && !sample_bypasses_libc(sample);
+    /* A Go program may have the library loaded, to no effect unless its C code writes too. */
+    bool is_under_shim = has_shim(session) && (!sample_bypasses_libc(sample) || verdict->best);
     return (struct report){&session->root, sample, is_under_shim ? NULL : verdict,
                            is_under_shim && session->probes.attached, session->launch};
 }

@@ -17,6 +17,7 @@ struct process {
     uint32_t number;
     uint64_t inspected_at;
     struct inspection inspection;
+    bool has_unseen_sends; /* which the shim would find in the kernel's count of bytes */
     struct replay_process plans[PLANS];
 };
 
@@ -34,8 +35,7 @@ enum wait {
 
 struct socket {
     uint32_t number;
-    bool has_libc_writes;
-    bool has_own_writes;
+    bool may_be_queued; /* its last write through libc, but for `has_unseen_sends` */
     enum hindrance hindrance;
     enum wait wait; /* the last that began */
     struct answer answer;
@@ -103,13 +103,17 @@ static void *find_or_add(struct observer *observer, void **tree, uint32_t number
     return *node;
 }
 
+static struct process *process_numbered(struct observer *observer, uint32_t number)
+{
+    return find_or_add(observer, &observer->processes, number, sizeof(struct process));
+}
+
 static struct thread *thread_of(struct observer *observer, const struct event *event)
 {
     struct thread *thread =
         find_or_add(observer, &observer->threads, event->thread, sizeof *thread);
     if (!thread->process) {
-        thread->process =
-            find_or_add(observer, &observer->processes, event->process, sizeof *thread->process);
+        thread->process = process_numbered(observer, event->process);
         for (unsigned plan = 0; plan < PLANS; plan++)
             replay_start_thread(&thread->plans[plan], &thread->process->plans[plan], event->thread);
     }
@@ -148,8 +152,7 @@ static bool is_raw(struct observer *observer, struct process *process, const str
 {
     /* A worker may be gone by now, but it has the code of its parent unless it called exec. */
     if (!inspect(observer, process, event)) {
-        struct process *parent =
-            find_or_add(observer, &observer->processes, event->parent, sizeof *parent);
+        struct process *parent = process_numbered(observer, event->parent);
         if (inspect(observer, parent, event))
             process->inspection = parent->inspection;
         else
@@ -165,8 +168,7 @@ static void note_wait(struct socket *socket, const struct event *event)
     bool is_pushed = answer_note_send(&socket->answer, event->time);
     if (!(event->flags & EVENT_BEGINS_WAIT))
         return;
-    bool is_hindered = event->hindrance && event->hindrance != HINDRANCE_SHARED &&
-                       event->hindrance != HINDRANCE_SCHEDULING;
+    bool is_hindered = hinders_all_holding(event->hindrance) && event->hindrance != HINDRANCE_SCHEDULING;
     if (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)) {
         socket->wait = WAIT_CORKED;
     } else {
@@ -185,10 +187,16 @@ static void count_stall(struct stalls *stalls, const struct socket *socket, uint
     stalls->corked += socket->wait == WAIT_CORKED;
 }
 
-static void note_own_write(struct forecast *forecast, struct socket *socket)
+static void note_own_write(struct forecast *forecast, struct process *process,
+                           const struct socket *socket)
 {
-    socket->has_own_writes = true;
-    forecast->mixed_calls += socket->has_libc_writes;
+    forecast->unseen_sends += socket->may_be_queued;
+    process->has_unseen_sends |= socket->may_be_queued;
+}
+
+static enum hindrance hindrance_of_process(const struct process *process)
+{
+    return !process->inspection.hindrance && process->has_unseen_sends ? HINDRANCE_UNSEEN_SENDS : process->inspection.hindrance;
 }
 
 /* False if the shim would not see it. Fills in the event's hindrance. */
@@ -204,19 +212,18 @@ static bool note_write(struct observer *observer, struct process *process, struc
     if (event->protocol == PROTOCOL_UNIX &&
         (socket->hindrance == HINDRANCE_PAIR || socket->hindrance == HINDRANCE_STANDARD)) {
         forecast->unfollowed_calls++;
-        return false;
+        event->kind = EVENT_OUTPUT;
+        return true;
     }
     if (is_raw(observer, process, event)) {
         forecast->raw_calls++;
-        note_own_write(forecast, socket);
+        note_own_write(forecast, process, socket);
         return false;
     }
-    /* On a socket that never holds, no call can overtake another. */
-    socket->has_libc_writes =
-        socket->hindrance == HINDRANCE_NONE || socket->hindrance == HINDRANCE_SHARED;
-    forecast->mixed_calls += socket->has_libc_writes && socket->has_own_writes;
-    event->hindrance = (uint8_t)(process->inspection.hindrance ? process->inspection.hindrance
-                                                               : socket->hindrance);
+    /* No call can overtake a write that was not queued. */
+    socket->may_be_queued = !socket->hindrance && !process->inspection.hindrance;
+    forecast->queueable_calls += socket->may_be_queued;
+    event->hindrance = (uint8_t)larger(hindrance_of_process(process), socket->hindrance);
     forecast->hindered_calls[event->hindrance]++;
     forecast->corked_calls += (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)) != 0;
     note_wait(socket, event);
@@ -234,9 +241,9 @@ static bool note_call(struct observer *observer, struct process *process, struct
         socket->hindrance = HINDRANCE_STDIO;
     if (event->kind == EVENT_READ)
         answer_begin(&socket->answer);
-    if (event->kind == EVENT_CLOSE && socket->has_libc_writes && is_raw(observer, process, event))
-        observer->forecast.mixed_calls++;
-    event->hindrance = (uint8_t)process->inspection.hindrance;
+    if (event->kind == EVENT_CLOSE && socket->may_be_queued && is_raw(observer, process, event))
+        observer->forecast.unseen_closes += !process->has_unseen_sends;
+    event->hindrance = (uint8_t)hindrance_of_process(process);
     return true;
 }
 
@@ -256,13 +263,11 @@ void observer_take(struct observer *observer, const struct event *original)
         count_stall(&forecast->stalls, socket, event.amount);
     } else if (socket && event.kind == EVENT_RING_WRITE) {
         forecast->ring_calls++;
-        note_own_write(forecast, socket);
+        note_own_write(forecast, process_numbered(observer, event.process), socket);
     } else {
         struct thread *thread = thread_of(observer, &event);
         bool is_seen = !socket || note_call(observer, thread->process, socket, &event);
-        if (!is_seen)
-            event.kind = EVENT_SIGNALLING;
-        for (unsigned plan = 0; plan < PLANS; plan++)
+        for (unsigned plan = 0; is_seen && plan < PLANS; plan++)
             replay_event(&observer->replays[plan], &thread->plans[plan],
                          socket ? &socket->plans[plan] : NULL, &event);
     }

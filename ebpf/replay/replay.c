@@ -9,6 +9,8 @@
 #define BATCH_COST 500
 /* Of a datagram's cost, this part goes if it shares a message. Loopback still delivers each one. */
 #define DATAGRAM_SAVING 3
+/* Of a send's cost, so many percent stay if the kernel holds its bytes. The packet is the rest. */
+#define CALL_PERCENT 35
 /* After its traced duration, a send takes this fraction more: to return, and to refill caches. */
 #define SEND_AFTERMATH 4
 /* The tracer's own start slows the program, before a thread has had time to save up. Debt from this
@@ -51,6 +53,22 @@ static struct batches *list_of(struct replay_thread *holder, const struct replay
     return socket->batch.has_reply ? &holder->replies : &holder->others;
 }
 
+static uint64_t call_part_of(uint64_t send_cost)
+{
+    return send_cost * CALL_PERCENT / 100;
+}
+
+static void set_exposed(struct replay_socket *socket, bool is_exposed)
+{
+    struct replay_process *process = socket->holder->process;
+    struct exposed *list = socket->protocol == PROTOCOL_TCP ? &process->exposed_tcp : &process->exposed_others;
+    if (is_exposed && !socket->is_exposed)
+        LIST_INSERT_HEAD(list, socket, exposure);
+    else if (!is_exposed && socket->is_exposed)
+        LIST_REMOVE(socket, exposure);
+    socket->is_exposed = is_exposed;
+}
+
 static void end_batch(const struct replay *replay, struct replay_thread *thread,
                       struct replay_socket *socket, uint64_t now, bool takes_along)
 {
@@ -61,7 +79,7 @@ static void end_batch(const struct replay *replay, struct replay_thread *thread,
     policy_note_flush(&socket->history, &thread->budget, &flush);
     TAILQ_REMOVE(list_of(thread, socket), socket, place);
     thread->batches--;
-    thread->shared_batches -= socket->is_shared;
+    set_exposed(socket, false);
     thread->datagram_batches -= socket->protocol == PROTOCOL_UDP;
     thread->ahead -= takes_along ? 0 : (int64_t)thread->process->send_cost;
     socket->holder = NULL;
@@ -79,17 +97,6 @@ static void flush_list(const struct replay *replay, struct batches *list)
 {
     while (!TAILQ_EMPTY(list))
         flush(replay, TAILQ_FIRST(list));
-}
-
-static void flush_shared(const struct replay *replay, struct replay_thread *thread,
-                         struct batches *list)
-{
-    for (struct replay_socket *socket = TAILQ_FIRST(list), *next; socket && thread->shared_batches;
-         socket = next) {
-        next = TAILQ_NEXT(socket, place);
-        if (socket->is_shared)
-            flush(replay, socket);
-    }
 }
 
 static uint64_t oldest_in(const struct batches *list)
@@ -133,18 +140,62 @@ static void end_turn(const struct replay *replay, struct replay_thread *thread)
 static void go_idle(const struct replay *replay, struct replay_thread *thread)
 {
     end_turn(replay, thread);
-    flush_shared(replay, thread, &thread->others);
     if (modes[mode_of(replay)].flushes_when_idle)
         flush_list(replay, &thread->others);
     thread->window_id++;
     thread->ahead = 0;
 }
 
-static void signal_others(const struct replay *replay, struct replay_thread *thread)
+/* A kill discards what the kernel holds, if it resets the connection. */
+static bool fears_reset(const struct replay_socket *socket, bool is_reply, uint64_t traced_at)
 {
-    thread->signallings++;
-    flush_shared(replay, thread, &thread->replies);
-    flush_shared(replay, thread, &thread->others);
+    return socket->kill_resets ||
+           (!is_reply && socket->read_at && traced_at < socket->read_at + POLICY_RECENT_INPUT);
+}
+
+static void move_to_kernel(struct replay *replay, struct replay_socket *socket)
+{
+    uint64_t cost = call_part_of(socket->holder->process->send_cost);
+    replay->tallies[PROTOCOL_TCP].spent_ns += cost;
+    socket->holder->ahead -= (int64_t)cost;
+    socket->batch.is_in_kernel = true;
+}
+
+static void hand_to_kernel(struct replay *replay, struct replay_socket *socket, uint64_t traced_at)
+{
+    set_exposed(socket, false);
+    pass_time(replay, socket->holder, traced_at);
+    if (!socket->holder)
+        return;
+    if (socket->protocol != PROTOCOL_TCP || fears_reset(socket, socket->batch.has_reply, traced_at))
+        flush(replay, socket);
+    else if (socket->batch.is_in_kernel)
+        return;
+    else if (policy_expects_more(&socket->history, socket->batch))
+        move_to_kernel(replay, socket);
+    else
+        flush(replay, socket);
+}
+
+static void play_output(struct replay *replay, struct replay_process *process, uint64_t traced_at,
+                        bool is_only_for_tcp)
+{
+    if (!replay->settings.number[SETTING_OUTPUT_FLUSH])
+        return;
+    process->outputs_for_tcp++;
+    process->outputs += !is_only_for_tcp;
+    while (!LIST_EMPTY(&process->exposed_tcp))
+        hand_to_kernel(replay, LIST_FIRST(&process->exposed_tcp), traced_at);
+    while (!is_only_for_tcp && !LIST_EMPTY(&process->exposed_others))
+        hand_to_kernel(replay, LIST_FIRST(&process->exposed_others), traced_at);
+}
+
+static uint32_t barriers_of(const struct replay_process *process,
+                            const struct replay_socket *socket, bool is_reply, uint64_t traced_at)
+{
+    if (socket->protocol != PROTOCOL_TCP)
+        return process->outputs;
+    return fears_reset(socket, is_reply, traced_at) ? process->outputs_for_tcp : 0;
 }
 
 /* For a write or an epoll call that it would hold: whether the process has a writer by then. */
@@ -202,12 +253,20 @@ static void begin_batch(struct replay_thread *thread, struct replay_socket *sock
 {
     budget_begin_batch(&thread->budget, !thread->batches);
     thread->batches++;
-    thread->shared_batches += socket->is_shared;
     thread->datagram_batches += write->is_datagram;
     socket->holder = thread;
     socket->held_since = write->times.now;
+    socket->batch.is_in_kernel = policy_place(write, socket->batch) == HOLD_IN_KERNEL;
     socket->batch.is_open = true;
     TAILQ_INSERT_TAIL(list_of(socket->holder, socket), socket, place);
+}
+
+/* How much sooner a held write returns than the traced call did. */
+static uint32_t time_spared(const struct replay_socket *socket, const struct event *event)
+{
+    if (!socket->batch.is_in_kernel)
+        return event->duration;
+    return event->flags & EVENT_KEPT_BACK ? 0 : event->duration - (uint32_t)call_part_of(event->duration);
 }
 
 static void hold(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
@@ -216,15 +275,24 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
     struct tally *tally = &replay->tallies[event->protocol];
     bool begins_message = write->is_datagram && (!write->could_join || !socket->holder);
     count_packets(tally, socket, event);
-    tally->spent_ns += COPY_COST;
-    if (!socket->holder) {
+    bool begins_batch = !socket->holder;
+    if (begins_batch) {
         begin_batch(thread, socket, write);
         wake_writer(thread->process, tally, event->time, write->times.delay);
         tally->sends++;
         tally->spent_ns += BATCH_COST;
+    }
+    uint32_t spared = time_spared(socket, event);
+    tally->spent_ns += COPY_COST;
+    tally->held_in_kernel += socket->batch.is_in_kernel;
+    if (begins_batch) {
+        /* In the kernel, the batch takes one call more than its writes did: the push. */
+        tally->spent_ns += socket->batch.is_in_kernel ? call_part_of(thread->process->send_cost) : 0;
     } else if (!begins_message) {
         tally->joined_packets++;
-        spare_send(thread, tally, event->duration / (write->is_datagram ? DATAGRAM_SAVING : 1));
+        tally->sends += socket->batch.is_in_kernel;
+        tally->joining_sends += socket->batch.is_in_kernel;
+        spare_send(thread, tally, spared / (write->is_datagram ? DATAGRAM_SAVING : 1));
     }
     if (policy_is_reply(write) && !socket->batch.has_reply) {
         TAILQ_REMOVE(list_of(socket->holder, socket), socket, place);
@@ -235,9 +303,11 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
     socket->batch.bytes += event->amount;
     socket->batch.writes++;
     socket->batch.ends_with_more = write->has_more;
+    set_exposed(socket, !socket->batch.is_in_kernel ||
+                            fears_reset(socket, socket->batch.has_reply, event->time));
     budget_note_held(&thread->budget);
-    thread->ahead += (int64_t)event->duration - COPY_COST;
-    thread->aftermath = event->duration / SEND_AFTERMATH;
+    thread->ahead += (int64_t)spared - COPY_COST;
+    thread->aftermath = spared / SEND_AFTERMATH;
     if (policy_trigger(write, socket->batch) != TRIGGER_COUNT)
         flush(replay, socket);
 }
@@ -254,10 +324,10 @@ static void go_direct(struct replay *replay, struct replay_thread *thread,
     count_packets(tally, socket, event);
     tally->joined_packets += socket->batch.is_open;
     tally->direct_writes[reason]++;
+    tally->joining_sends += socket->batch.is_in_kernel;
+    tally->sends += way != DIRECT_APPENDED || socket->batch.is_in_kernel;
     if (way == DIRECT_APPENDED)
         spare_send(thread, tally, thread->process->send_cost);
-    else
-        tally->sends++;
     if (socket->holder)
         end_batch(replay, socket->holder, socket, write->times.now, true);
     else
@@ -297,7 +367,7 @@ static struct policy_write describe(const struct replay *replay, struct replay_t
         .is_datagram = event->protocol == PROTOCOL_UDP,
         .has_more = event->flags & EVENT_HAS_MORE,
         .after_read = after_read,
-        .barriers = socket->is_shared ? thread->signallings : 0,
+        .shuns_queue = event->hindrance != HINDRANCE_NONE,
         .reply = socket->reply_turn == thread->turn,
         .times = times_of(replay, thread),
         .mode = mode_of(replay),
@@ -310,11 +380,12 @@ static struct policy_write describe(const struct replay *replay, struct replay_t
 /* REASON_COUNT if nothing but the policy has a say. */
 static enum direct_reason reason_of_hindrance(const struct event *event)
 {
-    if (event->hindrance == HINDRANCE_SHARED)
-        return event->protocol == PROTOCOL_UNIX ? REASON_SHARED : REASON_COUNT;
     if (event->hindrance == HINDRANCE_SCHEDULING)
         return REASON_SCHEDULING;
-    return event->hindrance ? REASON_DEMOTED : REASON_COUNT;
+    if (hinders_all_holding(event->hindrance))
+        return REASON_DEMOTED;
+    /* Only TCP can hold in the kernel. */
+    return event->hindrance && event->protocol != PROTOCOL_TCP ? REASON_SHARED : REASON_COUNT;
 }
 
 /* As shim/calls/hold.c asks, in the same order. REASON_COUNT if the write is held. */
@@ -323,7 +394,7 @@ static enum direct_reason decide(struct replay *replay, struct replay_thread *th
                                  struct policy_write *write)
 {
     struct replay_process *process = thread->process;
-    if (socket->holder && write->can_be_held && write->size <= write->small_size &&
+    if (socket->holder && !socket->batch.is_in_kernel && !write->shuns_queue && write->can_be_held && write->size <= write->small_size &&
         !write->after_read && !write->is_datagram && !write->has_more &&
         !socket->batch.ends_with_more)
         return REASON_COUNT;
@@ -341,15 +412,18 @@ static enum direct_reason decide(struct replay *replay, struct replay_thread *th
 
     if (reason_of_hindrance(event) != REASON_COUNT)
         return reason_of_hindrance(event);
-    if (!policy_holds(write))
-        return policy_why_direct(&socket->history, write);
+    if (!policy_holds(write)) {
+        /* Whether other output is to blame, the plan without that flush shows. */
+        enum direct_reason reason = policy_why_direct(&socket->history, write);
+        return reason == REASON_SHARED ? REASON_FAR_APART : reason;
+    }
     if (!is_proven)
         return REASON_UNSUPPORTED;
     if (!has_writer(process, write, event->time))
         return REASON_NO_WRITER;
     if (!policy_suits_batch(write, socket->batch))
         flush(replay, socket);
-    return REASON_COUNT;
+    return policy_place(write, socket->batch) == HOLD_NOWHERE ? REASON_UNSUPPORTED : REASON_COUNT;
 }
 
 static void play_write(struct replay *replay, struct replay_thread *thread,
@@ -358,24 +432,32 @@ static void play_write(struct replay *replay, struct replay_thread *thread,
     /* Datagrams are held as in `auto` whatever the mode, so the first plan has the answer. */
     if (event.protocol == PROTOCOL_UDP && mode_for(mode_of(replay), true) != mode_of(replay))
         return;
-    if (event.protocol != PROTOCOL_TCP && !socket->is_shared)
-        signal_others(replay, thread);
+    if (event.protocol != PROTOCOL_TCP)
+        play_output(replay, thread->process, event.time - event.duration, true);
     if (!socket->history.has_written)
         socket->history.lone_runs = thread->process->inherited_lone_runs[event.protocol];
-    if (!socket->holder) {
+    if (!socket->holder)
         socket->protocol = event.protocol;
-        socket->is_shared = event.hindrance == HINDRANCE_SHARED;
-    }
+    socket->kill_resets = event.flags & EVENT_KILL_RESETS;
     socket->batch.program_corks = event.flags & EVENT_CORKED;
     event.duration = event.duration ? event.duration : (uint32_t)thread->process->send_cost;
 
     replay->tallies[event.protocol].writes++;
     struct policy_write write = describe(replay, thread, socket, &event);
+    write.barriers = barriers_of(thread->process, socket, write.reply, event.time);
     enum direct_reason reason = decide(replay, thread, socket, &event, &write);
     if (reason == REASON_COUNT)
         hold(replay, thread, socket, &event, &write);
     else
         go_direct(replay, thread, socket, &event, &write, reason);
+}
+
+static void play_read(struct replay_socket *socket, const struct event *event)
+{
+    socket->was_read = true;
+    socket->read_at = event->time;
+    if (socket->holder && !socket->batch.has_reply)
+        set_exposed(socket, true);
 }
 
 /* How many calls the shim would no longer make, now that it knows of this one. */
@@ -443,12 +525,12 @@ void replay_event(struct replay *replay, struct replay_thread *thread, struct re
         end_turn(replay, thread);
     else if (event->kind == EVENT_SLEEP)
         go_idle(replay, thread);
-    else if (event->kind == EVENT_SIGNALLING)
-        signal_others(replay, thread);
+    else if (event->kind == EVENT_OUTPUT)
+        play_output(replay, thread->process, event->time, false);
     else if (socket && event->kind == EVENT_WRITE)
         play_write(replay, thread, socket, *event);
     else if (socket && event->kind == EVENT_READ)
-        socket->was_read = true;
+        play_read(socket, event);
     else if (socket && event->kind >= EVENT_EPOLL_CHANGE && event->kind <= EVENT_EPOLL_OTHER)
         play_epoll_call(replay, thread, socket, event);
     else if (socket && (event->kind != EVENT_EMPTY_READ || socket->batch.has_reply))

@@ -29,6 +29,10 @@ struct replay {
 
 /* Each of these three starts as all zero. */
 struct replay_process {
+    /* The batches that other output would move to the kernel, or end. */
+    LIST_HEAD(exposed, replay_socket) exposed_tcp, exposed_others;
+    uint32_t outputs;
+    uint32_t outputs_for_tcp; /* also counts the writes on the other protocols */
     struct missed_savings missed;
     uint64_t send_cost;
     bool has_writer;
@@ -45,13 +49,11 @@ struct replay_thread {
     struct replay_process *process;
     TAILQ_HEAD(batches, replay_socket) replies, others; /* the sockets that hold, oldest first */
     uint32_t batches;
-    uint32_t shared_batches;
     uint32_t datagram_batches;
     struct window window;
     struct budget budget;
     uint32_t window_id;
     uint32_t turn;
-    uint32_t signallings;
     uint32_t missed_epoll_calls;
     bool undoes_epoll_changes;
     uint64_t traced_at; /* its last event */
@@ -63,15 +65,18 @@ struct replay_thread {
 struct replay_socket {
     struct replay_thread *holder; /* NULL unless it holds */
     TAILQ_ENTRY(replay_socket) place;
+    LIST_ENTRY(replay_socket) exposure;
     struct policy_batch batch;
     struct history history;
     uint64_t held_since;
+    uint64_t read_at; /* as traced */
     uint32_t messages;
     uint32_t reply_turn;
     uint16_t datagrams;
     uint8_t protocol;
     bool was_read;
-    bool is_shared;
+    bool is_exposed;
+    bool kill_resets; /* at its last write */
     /* Its epoll events: now, and when the turn of their last change began. */
     uint32_t watched;
     uint32_t watched_before;

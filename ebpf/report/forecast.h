@@ -11,17 +11,24 @@
 #include "ebpf/bpf/trace_counts.h"
 
 /* A plan is one choice of settings: the defaults first, then `delay` at ever longer windows. */
-#define PLANS 4
+enum {
+    PLAN_DEFAULTS,
+    /* The verdict may mention this one, but never chooses it, since it can lose bytes. */
+    PLAN_NO_OUTPUT_FLUSH = 4,
+    PLANS,
+};
 
 static inline struct settings settings_of_plan(unsigned plan)
 {
     static const uint64_t delays[PLANS] = {0, MILLISECOND, 5 * MILLISECOND, 25 * MILLISECOND};
     struct settings settings;
     settings_default(&settings);
-    if (plan) {
+    if (delays[plan]) {
         settings.number[SETTING_MODE] = MODE_DELAY;
         settings.number[SETTING_DELAY] = delays[plan];
     }
+    if (plan == PLAN_NO_OUTPUT_FLUSH)
+        settings.number[SETTING_OUTPUT_FLUSH] = 0;
     return settings;
 }
 
@@ -29,6 +36,8 @@ static inline struct settings settings_of_plan(unsigned plan)
 struct tally {
     uint64_t writes;
     uint64_t sends;
+    uint64_t held_in_kernel;
+    uint64_t joining_sends; /* whose bytes would join others that the kernel holds */
     uint64_t packets;
     uint64_t joined_packets; /* writes that would share a packet or message with the one before */
     uint64_t epoll_calls_saved;
@@ -53,7 +62,10 @@ struct forecast {
     uint64_t raw_calls;
     uint64_t ring_calls;       /* through io_uring, and so not among `calls` */
     uint64_t unfollowed_calls; /* on Unix sockets that are pairs or standard output */
-    uint64_t mixed_calls; /* on a socket that gets both libc's writes and the program's own calls */
+    /* The program's own calls on a socket that may have queued bytes, and libc's writes to such. */
+    uint64_t unseen_sends;
+    uint64_t unseen_closes;
+    uint64_t queueable_calls;
     uint64_t corked_calls; /* under TCP_CORK, or with MSG_MORE */
     uint64_t epoll_calls;
     uint64_t hindered_calls[HINDRANCE_COUNT];

@@ -7,6 +7,8 @@
 
 /* The rest is the server's own work, however little the measured times leave of it. */
 #define MOST_CPU_SAVED 0.95
+/* As a share of the writes. */
+#define CLEARLY_MORE_MERGED 0.1
 
 static void add_setting(struct prediction *prediction, const struct settings *settings,
                         enum setting which)
@@ -17,7 +19,7 @@ static void add_setting(struct prediction *prediction, const struct settings *se
     text_add(&words, setting_table[which].variable);
     text_add_char(&words, '=');
     settings_format(&words, settings, which);
-    if (which == SETTING_MODE && !prediction->plan)
+    if (which == SETTING_MODE && !prediction->has_delay)
         return;
     struct text flags = text_in(prediction->flags + strlen(prediction->flags),
                                 SETTINGS_TEXT_MAX - strlen(prediction->flags));
@@ -31,13 +33,16 @@ static void add_setting(struct prediction *prediction, const struct settings *se
 static void name_settings(struct prediction *prediction)
 {
     struct settings settings = settings_of_plan(prediction->plan);
+    prediction->has_delay = settings.number[SETTING_MODE] == MODE_DELAY;
     settings.number[SETTING_PROTOCOLS] |= 1U << prediction->protocol;
     if (prediction->protocol != PROTOCOL_TCP)
         add_setting(prediction, &settings, SETTING_PROTOCOLS);
-    if (prediction->protocol == PROTOCOL_TCP || prediction->plan)
+    if (prediction->protocol == PROTOCOL_TCP || prediction->has_delay)
         add_setting(prediction, &settings, SETTING_MODE);
-    if (prediction->plan)
+    if (prediction->has_delay)
         add_setting(prediction, &settings, SETTING_DELAY);
+    if (prediction->plan == PLAN_NO_OUTPUT_FLUSH)
+        add_setting(prediction, &settings, SETTING_OUTPUT_FLUSH);
 }
 
 static uint64_t all_calls(const struct trace_counts *counts)
@@ -61,6 +66,8 @@ static struct prediction predict_one(const struct sample *sample, unsigned plan,
 
     prediction.writes_per_send = tally->sends ? quotient(tally->writes, tally->sends) : 1;
     prediction.merged_share = 1 - 1 / prediction.writes_per_send;
+    prediction.writes_per_batch = tally->sends ? quotient(tally->writes, tally->sends - tally->joining_sends) : 1;
+    prediction.held_in_kernel_share = quotient(tally->held_in_kernel, tally->writes);
     prediction.epoll_calls_saved_share = quotient(tally->epoll_calls_saved, forecast->epoll_calls);
 
     /* The replay misses some calls of a very busy server, and so must be held against a part. */
@@ -83,13 +90,18 @@ static struct prediction predict_one(const struct sample *sample, unsigned plan,
 size_t predict(struct prediction predictions[MOST_PREDICTIONS], const struct sample *sample)
 {
     size_t count = 0;
+    bool has_enough = false;
     for (enum protocol_id protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
-        for (unsigned plan = 0; plan < PLANS; plan++) {
-            if (protocol == PROTOCOL_TCP ||
-                sample->forecast.tallies[plan][protocol].writes >= FEWEST_CALLS)
-                predictions[count++] = predict_one(sample, plan, protocol);
-        }
+        bool is_in_use = sample->forecast.tallies[PLAN_DEFAULTS][protocol].writes >= FEWEST_CALLS;
+        has_enough |= is_in_use;
+        if (!is_in_use && protocol != PROTOCOL_TCP)
+            continue;
+        struct prediction *plans = predictions + count;
+        for (unsigned plan = 0; plan < PLANS; plan++)
+            plans[plan] = predict_one(sample, plan, protocol);
+        bool output_matters = plans[PLAN_NO_OUTPUT_FLUSH].merged_share >=
+                              plans[PLAN_DEFAULTS].merged_share + CLEARLY_MORE_MERGED;
+        count += output_matters ? PLANS : PLAN_NO_OUTPUT_FLUSH;
     }
-    bool has_tcp = sample->forecast.tallies[0][PROTOCOL_TCP].writes >= FEWEST_CALLS;
-    return has_tcp || count > PLANS ? count : 0;
+    return has_enough ? count : 0;
 }

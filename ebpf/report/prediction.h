@@ -14,16 +14,20 @@ struct prediction {
     char settings[SETTINGS_TEXT_MAX]; /* as variables */
     char flags[SETTINGS_TEXT_MAX];    /* of `writefold run`, each followed by a space */
     unsigned plan;
+    bool has_delay;
     enum protocol_id protocol; /* which it switches on; TCP is always on */
     struct tally tally;        /* of both */
     double merged_share;       /* of the send calls, those that would no longer be made */
     double writes_per_send;
+    double writes_per_batch; /* more than that, if the kernel would hold some */
+    double held_in_kernel_share; /* of the writes */
     double packets_saved_share; /* of TCP's */
     double epoll_calls_saved_share;
     double cpu_saved_share;
 };
 
-/* TCP's plans come first, and then those of each other protocol in use. Returns how many. */
+/* TCP's plans come first, and then those of each other protocol in use. Returns how many. The plan
+ * without the flush before other output is among them only where it would merge clearly more. */
 size_t predict(struct prediction predictions[MOST_PREDICTIONS], const struct sample *sample);
 
 #endif

@@ -110,6 +110,7 @@ static void add_prediction(struct json *json, const struct prediction *predictio
     json_string(json, "settings", prediction->settings);
     json_number(json, "merged_share", prediction->merged_share);
     json_number(json, "writes_per_send", prediction->writes_per_send);
+    json_number(json, "held_in_kernel_share", prediction->held_in_kernel_share);
     json_number(json, "packets_saved_share", prediction->packets_saved_share);
     json_number(json, "epoll_calls_saved_share", prediction->epoll_calls_saved_share);
     json_number(json, "cpu_saved_share", prediction->cpu_saved_share);

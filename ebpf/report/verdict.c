@@ -8,10 +8,12 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Writes per send from which `delay` is worth the latency that it adds. */
+/* Writes per batch from which `delay` is worth the latency that it adds. */
 #define WORTHWHILE_WITH_DELAY 2.5
 #define SAVED_PER_SPENT 2
 #define WORTHWHILE_CPU_SAVED 0.1
+/* The shim checks the kernel's count of bytes during so many writes, before it queues any. */
+#define PROBATION_WRITES 32
 /* Stalls matter from this many on, if they are also one in so many TCP calls. */
 #define FEWEST_STALLS 5
 #define CALLS_PER_STALL 200
@@ -47,16 +49,16 @@ static bool is_worthwhile(const struct prediction *prediction)
                              ? prediction->packets_saved_share >= 1 - 1 / WORTHWHILE_RATIO
                              : 2 * prediction->tally.joined_packets >= prediction->tally.writes;
     /* Unlike `auto`, `delay` starts its writer whether or not that pays. */
-    if (prediction->plan)
-        return prediction->writes_per_send >= WORTHWHILE_WITH_DELAY &&
+    if (prediction->has_delay)
+        return prediction->writes_per_batch >= WORTHWHILE_WITH_DELAY &&
                (saves_cpu || saves_packets) &&
                prediction->tally.saved_ns >= SAVED_PER_SPENT * prediction->tally.spent_ns;
-    return saves_cpu || (prediction->writes_per_send >= WORTHWHILE_RATIO && saves_packets);
+    return saves_cpu || (prediction->writes_per_batch >= WORTHWHILE_RATIO && saves_packets);
 }
 
 static uint64_t merged_calls(const struct prediction *prediction)
 {
-    return prediction->tally.writes - prediction->tally.sends;
+    return prediction->tally.writes - prediction->tally.sends + prediction->tally.joining_sends;
 }
 
 /* The shortest delay that pays. Another protocol is switched on only if it adds a good part. */
@@ -65,6 +67,8 @@ static const struct prediction *choose(const struct verdict *verdict, bool cures
     const struct prediction *best = cures_stalls ? verdict->predictions : NULL;
     for (const struct prediction *at = verdict->predictions;
          at < verdict->predictions + verdict->prediction_count; at++) {
+        if (at->plan == PLAN_NO_OUTPUT_FLUSH)
+            continue;
         bool adds_much =
             at->protocol == PROTOCOL_TCP ||
             (double)merged_calls(at) >
@@ -103,7 +107,7 @@ static void say_savings(struct verdict *verdict, const struct prediction *best)
 
 static void say_it_helps(struct verdict *verdict, const struct prediction *best)
 {
-    if (best->plan)
+    if (best->has_delay)
         say(verdict, "helps", "The shim will help only if writes may wait, with %s.",
             best->settings);
     else if (best->protocol != PROTOCOL_TCP)
@@ -134,21 +138,67 @@ static void say_stalls(struct verdict *verdict, const struct sample *sample)
             stalls->corked);
 }
 
-static void say_hindrance(struct verdict *verdict, const struct forecast *forecast,
-                          struct subject subject)
+/* Goes on from "because". */
+static void say_cause(struct verdict *verdict,
+                      struct subject subject, enum hindrance which)
 {
-    size_t which = 1 + index_of_largest(forecast->hindered_calls + 1, HINDRANCE_COUNT - 1);
     char file[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX)] = "";
     if (which == HINDRANCE_RAW_CODE && subject.sending_file)
         terminal_safe(file, sizeof file, subject.sending_file);
+    say(verdict, NULL, " %s%s%s.", hindrance_texts[which], *file ? ", in " : "", file);
+}
+
+static enum hindrance commonest_hindrance(const struct forecast *forecast, enum hindrance last)
+{
+    return (enum hindrance)(1 + index_of_largest(forecast->hindered_calls + 1, last));
+}
+
+static void say_hindrance(struct verdict *verdict, const struct forecast *forecast,
+                          struct subject subject)
+{
+    enum hindrance which = commonest_hindrance(forecast, HINDRANCE_COUNT - 1);
     if (which == HINDRANCE_PRIVILEGED)
-        say(verdict, "bypasses_libc", "The shim cannot reach it, because %s.",
-            hindrance_texts[which]);
+        say(verdict, "bypasses_libc", "The shim cannot reach it, because");
     else
         say(verdict, "unsafe",
             "The shim would send its writes direct, and so cannot help. Holding them is unsafe "
-            "because %s%s%s.",
-            hindrance_texts[which], *file ? ", in " : "", file);
+            "because");
+    say_cause(verdict, subject, which);
+}
+
+static void say_why_in_kernel(struct verdict *verdict, const struct forecast *forecast,
+                              struct subject subject)
+{
+    enum hindrance which = commonest_hindrance(forecast, LAST_QUEUE_HINDRANCE);
+    say(verdict, NULL, " The kernel would hold most writes, which saves packets but not calls, because");
+    if (2 * forecast->hindered_calls[which] >= verdict->best->tally.held_in_kernel)
+        say_cause(verdict, subject, which);
+    else
+        say(verdict, NULL, " other output, such as a log, comes between them.");
+}
+
+/* The plan without the flush before other output, if it saves clearly more than the chosen one. */
+static const struct prediction *gain_without_output_flush(const struct verdict *verdict)
+{
+    const struct prediction *found = NULL, *best = verdict->best;
+    for (const struct prediction *at = verdict->predictions;
+         at < verdict->predictions + verdict->prediction_count; at++) {
+        if (at->plan == PLAN_NO_OUTPUT_FLUSH && is_worthwhile(at) &&
+            (!best || at->cpu_saved_share >= best->cpu_saved_share + WORTHWHILE_CPU_SAVED) &&
+            (!found || merged_calls(at) > merged_calls(found)))
+            found = at;
+    }
+    return found;
+}
+
+static void say_output_flush(struct verdict *verdict)
+{
+    const struct prediction *bolder = gain_without_output_flush(verdict);
+    if (bolder)
+        say(verdict, NULL,
+            " With %sit would save %.0f%% of the send calls, but a kill could then lose bytes that "
+            "the program has already logged or reported as sent.",
+            bolder->flags, 100 * bolder->merged_share);
 }
 
 /* By what would become of the writes of the busiest protocol, under the default policy. */
@@ -165,8 +215,12 @@ static void say_why_not(struct verdict *verdict, const struct forecast *forecast
 
     if (2 * hindered > tally->writes)
         say_hindrance(verdict, forecast, subject);
+    else if (gain_without_output_flush(verdict))
+        say(verdict, "unsafe",
+            "The shim would save next to nothing, since it must send what it holds before the "
+            "program's other output, such as a log, and that comes between the writes.");
     else if (3 * forecast->corked_calls > tally->writes ||
-             verdict->predictions->writes_per_send >= WORTHWHILE_RATIO)
+             verdict->predictions->writes_per_batch >= WORTHWHILE_RATIO)
         say(verdict, "batches_already",
             "It batches already, by a cork or by Nagle's algorithm, so the shim would save hardly "
             "any packets or CPU time.");
@@ -204,40 +258,68 @@ bool sample_bypasses_libc(const struct sample *sample)
     return 2 * sample->counts.calls_past_libc > sizes_count(&sample->counts.calls);
 }
 
+/* The shim would be sure to notice the program's own sends only if they are frequent. */
+static bool could_pass_queued_bytes(const struct forecast *forecast)
+{
+    return forecast->unseen_closes ||
+           (forecast->unseen_sends && forecast->unseen_sends * PROBATION_WRITES < forecast->queueable_calls);
+}
+
+static bool mostly_bypasses_libc(const struct sample *sample)
+{
+    const struct forecast *forecast = &sample->forecast;
+    return sample_bypasses_libc(sample) ||
+           forecast->raw_calls + forecast->ring_calls >
+               forecast->calls - forecast->raw_calls - forecast->unfollowed_calls;
+}
+
+static void say_how_it_helps(struct verdict *verdict, const struct sample *sample,
+                             struct subject subject)
+{
+    const struct forecast *forecast = &sample->forecast;
+    say_it_helps(verdict, verdict->best);
+    if (2 * verdict->best->tally.held_in_kernel > verdict->best->tally.writes)
+        say_why_in_kernel(verdict, forecast, subject);
+    if (mostly_bypasses_libc(sample))
+        say(verdict, NULL, " Most of its sends bypass libc, and those would stay as they are.");
+    if (2 * forecast->uninspected_calls > forecast->calls)
+        say(verdict, NULL,
+            " But its code could not be checked for what would make holding unsafe: trace it "
+            "as root, and while it keeps running.");
+}
+
 void verdict_reach(struct verdict *verdict, const struct sample *sample, struct subject subject)
 {
     const struct forecast *forecast = &sample->forecast;
-    uint64_t own_calls = forecast->raw_calls + forecast->ring_calls;
     *verdict = (struct verdict){0};
-    if (forecast->mixed_calls) {
+    if (could_pass_queued_bytes(forecast)) {
         say(verdict, "unsafe",
-            "Do not use the shim: the program mixes libc's sends with %s on one socket, and those "
-            "could overtake or lose held bytes.",
+            "Use the shim only with --mode cork: the program mixes libc's sends with %s on one "
+            "socket, in a way that the shim may notice too late. Those could overtake or lose "
+            "queued bytes.",
             forecast->ring_calls > forecast->raw_calls ? "io_uring" : "its own system calls");
-        return;
-    }
-    if (sample_bypasses_libc(sample) ||
-        own_calls > forecast->calls - forecast->raw_calls - forecast->unfollowed_calls) {
-        say(verdict, "bypasses_libc", "It bypasses libc, so the shim cannot help: it %s.",
-            how_it_bypasses(forecast, subject.obstacle));
         return;
     }
 
     verdict->prediction_count = predict(verdict->predictions, sample);
-    if (!verdict->prediction_count) {
+    if (verdict->prediction_count)
+        verdict->best = choose(verdict, stalls_matter(sample, forecast->stalls.cured));
+    if (verdict->best) {
+        say_how_it_helps(verdict, sample, subject);
+    } else if (mostly_bypasses_libc(sample)) {
+        verdict->prediction_count = 0;
+        say(verdict, "bypasses_libc", "It bypasses libc, so the shim cannot help: it %s.",
+            how_it_bypasses(forecast, subject.obstacle));
+        return;
+    } else if (verdict->prediction_count) {
+        say_why_not(verdict, forecast, subject);
+    } else {
         say(verdict, "too_few_calls", "It made too few send calls to judge: trace it under load.");
         if (forecast->unfollowed_calls >= FEWEST_CALLS)
             say(verdict, NULL,
                 " Its writes to socket pairs and standard output do not count, since the shim "
                 "never holds them.");
-    } else if ((verdict->best = choose(verdict, stalls_matter(sample, forecast->stalls.cured)))) {
-        say_it_helps(verdict, verdict->best);
-        if (2 * forecast->uninspected_calls > forecast->calls)
-            say(verdict, NULL,
-                " But its code could not be checked for what would make holding unsafe: trace it "
-                "as root, and while it keeps running.");
-    } else {
-        say_why_not(verdict, forecast, subject);
     }
+    say_output_flush(verdict);
     say_stalls(verdict, sample);
 }

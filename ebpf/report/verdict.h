@@ -19,7 +19,7 @@ struct verdict {
     size_t prediction_count;
     const struct prediction *best; /* with which it helps, or NULL; points into `predictions` */
     const char *answer;            /* docs/tracing.md lists them */
-    char sentence[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX) + 768]; /* safe for a terminal */
+    char sentence[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX) + 1280]; /* safe for a terminal */
 };
 
 /* True if most send calls come from the executable's own code. This holds under the shim too. */
