@@ -123,7 +123,8 @@ static __always_inline void add_tcp_state(struct event *event, struct sock *sock
     event->segment_size = READ(struct tcp_sock, sock, mss_cache);
     event->flags |= nonagle & TCP_NAGLE_CORK ? EVENT_CORKED : 0;
     event->flags |= would_be_reset_by_a_kill(sock) * EVENT_KILL_RESETS;
-    if (READ(struct tcp_sock, sock, write_seq) - READ(struct tcp_sock, sock, snd_nxt) >= event->amount)
+    if (READ(struct tcp_sock, sock, write_seq) - READ(struct tcp_sock, sock, snd_nxt) >=
+        event->amount)
         event->flags |= EVENT_KEPT_BACK;
     if (begins_wait(sock, socket, event, nonagle)) {
         event->flags |= EVENT_BEGINS_WAIT;

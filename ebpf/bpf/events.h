@@ -24,9 +24,9 @@ enum event_kind {
     EVENT_EPOLL_REPEAT, /* an EPOLL_CTL_ADD that met EEXIST */
     EVENT_EPOLL_OTHER,
     EVENT_OUTPUT, /* another effect on the host, such as a write to a file or pipe */
-    EVENT_TURN,       /* a poll that found work */
-    EVENT_SLEEP,      /* or a poll that found none */
-    EVENT_STALL,      /* bytes of a write have left after a long wait; it has no thread */
+    EVENT_TURN,   /* a poll that found work */
+    EVENT_SLEEP,  /* or a poll that found none */
+    EVENT_STALL,  /* bytes of a write have left after a long wait; it has no thread */
 };
 
 /*
@@ -34,28 +34,28 @@ enum event_kind {
  * the first list, a TCP write is held in the kernel. With one of the second, it goes direct. Where
  * two apply, the later one counts.
  */
-#define QUEUE_HINDRANCES(X) \
-    X(SHARED, "another process may write to the socket too") \
-    X(BLOCKED_FAULTS, "the thread blocks SIGSEGV or SIGBUS") \
-    /* The loader alone finds the rest. */ \
-    X(SECOND_LIBC, "it has loaded a second libc with dlmopen") \
+#define QUEUE_HINDRANCES(X)                                       \
+    X(SHARED, "another process may write to the socket too")      \
+    X(BLOCKED_FAULTS, "the thread blocks SIGSEGV or SIGBUS")      \
+    /* The loader alone finds the rest. */                        \
+    X(SECOND_LIBC, "it has loaded a second libc with dlmopen")    \
     X(RAW_CODE, "it has code that sends by its own system calls") \
     X(UNSEEN_SENDS, "it also sends on those sockets without libc")
 
-#define HOLDING_HINDRANCES(X) \
-    X(PAIR, "they are on socket pairs") \
-    X(STANDARD, "the socket is its standard input, output or error") \
-    X(STDIO, "it uses the socket through stdio") \
-    X(ZEROCOPY, "SO_ZEROCOPY is set") \
-    X(TIMESTAMPING, "SO_TIMESTAMPING is set") \
-    X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set") \
-    X(ULP, "the kernel encrypts or frames them, as TCP_ULP asks") \
-    X(TXTIME, "SO_TXTIME is set") \
-    X(UDP_SEGMENT, "UDP_SEGMENT is set") \
-    X(UDP_CORK, "it corks its datagrams") \
+#define HOLDING_HINDRANCES(X)                                                           \
+    X(PAIR, "they are on socket pairs")                                                 \
+    X(STANDARD, "the socket is its standard input, output or error")                    \
+    X(STDIO, "it uses the socket through stdio")                                        \
+    X(ZEROCOPY, "SO_ZEROCOPY is set")                                                   \
+    X(TIMESTAMPING, "SO_TIMESTAMPING is set")                                           \
+    X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set")                                        \
+    X(ULP, "the kernel encrypts or frames them, as TCP_ULP asks")                       \
+    X(TXTIME, "SO_TXTIME is set")                                                       \
+    X(UDP_SEGMENT, "UDP_SEGMENT is set")                                                \
+    X(UDP_CORK, "it corks its datagrams")                                               \
     X(SCHEDULING, "the thread is real-time, or has a lower priority than the main one") \
-    X(SECCOMP, "it has installed a seccomp filter") \
-    /* The loader alone finds the rest. */ \
+    X(SECCOMP, "it has installed a seccomp filter")                                     \
+    /* The loader alone finds the rest. */                                              \
     X(PRIVILEGED, "it is setuid, setgid or has file capabilities")
 
 #define HINDRANCES(X) QUEUE_HINDRANCES(X) HOLDING_HINDRANCES(X)
@@ -80,9 +80,9 @@ enum event_flag {
     EVENT_IS_FILE = 8,
     EVENT_HAS_MORE = 16,
     EVENT_CORKED = 32,
-    EVENT_BEGINS_WAIT = 64, /* Nagle or a cork keeps its bytes, and kept none before */
-    EVENT_EXAMINED = 128,   /* `hindrance` is known */
-    EVENT_KEPT_BACK = 256,  /* the call left its bytes unsent, and so did not pay for a packet */
+    EVENT_BEGINS_WAIT = 64,  /* Nagle or a cork keeps its bytes, and kept none before */
+    EVENT_EXAMINED = 128,    /* `hindrance` is known */
+    EVENT_KEPT_BACK = 256,   /* the call left its bytes unsent, and so did not pay for a packet */
     EVENT_KILL_RESETS = 512, /* the socket has unread input, or SO_LINGER is 0 */
 };
 

@@ -58,7 +58,8 @@ static __always_inline bool has_filter_since_fork(struct task_struct *task)
                BPF_CORE_READ(leader, real_parent, seccomp.filter);
 }
 
-/* OpenSSL attaches "tls" to every socket, and that changes nothing until it has keys to send with. */
+/* OpenSSL attaches "tls" to every socket, and that changes nothing until it has keys to send with.
+ */
 static __always_inline bool has_active_ulp(struct inet_connection_sock *sock)
 {
     const struct tcp_ulp_ops *ulp = BPF_CORE_READ(sock, icsk_ulp_ops);
@@ -92,8 +93,7 @@ static __always_inline enum hindrance hindrance_of_protocol(struct sock *sock,
         uint32_t mark = BPF_CORE_READ((struct tcp_sock *)sock, notsent_lowat);
         if (mark && mark != UINT32_MAX)
             return HINDRANCE_NOTSENT_LOWAT;
-        return has_active_ulp((void *)sock) ? HINDRANCE_ULP
-                                                                                : HINDRANCE_NONE;
+        return has_active_ulp((void *)sock) ? HINDRANCE_ULP : HINDRANCE_NONE;
     }
     if (HAS_FLAG(flags, SOCK_TXTIME))
         return HINDRANCE_TXTIME;

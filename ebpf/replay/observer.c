@@ -168,7 +168,8 @@ static void note_wait(struct socket *socket, const struct event *event)
     bool is_pushed = answer_note_send(&socket->answer, event->time);
     if (!(event->flags & EVENT_BEGINS_WAIT))
         return;
-    bool is_hindered = hinders_all_holding(event->hindrance) && event->hindrance != HINDRANCE_SCHEDULING;
+    bool is_hindered =
+        hinders_all_holding(event->hindrance) && event->hindrance != HINDRANCE_SCHEDULING;
     if (event->flags & (EVENT_CORKED | EVENT_HAS_MORE)) {
         socket->wait = WAIT_CORKED;
     } else {
@@ -196,7 +197,9 @@ static void note_own_write(struct forecast *forecast, struct process *process,
 
 static enum hindrance hindrance_of_process(const struct process *process)
 {
-    return !process->inspection.hindrance && process->has_unseen_sends ? HINDRANCE_UNSEEN_SENDS : process->inspection.hindrance;
+    return !process->inspection.hindrance && process->has_unseen_sends
+               ? HINDRANCE_UNSEEN_SENDS
+               : process->inspection.hindrance;
 }
 
 /* False if the shim would not see it. Fills in the event's hindrance. */

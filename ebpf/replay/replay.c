@@ -61,7 +61,8 @@ static uint64_t call_part_of(uint64_t send_cost)
 static void set_exposed(struct replay_socket *socket, bool is_exposed)
 {
     struct replay_process *process = socket->holder->process;
-    struct exposed *list = socket->protocol == PROTOCOL_TCP ? &process->exposed_tcp : &process->exposed_others;
+    struct exposed *list =
+        socket->protocol == PROTOCOL_TCP ? &process->exposed_tcp : &process->exposed_others;
     if (is_exposed && !socket->is_exposed)
         LIST_INSERT_HEAD(list, socket, exposure);
     else if (!is_exposed && socket->is_exposed)
@@ -266,7 +267,9 @@ static uint32_t time_spared(const struct replay_socket *socket, const struct eve
 {
     if (!socket->batch.is_in_kernel)
         return event->duration;
-    return event->flags & EVENT_KEPT_BACK ? 0 : event->duration - (uint32_t)call_part_of(event->duration);
+    return event->flags & EVENT_KEPT_BACK
+               ? 0
+               : event->duration - (uint32_t)call_part_of(event->duration);
 }
 
 static void hold(struct replay *replay, struct replay_thread *thread, struct replay_socket *socket,
@@ -287,7 +290,8 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
     tally->held_in_kernel += socket->batch.is_in_kernel;
     if (begins_batch) {
         /* In the kernel, the batch takes one call more than its writes did: the push. */
-        tally->spent_ns += socket->batch.is_in_kernel ? call_part_of(thread->process->send_cost) : 0;
+        tally->spent_ns +=
+            socket->batch.is_in_kernel ? call_part_of(thread->process->send_cost) : 0;
     } else if (!begins_message) {
         tally->joined_packets++;
         tally->sends += socket->batch.is_in_kernel;
@@ -394,9 +398,9 @@ static enum direct_reason decide(struct replay *replay, struct replay_thread *th
                                  struct policy_write *write)
 {
     struct replay_process *process = thread->process;
-    if (socket->holder && !socket->batch.is_in_kernel && !write->shuns_queue && write->can_be_held && write->size <= write->small_size &&
-        !write->after_read && !write->is_datagram && !write->has_more &&
-        !socket->batch.ends_with_more)
+    if (socket->holder && !socket->batch.is_in_kernel && !write->shuns_queue &&
+        write->can_be_held && write->size <= write->small_size && !write->after_read &&
+        !write->is_datagram && !write->has_more && !socket->batch.ends_with_more)
         return REASON_COUNT;
 
     thread->window_id = window_advance(&thread->window, thread->window_id, &thread->budget,

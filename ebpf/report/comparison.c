@@ -1,5 +1,6 @@
 #include "ebpf/report/comparison.h"
 
+#include "cli/support/statistics.h"
 #include "ebpf/report/chart.h"
 #include "ebpf/report/trace_json.h"
 #include "ebpf/report/trace_text.h"
@@ -125,6 +126,8 @@ static void add_side(struct json *json, const char *key, const struct side *side
     report_add_json(json, &(struct report){.process = process, .sample = &side->total});
     for (enum write_figure which = 0; which < WRITE_FIGURE_COUNT; which++)
         json_number(json, write_figure_table[which].key, side_figure(side, which));
+    json_number(json, "held_in_kernel_share",
+                quotient(side->shim.held_in_kernel, side->shim.totals[TOTAL_WRITES]));
     add_holds_json(json, &side->shim);
     json_count(json, "phases", side->phases);
     json_begin_object(json, "spread");

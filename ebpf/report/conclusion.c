@@ -57,14 +57,28 @@ static bool is_always_above(const struct side *higher, const struct side *lower,
            factor(higher, lower, which) >= least_factor;
 }
 
+static bool holds_in_kernel(const struct side *side)
+{
+    return 2 * side->shim.held_in_kernel > side->shim.totals[TOTAL_HELD_WRITES];
+}
+
+/* Like writes per send, but a batch that the kernel held counts once too. */
+static double writes_per_batch(const struct side *side)
+{
+    const uint64_t *totals = side->shim.totals;
+    uint64_t batches =
+        excess(totals[TOTAL_WRITES], totals[TOTAL_HELD_WRITES]) + hold_count(&side->shim);
+    return quotient(totals[TOTAL_WRITES], batches);
+}
+
 /* Saving a call need not help: one under a cork costs little, and a datagram is still sent. */
 static bool merges(const struct side *off, const struct side *on)
 {
-    bool saves_calls = side_figure(on, WRITES_PER_SEND) >= WORTHWHILE_RATIO;
+    double ratio = holds_in_kernel(on) ? writes_per_batch(on) : side_figure(on, WRITES_PER_SEND);
     /* Without eBPF, the CPU time comes in ticks that are too coarse for a light load. */
     return has_acted(on) &&
            (factor(on, off, WRITES_PER_PACKET) >= WORTHWHILE_RATIO ||
-            (saves_calls &&
+            (ratio >= WORTHWHILE_RATIO &&
              (on->total.is_coarse || factor(off, on, CPU_PER_WRITE) >= CLEAR_CHANGE_OF_CPU)));
 }
 
@@ -80,6 +94,11 @@ static struct conclusion tell_of_gain(const struct side *off, const struct side 
     if (does_more)
         snprintf(work, sizeof work, ", %.1fx as many writes per second",
                  factor(on, off, WRITE_RATE));
+    if (holds_in_kernel(on))
+        return CONCLUDE(FINDING_HELPED,
+                        "The shim helped: %.1f writes per batch%s%s%s. The kernel held most of "
+                        "them, which saves no send calls.",
+                        writes_per_batch(on), packets, cpu, work);
     return CONCLUDE(FINDING_HELPED, "The shim helped: %.1f writes per send%s%s%s.",
                     side_figure(on, WRITES_PER_SEND), packets, cpu, work);
 }
@@ -106,6 +125,9 @@ static struct conclusion judge_even_load(const struct side *off, const struct si
         return CONCLUDE(FINDING_HURT,
                         "The shim hurt: most writes waited %.1f ms, and next to nothing was saved.",
                         1e3 * hold);
+    if (2 * on->shim.held_in_kernel > on->shim.totals[TOTAL_WRITES])
+        return CONCLUDE(FINDING_NO_EFFECT, "The shim had no effect: the kernel held most writes, "
+                                           "but that saved neither packets nor CPU.");
     return with_explanation(FINDING_NO_EFFECT, "The shim had no effect", why);
 }
 

@@ -66,7 +66,8 @@ static struct prediction predict_one(const struct sample *sample, unsigned plan,
 
     prediction.writes_per_send = tally->sends ? quotient(tally->writes, tally->sends) : 1;
     prediction.merged_share = 1 - 1 / prediction.writes_per_send;
-    prediction.writes_per_batch = tally->sends ? quotient(tally->writes, tally->sends - tally->joining_sends) : 1;
+    prediction.writes_per_batch =
+        tally->sends ? quotient(tally->writes, tally->sends - tally->joining_sends) : 1;
     prediction.held_in_kernel_share = quotient(tally->held_in_kernel, tally->writes);
     prediction.epoll_calls_saved_share = quotient(tally->epoll_calls_saved, forecast->epoll_calls);
 

@@ -19,9 +19,9 @@ struct prediction {
     struct tally tally;        /* of both */
     double merged_share;       /* of the send calls, those that would no longer be made */
     double writes_per_send;
-    double writes_per_batch; /* more than that, if the kernel would hold some */
+    double writes_per_batch;     /* more than that, if the kernel would hold some */
     double held_in_kernel_share; /* of the writes */
-    double packets_saved_share; /* of TCP's */
+    double packets_saved_share;  /* of TCP's */
     double epoll_calls_saved_share;
     double cpu_saved_share;
 };

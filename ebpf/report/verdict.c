@@ -139,8 +139,7 @@ static void say_stalls(struct verdict *verdict, const struct sample *sample)
 }
 
 /* Goes on from "because". */
-static void say_cause(struct verdict *verdict,
-                      struct subject subject, enum hindrance which)
+static void say_cause(struct verdict *verdict, struct subject subject, enum hindrance which)
 {
     char file[TERMINAL_SAFE_SIZE(NAMED_FILE_MAX)] = "";
     if (which == HINDRANCE_RAW_CODE && subject.sending_file)
@@ -170,7 +169,8 @@ static void say_why_in_kernel(struct verdict *verdict, const struct forecast *fo
                               struct subject subject)
 {
     enum hindrance which = commonest_hindrance(forecast, LAST_QUEUE_HINDRANCE);
-    say(verdict, NULL, " The kernel would hold most writes, which saves packets but not calls, because");
+    say(verdict, NULL,
+        " The kernel would hold most writes, which saves packets but not calls, because");
     if (2 * forecast->hindered_calls[which] >= verdict->best->tally.held_in_kernel)
         say_cause(verdict, subject, which);
     else
@@ -262,7 +262,8 @@ bool sample_bypasses_libc(const struct sample *sample)
 static bool could_pass_queued_bytes(const struct forecast *forecast)
 {
     return forecast->unseen_closes ||
-           (forecast->unseen_sends && forecast->unseen_sends * PROBATION_WRITES < forecast->queueable_calls);
+           (forecast->unseen_sends &&
+            forecast->unseen_sends * PROBATION_WRITES < forecast->queueable_calls);
 }
 
 static bool mostly_bypasses_libc(const struct sample *sample)

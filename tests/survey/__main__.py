@@ -21,7 +21,8 @@ examples:
   scripts/survey --stored              no run; judge the last results and write the page
 
 The status is 1 if a run failed, a reply or an answer of the tracer was wrong, or the predicted
-share of merged calls was off by more than {TOLERATED_POINTS} points. It is 2 for a bad option.
+share of merged calls, or of writes held in the kernel, was off by more than
+{TOLERATED_POINTS} points. It is 2 for a bad option.
 """
 
 

@@ -20,6 +20,7 @@ CURED_MS = 10
 class Effect:
     merged_share: float
     held_share: float
+    held_in_kernel_share: float
     epoll_calls_saved_per_write: float
     cpu_ratios: list[float]  # plain over shim, for each round
     packet_ratio: float  # for UDP, of the send calls
@@ -39,9 +40,9 @@ class Effect:
 
     @property
     def saves_cpu(self) -> bool:
-        """Two processes of one server can differ by a tenth, so calls must have been saved too."""
+        """Two processes of one server can differ by a tenth, so work must have been saved too."""
         saves_calls = self.merged_share + self.epoll_calls_saved_per_write > NEXT_TO_NOTHING
-        return saves_calls and self.cpu_ratio >= CPU_GAIN
+        return (saves_calls or self.saves_packets) and self.cpu_ratio >= CPU_GAIN
 
     @property
     def saves_packets(self) -> bool:
@@ -79,6 +80,6 @@ def effect_of(settings: str, record: Record, case: Case) -> Effect:
         packet_ratio = counted["writes"] / counted["sends"]
     latency = median_of(p50_ms, record.of(PLAIN)), median_of(p50_ms, record.of(settings))
     return Effect(per_write(counted["writes"] - counted["sends"]),
-                  per_write(counted["held_writes"]),
+                  per_write(counted["held_writes"]), per_write(counted["held_in_kernel"]),
                   per_write(counted["epoll_calls"] - counted["epoll_calls_made"]),
                   _ratios(cpu_us, pairs), packet_ratio, latency if case.is_paced else None)

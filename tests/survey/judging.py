@@ -26,9 +26,15 @@ class Trial:
     predicted: Prediction
     real: Effect
 
-    @property
-    def points_off(self) -> float:
-        return round(100 * abs(self.predicted.merged_share - self.real.merged_share), 1)
+    def mistakes(self) -> list[str]:
+        shares = [
+            ("calls were to merge", self.predicted.merged_share, self.real.merged_share),
+            ("writes were to wait in the kernel", self.predicted.held_in_kernel_share,
+             self.real.held_in_kernel_share),
+        ]
+        return [f"{predicted:.0%} of the {what} with {describe(self.settings)}, but {real:.0%} did"
+                for what, predicted, real in shares
+                if round(100 * abs(predicted - real), 1) > TOLERATED_POINTS]
 
 
 @dataclass(frozen=True)
@@ -58,9 +64,7 @@ def judge(result: Result) -> Judgement:
     mistakes = []
     if objection := _objection(verdict, default.real, named.real):
         mistakes.append(f"the answer is `{verdict.answer}`, but {objection}")
-    mistakes += [f"{each.predicted.merged_share:.0%} of the calls were to merge with "
-                 f"{describe(each.settings)}, but {each.real.merged_share:.0%} did"
-                 for each in trials if each.points_off > TOLERATED_POINTS]
+    mistakes += [mistake for trial in trials for mistake in trial.mistakes()]
     return Judgement(outcome, shown, trials, mistakes)
 
 

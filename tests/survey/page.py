@@ -43,9 +43,10 @@ turns with one
   TCP packets or UDP send calls, or no longer stalls on Nagle's algorithm. It **needs a setting** if
   it gains only with that. It **cannot be reached** if the tracer finds an obstacle and the shim
   holds next to nothing. Otherwise it has **nothing to gain**.
+- Writes that are **held in the kernel** share packets, but each is still a call.
 - The survey fails if a reply is wrong or missing, if the tracer's answer does not match the result,
-  or if the predicted share of merged calls is more than {TOLERATED_POINTS} points from the real \
-one.
+  or if the predicted share of merged calls, or of writes held in the kernel, is more than
+  {TOLERATED_POINTS} points from the real one.
 """
 
 

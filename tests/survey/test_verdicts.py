@@ -53,6 +53,14 @@ def test_the_merged_share_may_be_off_by_15_points(predicted, mistakes):
     assert len(judgement.mistakes) == mistakes
 
 
+@pytest.mark.parametrize("predicted, mistakes", [(0, 1), (0.74, 1), (0.75, 0), (1, 0)])
+def test_writes_held_in_the_kernel_gain_and_must_be_foreseen(predicted, mistakes):
+    shim = run(cpu=0.5, packets=0.1, held_writes=900, held_in_kernel=900)
+    judgement = judge(result("helps", {DEFAULTS: 0}, {DEFAULTS: shim}, in_kernel=predicted))
+    assert judgement.outcome is Outcome.GAINS and judgement.shown.real.saves_cpu
+    assert len(judgement.mistakes) == mistakes
+
+
 def test_a_setting_is_needed_only_if_the_defaults_gain_nothing():
     def outcome(default):
         runs = {DEFAULTS: default, DELAY: run(merged=0.6, cpu=0.5)}

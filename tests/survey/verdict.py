@@ -9,6 +9,7 @@ DEFAULTS = "WRITEFOLD_MODE=auto"
 @dataclass(frozen=True)
 class Prediction:
     merged_share: float
+    held_in_kernel_share: float
     cpu_saved_share: float | None
 
 
@@ -22,6 +23,7 @@ class Verdict:
     def of(cls, report: dict[str, Any]) -> "Verdict":
         verdict = report["verdict"]
         predictions = {each["settings"]: Prediction(each["merged_share"] or 0,
+                                                    each["held_in_kernel_share"] or 0,
                                                     each.get("cpu_saved_share"))
                        for each in verdict["predictions"]}
         return cls(verdict["answer"], verdict["settings"] or DEFAULTS, predictions)
@@ -32,4 +34,4 @@ class Verdict:
 
     def prediction_for(self, settings: str) -> Prediction:
         """To predict nothing is to promise that nothing merges."""
-        return self.predictions.get(settings, Prediction(0, None))
+        return self.predictions.get(settings, Prediction(0, 0, None))

@@ -44,6 +44,8 @@ def figure(effect: Effect, case: Case) -> str:
         parts.insert(0, f"{_times(effect.packet_ratio)} fewer {things}")
     elif effect.packet_ratio <= 1 / PACKET_GAIN:
         parts.append(f"{_times(1 / effect.packet_ratio)} more {things}")
+    if effect.held_in_kernel_share > 0.5:
+        parts.append("held in the kernel")
     if effect.latency_ms:
         plain, shim = effect.latency_ms
         change = f"median latency {_milliseconds(shim)} instead of {_milliseconds(plain)}"
@@ -71,7 +73,9 @@ def lines(result: Result) -> Iterator[str]:
     for trial in judgement.trials:
         yield f"  with {describe(trial.settings)}: {figure(trial.real, BY_NAME[result.name])}"
         yield (f"    predicted / real: calls merged {percent(trial.predicted.merged_share)} / "
-               f"{percent(trial.real.merged_share)}, CPU saved "
+               f"{percent(trial.real.merged_share)}, held in the kernel "
+               f"{percent(trial.predicted.held_in_kernel_share)} / "
+               f"{percent(trial.real.held_in_kernel_share)}, CPU saved "
                f"{percent(trial.predicted.cpu_saved_share)} / "
                f"{percent(trial.real.cpu_saved_share)}")
     for mistake in judgement.mistakes:

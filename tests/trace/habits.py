@@ -4,13 +4,16 @@ import ctypes
 import fcntl
 import os
 import select
+import signal
 import socket
 import struct
 import sys
+import tempfile
 import termios
 import time
+from contextlib import suppress
 
-SO_ZEROCOPY, SO_TIMESTAMPING, UDP_SEGMENT = 60, 37, 103
+SO_ZEROCOPY, SO_TIMESTAMPING, UDP_SEGMENT, TCP_ULP = 60, 37, 103, 31
 SOFTWARE_STAMPS = 1 << 4
 
 
@@ -39,6 +42,13 @@ def ask(link, *parts):
     link.recv(1)
 
 
+def share_with_parent():
+    """Returns in a child, whose parent keeps the sockets open."""
+    if os.fork():
+        os.wait()
+        sys.exit()
+
+
 def bursts():
     link = connect()
     repeat(lambda: send_many(link))
@@ -48,6 +58,38 @@ def broadcast():
     """Each socket gets a write in each pass, and there are eight passes between two sleeps."""
     links = [connect() for _ in range(20)]
     repeat(lambda: [send_many(link, 1) for link in links * 8])
+
+
+def broadcast_with(links, between):
+    repeat(lambda: [([send_many(link, 1) for link in links], between()) for _ in range(16)])
+
+
+def logged_broadcast():
+    log = tempfile.TemporaryFile(buffering=0)
+    broadcast_with([connect() for _ in range(10)], lambda: log.write(b"sent\n"))
+
+
+def logged_chat():
+    """The same, but to peers that send too, so that a kill could reset their connections."""
+    log = tempfile.TemporaryFile(buffering=0)
+    links = [connect() for _ in range(10)]
+
+    def act():
+        for link in links:
+            ask(link, b"\1")
+            link.send(b"reply")
+        select.select([], [], [], 0)
+        for _ in range(16):
+            for link in links:
+                send_many(link, 1)
+            log.write(b"sent\n")
+
+    repeat(act)
+
+
+def broadcast_with_eventfd():
+    counter = os.eventfd(0)
+    broadcast_with([connect() for _ in range(10)], lambda: os.eventfd_write(counter, 1))
 
 
 def pieces():
@@ -152,6 +194,12 @@ def unix_bursts():
     repeat(lambda: send_and_take(*ends))
 
 
+def shared_unix_bursts():
+    ends = connect_to_itself()
+    share_with_parent()
+    repeat(lambda: send_and_take(*ends))
+
+
 def pair_bursts():
     ends = socket.socketpair()
     repeat(lambda: send_and_take(*ends))
@@ -189,6 +237,26 @@ def with_option():
     link = connect()
     link.setsockopt(level, name, value)
     repeat(lambda: send_many(link))
+
+
+def with_tls_ulp():
+    """As OpenSSL does to every socket, whether or not the kernel has TLS. It sets no keys."""
+    link = connect()
+    with suppress(FileNotFoundError):
+        link.setsockopt(socket.IPPROTO_TCP, TCP_ULP, b"tls")
+    repeat(lambda: send_many(link))
+
+
+def sets_timeouts():
+    link = connect()
+    timeout = struct.pack("ll", 60, 0)
+    repeat(lambda: [(link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, timeout),
+                     send_many(link, 1)) for _ in range(16)])
+
+
+def blocks_faults():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV])
+    bursts()
 
 
 def on_standard_error():
@@ -258,11 +326,8 @@ def sends_through_library():
 
 
 def shared_and_logged():
-    """Its parent keeps the socket open, and each write is followed by one to a file."""
     link = connect()
-    if os.fork():
-        os.wait()
-        return
+    share_with_parent()
     log = os.open(os.devnull, os.O_WRONLY)
     repeat(lambda: [(send_many(link, 1), os.write(log, b"sent")) for _ in range(16)])
 

@@ -95,6 +95,10 @@ static void act(const char *habit, int first, int second)
     write_through_libc(first);
     if (is(habit, "raw_write")) {
         RAW(write, first, piece, sizeof piece);
+    } else if (is(habit, "rare_raw_write")) {
+        static unsigned bursts;
+        if (++bursts % 16 == 0)
+            RAW(write, first, piece, sizeof piece);
     } else if (is(habit, "raw_write_elsewhere")) {
         RAW(write, second, piece, sizeof piece);
     } else if (is(habit, "syscall_function")) {

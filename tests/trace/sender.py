@@ -229,6 +229,14 @@ def paced():
     keep_pace(lambda: send_many(link, 16))
 
 
+def paced_and_shared():
+    link = connect()
+    if os.fork():
+        os.wait()
+    else:
+        keep_pace(lambda: send_many(link, 16))
+
+
 def paced_replies():
     link = connect()
     keep_pace(lambda: (link.send(b"request\1"), link.recv(1)))

@@ -94,6 +94,24 @@ def test_check_passes_where_the_shim_helps(check):
     assert conclusion["answer"] == "helped" and "writes per send" in conclusion["sentence"]
 
 
+def test_check_passes_where_the_kernel_holds_the_writes(bpf, writefold, run, start_ready, sender):
+    server = start_ready(writefold, *RUN, *sender("paced_and_shared"))
+    report = json.loads(run(writefold, "compare", "--check", "--json", "--duration", 1.2,
+                            "--rounds", 2, server.pid).stdout)
+    on, sentence = report["on"], report["conclusion"]["sentence"]
+    assert on["held_in_kernel_share"] > 0.5 and report["off"]["held_in_kernel_share"] < 0.05
+    assert on["writes_per_send"] == pytest.approx(1, abs=0.05) and on["writes_per_packet"] > 3
+    assert "fewer packets" in sentence and "saves no send calls" in sentence
+
+
+def test_the_counters_alone_show_a_gain_in_the_kernel(run, start_ready, sender, copy):
+    (copy / "writefold-trace").unlink(missing_ok=True)
+    server = start_ready(copy / "writefold", *RUN, *sender("paced_and_shared"))
+    text = run(copy / "writefold", "compare", "--check", "--duration", 1.2, "--rounds", 2,
+               server.pid).stdout
+    assert float(re.search(r"The shim helped: ([\d.]+) writes per batch", text)[1]) > 3
+
+
 def test_check_fails_where_there_is_nothing_to_merge(check):
     conclusion = check("paced_replies", status=3)
     assert conclusion["answer"] == "no_effect" and "whole reply" in conclusion["sentence"]

@@ -13,6 +13,7 @@ from tests.servers.harness import as_unprivileged, wait_until
 
 HABITS = Path(__file__).with_name("habits.py")
 DEFAULTS = "WRITEFOLD_MODE=auto"
+NO_OUTPUT_FLUSH = "WRITEFOLD_MODE=auto WRITEFOLD_OUTPUT_FLUSH=0"
 
 
 @pytest.fixture
@@ -51,13 +52,36 @@ def shim_counts(writefold, run, start_ready, program):
     return shim_counts
 
 
+def skip_without_io_uring(program, habit):
+    if "C:ring" in habit and subprocess.run([*map(str, program(habit))], input=b"").returncode:
+        pytest.skip("this kernel offers no io_uring")
+
+
+def predicted(verdict, settings):
+    return next(each for each in verdict["predictions"] if each["settings"] == settings)
+
+
 def chosen(verdict):
-    return next(each for each in verdict["predictions"] if each["settings"] == verdict["settings"])
+    return predicted(verdict, verdict["settings"])
+
+
+def assert_comes_true(prediction, counts):
+    """A batch of these small writes is one packet, wherever it is held."""
+    writes, held = counts["writes"], counts["held_writes"]
+    real = {
+        "merged_share": 1 - counts["sends"] / writes,
+        "held_in_kernel_share": counts["held_in_kernel"] / writes,
+        "packets_saved_share": (held - sum(counts["flushes"].values())) / writes,
+    }
+    assert {key: prediction[key] for key in real} == pytest.approx(real, abs=0.15)
 
 
 @pytest.mark.parametrize("habit, settings", [
     ("bursts", DEFAULTS),
     ("broadcast", DEFAULTS),
+    ("broadcast_with_eventfd", DEFAULTS),
+    ("with_tls_ulp", DEFAULTS),
+    ("sets_timeouts", DEFAULTS),
     ("pieces", DEFAULTS),
     ("head_and_large_body", DEFAULTS),
     ("C:syscall_function", DEFAULTS),
@@ -71,6 +95,50 @@ def test_a_promised_gain_comes_true(judge, shim_counts, habit, settings):
     counts = shim_counts(settings, habit)
     assert counts["held_writes"] > 0
     assert chosen(verdict)["merged_share"] == pytest.approx(1 - 1 / counts["ratio"], abs=0.15)
+    assert chosen(verdict)["held_in_kernel_share"] < 0.15
+    assert counts["held_in_kernel"] < 0.15 * counts["writes"]
+
+
+@pytest.mark.parametrize("habit, cause", [
+    ("logged_broadcast", "other output"),
+    ("shared_and_logged", "another process may write"),
+    ("blocks_faults", "blocks SIGSEGV"),
+    ("with_second_libc", "dlmopen"),
+    ("with_library", "its own system calls, in {library}."),
+    ("sends_through_library", "its own system calls, in {library}."),
+    ("workers_that_send_through_library", "its own system calls, in {library}."),
+    ("C:raw_write", "without libc"),
+    ("C:ring", "without libc"),
+])
+def test_what_the_kernel_would_hold_saves_packets_but_not_calls(
+        judge, shim_counts, program, build, habit, cause):
+    skip_without_io_uring(program, habit)
+    library = (build / "preload/libsender_plain.so").resolve()
+    verdict = judge(habit, library)["verdict"]
+    assert (verdict["answer"], verdict["settings"]) == ("helps", DEFAULTS), verdict
+    assert "saves packets but not calls" in verdict["sentence"]
+    assert cause.format(library=library) in verdict["sentence"]
+    assert ("--output-flush" in verdict["sentence"]) == (habit == "logged_broadcast")
+    prediction = chosen(verdict)
+    assert prediction["merged_share"] < 0.1 and prediction["packets_saved_share"] > 0.5
+    counts = shim_counts("WRITEFOLD_LOG=off", habit, library)
+    assert counts["held_in_kernel"] > 0
+    assert_comes_true(prediction, counts)
+
+
+@pytest.mark.parametrize("habit, answer", [
+    ("logged_broadcast", "helps"),
+    ("logged_chat", "unsafe"),
+])
+def test_the_gain_without_the_output_flush_is_named_but_not_chosen(
+        judge, shim_counts, habit, answer):
+    verdict = judge(habit)["verdict"]
+    assert verdict["answer"] == answer and "output-flush" not in (verdict["command"] or ""), verdict
+    assert "With --output-flush 0 it would save" in verdict["sentence"]
+    assert "a kill could then lose bytes" in verdict["sentence"]
+    assert predicted(verdict, NO_OUTPUT_FLUSH)["merged_share"] > 0.6
+    for settings in (DEFAULTS, NO_OUTPUT_FLUSH):
+        assert_comes_true(predicted(verdict, settings), shim_counts(settings, habit))
 
 
 @pytest.mark.parametrize("habit, answer, words", [
@@ -88,8 +156,7 @@ def test_a_promised_gain_comes_true(judge, shim_counts, habit, settings):
     ("filtered_workers", "unsafe", "seccomp filter"),
     ("idle_priority", "unsafe", "lower priority"),
     ("filtered", "unsafe", "seccomp filter"),
-    ("with_second_libc", "unsafe", "dlmopen"),
-    ("shared_and_logged", "unsafe", "another process may write"),
+    ("shared_unix_bursts", "unsafe", "another process may write"),
     ("pair_bursts", "too_few_calls", "socket pairs"),
 ])
 def test_where_none_is_promised_the_shim_merges_nothing(judge, shim_counts, habit, answer, words):
@@ -100,6 +167,7 @@ def test_where_none_is_promised_the_shim_merges_nothing(judge, shim_counts, habi
     assert words in verdict["sentence"]
     counts = shim_counts("WRITEFOLD_PROTOCOLS=all WRITEFOLD_LOG=off", *habit.split())
     assert counts["writes"] <= 1.1 * counts["sends"]
+    assert counts["held_in_kernel"] <= 0.1 * counts["writes"]
 
 
 @pytest.mark.parametrize("habit, answer, words", [
@@ -172,26 +240,15 @@ def test_merged_calls_save_packets_and_cpu(judge):
 
 
 @pytest.mark.parametrize("habit, answer, words", [
-    ("C:raw_write", "unsafe", "mixes libc's sends with its own system calls"),
+    ("C:rare_raw_write", "unsafe", "mixes libc's sends with its own system calls"),
     ("C:raw_close", "unsafe", "mixes libc's sends with its own system calls"),
-    ("C:ring", "unsafe", "mixes libc's sends with io_uring"),
     ("C:ring_alone", "bypasses_libc", "sends through io_uring"),
 ])
 def test_sends_that_pass_libc_by_are_found(judge, program, habit, answer, words):
-    if "ring" in habit and subprocess.run([*map(str, program(habit))], input=b"").returncode:
-        pytest.skip("this kernel offers no io_uring")
+    skip_without_io_uring(program, habit)
     verdict = judge(habit)["verdict"]
     assert (verdict["answer"], verdict["predictions"]) == (answer, [])
     assert words in verdict["sentence"]
-
-
-def test_a_library_that_sends_by_itself_is_found_whether_or_not_it_does(judge, build):
-    library = (build / "preload/libsender_plain.so").resolve()
-    for habit in ("sends_through_library", "workers_that_send_through_library"):
-        verdict = judge(habit, library)["verdict"]
-        assert verdict["answer"] == "unsafe" and "mixes libc's sends" in verdict["sentence"]
-    verdict = judge("with_library", library)["verdict"]
-    assert verdict["answer"] == "unsafe" and verdict["sentence"].endswith(f", in {library}.")
 
 
 def test_a_setgid_program_cannot_be_reached(as_root, trace, start_ready, program, copy):

@@ -8,13 +8,14 @@
 /* One state's habits, for each 1,000 writes. */
 struct habits {
     uint64_t sends;
-    uint64_t packets;
+    uint64_t packets; /* 0 without eBPF */
     uint64_t cpu_microseconds;
-    uint64_t hold; /* of each write, or 0 if they go direct */
+    uint64_t hold;           /* of each write, or 0 if they go direct */
+    uint64_t kernel_batches; /* if the kernel holds them */
 };
 
-static const struct habits plain = {1000, 1000, 10000, 0};
-static const struct habits merging = {100, 100, 3000, 100 * MICROSECOND};
+static const struct habits plain = {1000, 1000, 10000, 0, 0};
+static const struct habits merging = {100, 100, 3000, 100 * MICROSECOND, 0};
 static const uint64_t even[] = {10, 11, 9, 10, 11, 10, 10, 9};
 
 /* `loads` has the thousands of writes in each phase, in the order off, on, on, off and so forth. */
@@ -32,6 +33,11 @@ static struct conclusion compare(struct habits off, struct habits on, const uint
         shim.totals[TOTAL_SENDS] = sample.counts.calls.buckets[4] = habits.sends * loads[i];
         shim.totals[TOTAL_HELD_WRITES] = habits.hold ? 1000 * loads[i] : 0;
         shim.hold_buckets[hold_bucket(habits.hold)] = habits.hold ? habits.sends * loads[i] : 0;
+        if (habits.kernel_batches) {
+            shim.held_in_kernel = shim.totals[TOTAL_HELD_WRITES];
+            shim.hold_buckets[hold_bucket(habits.hold)] = habits.kernel_batches * loads[i];
+        }
+        sample.is_coarse = !habits.packets;
         sample.counts.packets.buckets[4] = habits.packets * loads[i];
         sample.counts.cpu.total_ns = habits.cpu_microseconds * MICROSECOND * loads[i];
         side_add_phase(&sides[is_on], &sample, &shim);
@@ -56,27 +62,50 @@ TEST(merging_helps)
 
 TEST(saving_packets_alone_or_cpu_alone_helps)
 {
-    assert_int_equal(under_even_load((struct habits){1000, 200, 10000, MICROSECOND}),
+    assert_int_equal(under_even_load((struct habits){1000, 200, 10000, MICROSECOND, 0}),
                      FINDING_HELPED);
-    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, MICROSECOND}),
+    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, MICROSECOND, 0}),
                      FINDING_HELPED);
+}
+
+TEST(holding_in_the_kernel_helps_by_its_packets)
+{
+    assert_string_equal(
+        compare(plain, (struct habits){1000, 100, 5000, MILLISECOND, 100}, even, LENGTH(even))
+            .sentence,
+        "The shim helped: 10.0 writes per batch, 10.0x fewer packets, 2.0x less CPU per write. "
+        "The kernel held most of them, which saves no send calls.");
+
+    struct habits nagle = {1000, 100, 5000, 0, 0}, held = {1000, 100, 5000, MICROSECOND, 100};
+    struct conclusion same = compare(nagle, held, even, LENGTH(even));
+    assert_int_equal(same.finding, FINDING_NO_EFFECT);
+    assert_non_null(strstr(same.sentence, "saved neither packets nor CPU"));
+}
+
+TEST(without_ebpf_the_batches_in_the_kernel_stand_for_packets)
+{
+    struct habits off = {1000, 0, 10000, 0, 0}, on = {1000, 0, 10000, MILLISECOND, 100};
+    assert_int_equal(compare(off, on, even, LENGTH(even)).finding, FINDING_HELPED);
+    on.kernel_batches = 1000;
+    assert_int_equal(compare(off, on, even, LENGTH(even)).finding, FINDING_HURT);
 }
 
 TEST(saving_calls_under_a_cork_is_no_help)
 {
-    struct habits corked = {1000, 330, 10000, 0}, merged = {330, 330, 9900, MICROSECOND};
+    struct habits corked = {1000, 330, 10000, 0, 0}, merged = {330, 330, 9900, MICROSECOND, 0};
     assert_int_equal(compare(corked, merged, even, LENGTH(even)).finding, FINDING_NO_EFFECT);
 }
 
 TEST(a_small_difference_is_no_effect)
 {
-    assert_int_equal(under_even_load((struct habits){990, 990, 10400, 0}), FINDING_NO_EFFECT);
+    assert_int_equal(under_even_load((struct habits){990, 990, 10400, 0, 0}), FINDING_NO_EFFECT);
 }
 
 TEST(more_cpu_or_a_wait_for_nothing_hurts)
 {
-    assert_int_equal(under_even_load((struct habits){950, 950, 13000, MICROSECOND}), FINDING_HURT);
-    assert_int_equal(under_even_load((struct habits){1000, 1000, 10000, 5 * MILLISECOND}),
+    assert_int_equal(under_even_load((struct habits){950, 950, 13000, MICROSECOND, 0}),
+                     FINDING_HURT);
+    assert_int_equal(under_even_load((struct habits){1000, 1000, 10000, 5 * MILLISECOND, 0}),
                      FINDING_HURT);
 }
 
@@ -99,9 +128,9 @@ TEST(a_change_that_follows_the_switch_counts_if_the_shim_did_anything)
 {
     assert_int_equal(COMPARE(plain, plain, 1, 50, 52, 1, 1, 49, 50, 1).finding,
                      FINDING_UNEVEN_LOAD);
-    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, 0}), FINDING_NO_EFFECT);
+    assert_int_equal(under_even_load((struct habits){1000, 1000, 8000, 0, 0}), FINDING_NO_EFFECT);
 
-    struct habits holding = {1000, 1000, 10000, MICROSECOND};
+    struct habits holding = {1000, 1000, 10000, MICROSECOND, 0};
     struct conclusion faster = COMPARE(plain, holding, 1, 50, 52, 1, 1, 49, 50, 1);
     assert_int_equal(faster.finding, FINDING_HELPED);
     assert_non_null(strstr(faster.sentence, "as many writes per second"));
@@ -118,6 +147,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(merging_helps),
         cmocka_unit_test(saving_packets_alone_or_cpu_alone_helps),
+        cmocka_unit_test(holding_in_the_kernel_helps_by_its_packets),
+        cmocka_unit_test(without_ebpf_the_batches_in_the_kernel_stand_for_packets),
         cmocka_unit_test(saving_calls_under_a_cork_is_no_help),
         cmocka_unit_test(a_small_difference_is_no_effect),
         cmocka_unit_test(more_cpu_or_a_wait_for_nothing_hurts),

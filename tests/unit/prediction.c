@@ -13,13 +13,15 @@
 static struct observer *observer;
 static struct sample sample;
 static uint64_t now;
-static uint8_t next_flags;
+static uint16_t next_flags, write_flags;
+static enum hindrance socket_hindrance, process_hindrance;
 
 static void inspect(void *context, uint32_t process, uint64_t address,
                     struct inspection *inspection)
 {
     (void)context, (void)process, (void)address;
     inspection->libc[0] = (struct code_range){IN_LIBC, IN_LIBC + 1};
+    inspection->hindrance = process_hindrance;
 }
 
 static void start(size_t most)
@@ -28,6 +30,8 @@ static void start(size_t most)
     observer = observer_new(most, inspect, NULL);
     sample = (struct sample){0};
     now = 1000 * SECOND;
+    write_flags = 0;
+    socket_hindrance = process_hindrance = HINDRANCE_NONE;
 }
 
 static void happen(enum event_kind kind, uint32_t thread, uint32_t socket)
@@ -46,7 +50,9 @@ static void happen(enum event_kind kind, uint32_t thread, uint32_t socket)
                                             .amount = 20,
                                             .segment_size = 1448,
                                             .kind = kind,
-                                            .flags = EVENT_HOLDABLE | next_flags});
+                                            .hindrance = is_write ? socket_hindrance : 0,
+                                            .flags = EVENT_HOLDABLE | EVENT_EXAMINED | write_flags |
+                                                     next_flags});
     next_flags = 0;
 }
 
@@ -148,6 +154,118 @@ TEST(lost_events_are_not_taken_for_a_long_wait)
     assert_in_range(percent(verdict()->predictions[0].merged_share), 95, 98);
 }
 
+/* Twenty passes over 50 sockets between two sleeps. `logger` is a thread that logs each, or 0. */
+static void broadcast_in_bursts(uint32_t logger, bool peers_talk)
+{
+    for (int burst = 0; burst < 100; burst++) {
+        for (uint32_t socket = 1; peers_talk && socket <= 50; socket++) {
+            happen(EVENT_READ, 1, socket);
+            happen(EVENT_WRITE, 1, socket);
+        }
+        happen(EVENT_TURN, 1, 0);
+        for (int pass = 0; pass < 20; pass++) {
+            broadcast(50, 1, MICROSECOND);
+            if (logger)
+                happen(EVENT_OUTPUT, logger, 0);
+        }
+        happen(EVENT_SLEEP, 1, 0);
+        now += MILLISECOND;
+    }
+}
+
+static void assert_held_in_kernel(const char *cause)
+{
+    assert_string_equal(verdict()->answer, "helps");
+    assert_int_equal(verdict()->best->plan, PLAN_DEFAULTS);
+    assert_in_range(percent(verdict()->best->merged_share), 0, 5);
+    assert_in_range(percent(verdict()->best->held_in_kernel_share), 85, 100);
+    assert_in_range(percent(verdict()->best->packets_saved_share), 85, 95);
+    /* From 1.6 to 2.2 times less. */
+    assert_in_range(percent(verdict()->best->cpu_saved_share), 37, 55);
+    assert_non_null(strstr(verdict()->sentence, cause));
+}
+
+TEST(a_shared_socket_or_raw_code_saves_packets_but_no_calls)
+{
+    start(10000);
+    socket_hindrance = HINDRANCE_SHARED;
+    broadcast_in_bursts(1, false);
+    assert_held_in_kernel("another process");
+    assert_int_equal(verdict()->prediction_count, PLAN_NO_OUTPUT_FLUSH);
+
+    start(10000);
+    process_hindrance = HINDRANCE_RAW_CODE;
+    broadcast_in_bursts(0, false);
+    assert_held_in_kernel("its own system calls");
+}
+
+TEST(a_demoted_socket_stays_direct_in_a_process_with_raw_code)
+{
+    start(10000);
+    process_hindrance = HINDRANCE_RAW_CODE;
+    socket_hindrance = HINDRANCE_ZEROCOPY;
+    broadcast_in_bursts(0, false);
+    assert_string_equal(verdict()->answer, "unsafe");
+    assert_non_null(strstr(verdict()->sentence, "SO_ZEROCOPY"));
+}
+
+TEST(the_kernel_saves_no_cpu_on_writes_that_it_kept_back_anyway)
+{
+    start(10000);
+    socket_hindrance = HINDRANCE_SHARED;
+    write_flags = EVENT_KEPT_BACK;
+    broadcast_in_bursts(0, false);
+    assert_true(verdict()->predictions[0].tally.held_in_kernel > 0);
+    assert_true(verdict()->predictions[0].cpu_saved_share <= 0);
+}
+
+TEST(the_output_of_any_thread_moves_batches_to_the_kernel)
+{
+    for (uint32_t logger = 1; logger <= 2; logger++) {
+        start(10000);
+        broadcast_in_bursts(logger, false);
+        assert_held_in_kernel("other output");
+        assert_in_range(percent(verdict()->predictions[PLAN_NO_OUTPUT_FLUSH].merged_share), 90, 95);
+        assert_non_null(strstr(verdict()->sentence, "With --output-flush 0 it would save"));
+    }
+}
+
+TEST(output_ends_the_batches_that_a_kill_could_discard)
+{
+    for (int peers_talk = 0; peers_talk <= 1; peers_talk++) {
+        start(10000);
+        write_flags = peers_talk ? 0 : EVENT_KILL_RESETS;
+        broadcast_in_bursts(1, peers_talk);
+        assert_string_equal(verdict()->answer, "unsafe");
+        assert_in_range(percent(verdict()->predictions[0].packets_saved_share), 0, 5);
+        assert_non_null(strstr(verdict()->sentence, "With --output-flush 0 it would save"));
+    }
+}
+
+static void mix_in_own_sends(int every)
+{
+    start(10000);
+    for (int burst = 1; burst <= 1000; burst++) {
+        for (int write = 0; write < 16; write++)
+            happen(EVENT_WRITE, 1, 1);
+        if (burst % every == 0) {
+            next_flags = EVENT_FROM_PROGRAM;
+            happen(EVENT_WRITE, 1, 1);
+        }
+        happen(EVENT_SLEEP, 1, 0);
+    }
+}
+
+TEST(own_sends_are_safe_only_if_probation_would_see_one)
+{
+    mix_in_own_sends(1);
+    assert_string_equal(verdict()->answer, "helps");
+    assert_int_equal(percent(verdict()->best->merged_share), 0);
+    mix_in_own_sends(100);
+    assert_string_equal(verdict()->answer, "unsafe");
+    assert_non_null(strstr(verdict()->sentence, "--mode cork"));
+}
+
 TEST(any_events_keep_the_counts_consistent)
 {
     /* So few that it starts afresh many times. */
@@ -155,27 +273,32 @@ TEST(any_events_keep_the_counts_consistent)
     srandom(1);
     for (int i = 0; i < 300000; i++) {
         now += (uint64_t)random() % (i % 1000 ? 2 * SEND : 30 * MILLISECOND);
-        observer_take(
-            observer,
-            &(struct event){.time = now,
-                            .address = IN_LIBC,
-                            .duration = random() % SEND,
-                            .queued = random() % SEND,
-                            .process = 1 + random() % 2,
-                            .thread = 1 + random() % 3,
-                            .socket = random() % (i % 500 ? 8 : 1000),
-                            .amount = random() % (i % 9 ? 100 : 100000),
-                            .path = random() % 3,
-                            .segment_size = random() % 1500,
-                            .kind = random() % 4 ? EVENT_WRITE : random() % (EVENT_STALL + 1),
-                            .flags = i % 50 ? EVENT_HOLDABLE : random(),
-                            .protocol = random() % PROTOCOL_COUNT,
-                            .hindrance = random() % 3 ? 0 : random() % HINDRANCE_COUNT});
+        /* A send of the program's own ends all queueing, so only the second half has any. */
+        uint16_t flags = i < 150000 ? ~EVENT_FROM_PROGRAM : ~0;
+        uint8_t kind = random() % 4 ? EVENT_WRITE : random() % (EVENT_STALL + 1);
+        if (i < 150000 && kind == EVENT_RING_WRITE)
+            continue;
+        observer_take(observer,
+                      &(struct event){.time = now,
+                                      .address = IN_LIBC,
+                                      .duration = random() % SEND,
+                                      .queued = random() % SEND,
+                                      .process = 1 + random() % 2,
+                                      .thread = 1 + random() % 3,
+                                      .socket = random() % (i % 500 ? 8 : 1000),
+                                      .amount = random() % (i % 9 ? 100 : 100000),
+                                      .path = random() % 3,
+                                      .segment_size = random() % 1500,
+                                      .kind = kind,
+                                      .flags = i % 50 ? EVENT_HOLDABLE : random() & flags,
+                                      .protocol = random() % PROTOCOL_COUNT,
+                                      .hindrance = random() % 3 ? 0 : random() % HINDRANCE_COUNT});
     }
     const struct forecast *forecast = observer_forecast(observer);
     for (unsigned plan = 0; plan < PLANS; plan++) {
         const struct tally *tally = &forecast->tallies[plan][PROTOCOL_TCP];
         assert_in_range(tally->sends, 1, tally->writes - 1);
+        assert_in_range(tally->joining_sends, 1, smaller(tally->sends, tally->joined_packets) - 1);
         assert_int_equal(tally->writes, forecast->tallies[0][PROTOCOL_TCP].writes);
     }
 }
@@ -189,6 +312,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_sleep_parts_the_writes_of_two_threads),
         cmocka_unit_test(short_connections_learn_from_each_other),
         cmocka_unit_test(lost_events_are_not_taken_for_a_long_wait),
+        cmocka_unit_test(a_shared_socket_or_raw_code_saves_packets_but_no_calls),
+        cmocka_unit_test(a_demoted_socket_stays_direct_in_a_process_with_raw_code),
+        cmocka_unit_test(the_kernel_saves_no_cpu_on_writes_that_it_kept_back_anyway),
+        cmocka_unit_test(the_output_of_any_thread_moves_batches_to_the_kernel),
+        cmocka_unit_test(output_ends_the_batches_that_a_kill_could_discard),
+        cmocka_unit_test(own_sends_are_safe_only_if_probation_would_see_one),
         cmocka_unit_test(any_events_keep_the_counts_consistent),
     };
     return RUN_TESTS(tests, argc, argv);
