@@ -6,6 +6,9 @@
 #include "ebpf/bpf/outputs.h"
 #include "ebpf/bpf/stream.h"
 
+#include <asm-generic/socket.h>
+#include <linux/tcp.h>
+
 /* Looking for a hindrance is slow, so a thread that has had none looks only now and then. */
 #define FIRST_CALLS_EXAMINED 64
 #define EXAMINED_EVERY 31
@@ -199,6 +202,29 @@ static __always_inline bool gives_an_event(long number)
            number == __NR_ioctl || number == __NR_epoll_ctl || number == __NR_sched_yield;
 }
 
+/* Those that shim/socket/demoting_options.c calls harmless. */
+static __always_inline bool sets_harmless_option(struct pt_regs___kernel *saved)
+{
+    const uint64_t of_socket = 1ULL << SO_SNDTIMEO_OLD | 1ULL << SO_RCVTIMEO_OLD |
+                               1ULL << SO_RCVBUF | 1ULL << SO_RCVLOWAT | 1ULL << SO_KEEPALIVE |
+                               1ULL << SO_OOBINLINE | 1ULL << SO_REUSEADDR | 1ULL << SO_REUSEPORT |
+                               1ULL << SO_BUSY_POLL | 1ULL << SO_TIMESTAMP_OLD;
+    const uint64_t of_tcp = 1ULL << TCP_KEEPIDLE | 1ULL << TCP_KEEPINTVL | 1ULL << TCP_KEEPCNT |
+                            1ULL << TCP_USER_TIMEOUT | 1ULL << TCP_QUICKACK |
+                            1ULL << TCP_WINDOW_CLAMP;
+    uint32_t level = SYSCALL_ARGUMENT_2(saved), name = SYSCALL_ARGUMENT_3(saved);
+    uint64_t harmless = level == SOL_SOCKET ? of_socket : level == IP_PROTOCOL_TCP ? of_tcp : 0;
+    return name < 64 && (harmless >> name & 1);
+}
+
+static __always_inline bool flushes_first(struct pt_regs___kernel *saved, long number)
+{
+    uint32_t request = SYSCALL_ARGUMENT_2(saved), option = SYSCALL_ARGUMENT_3(saved);
+    if (number == __NR_ioctl)
+        return request == IOCTL_QUEUED_BYTES || request == IOCTL_UNSENT_BYTES;
+    return number == __NR_getsockopt ? option == TCP_INFO : !sets_harmless_option(saved);
+}
+
 /* For those calls, as they return. */
 static __always_inline void emit_call(struct task_struct *task, struct traced_thread *thread,
                                       struct pt_regs___kernel *saved, long result)
@@ -213,12 +239,10 @@ static __always_inline void emit_call(struct task_struct *task, struct traced_th
         emit_wait(task, thread, true);
         return;
     }
-    uint32_t fd = SYSCALL_ARGUMENT_1(saved), request = SYSCALL_ARGUMENT_2(saved);
+    uint32_t fd = SYSCALL_ARGUMENT_1(saved);
     if (is_a_read(number))
         kind = result > 0 ? EVENT_READ : EVENT_EMPTY_READ;
-    else if (number == __NR_getsockopt ? (uint32_t)SYSCALL_ARGUMENT_3(saved) != OPTION_TCP_INFO
-                                       : number == __NR_ioctl && request != IOCTL_QUEUED_BYTES &&
-                                             request != IOCTL_UNSENT_BYTES)
+    else if (!flushes_first(saved, number))
         return;
     uint32_t socket = socket_at(task, fd);
     struct event *event = socket ? begin_event(task, thread, kind, socket) : NULL;

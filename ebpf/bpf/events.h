@@ -42,20 +42,21 @@ enum event_kind {
     X(RAW_CODE, "it has code that sends by its own system calls") \
     X(UNSEEN_SENDS, "it also sends on those sockets without libc")
 
-#define HOLDING_HINDRANCES(X)                                                           \
-    X(PAIR, "they are on socket pairs")                                                 \
-    X(STANDARD, "the socket is its standard input, output or error")                    \
-    X(STDIO, "it uses the socket through stdio")                                        \
-    X(ZEROCOPY, "SO_ZEROCOPY is set")                                                   \
-    X(TIMESTAMPING, "SO_TIMESTAMPING is set")                                           \
-    X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set")                                        \
-    X(ULP, "the kernel encrypts or frames them, as TCP_ULP asks")                       \
-    X(TXTIME, "SO_TXTIME is set")                                                       \
-    X(UDP_SEGMENT, "UDP_SEGMENT is set")                                                \
-    X(UDP_CORK, "it corks its datagrams")                                               \
-    X(SCHEDULING, "the thread is real-time, or has a lower priority than the main one") \
-    X(SECCOMP, "it has installed a seccomp filter")                                     \
-    /* The loader alone finds the rest. */                                              \
+#define HOLDING_HINDRANCES(X)                                                              \
+    X(PAIR, "they are on socket pairs")                                                    \
+    X(STANDARD, "the socket is its standard input, output or error")                       \
+    X(STDIO, "it uses the socket through stdio")                                           \
+    X(ZEROCOPY, "SO_ZEROCOPY is set")                                                      \
+    X(TIMESTAMPING, "SO_TIMESTAMPING is set")                                              \
+    X(NOTSENT_LOWAT, "TCP_NOTSENT_LOWAT is set")                                           \
+    X(ULP, "the kernel encrypts or frames them, as TCP_ULP asks")                          \
+    X(TXTIME, "SO_TXTIME is set")                                                          \
+    X(UDP_SEGMENT, "UDP_SEGMENT is set")                                                   \
+    X(UDP_CORK, "it corks its datagrams")                                                  \
+    X(SCHEDULING, "the thread is real-time, or has a lower priority than the main one")    \
+    X(SECCOMP, "it has installed a seccomp filter")                                        \
+    /* The loader alone finds the rest. */                                                 \
+    X(TASK_LIMIT, "its limit on tasks (ulimit -u, TasksMax=) leaves no room for a writer") \
     X(PRIVILEGED, "it is setuid, setgid or has file capabilities")
 
 #define HINDRANCES(X) QUEUE_HINDRANCES(X) HOLDING_HINDRANCES(X)

@@ -258,7 +258,6 @@ struct user_message {
 #define IP_PROTOCOL_UDP 17
 #define TCP_NAGLE_OFF 1
 #define TCP_NAGLE_CORK 2
-#define OPTION_TCP_INFO 11
 #define SEND_DONTWAIT 0x40
 #define SEND_NOSIGNAL 0x4000
 #define SEND_MORE 0x8000

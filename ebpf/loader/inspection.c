@@ -6,6 +6,7 @@
 #include "common/machine_code.h"
 #include "common/numbers.h"
 #include "ebpf/loader/mappings.h"
+#include "ebpf/loader/task_limit.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -167,6 +168,8 @@ void inspect_process(pid_t pid, uint64_t address, struct searched_code *searched
         inspection->hindrance = HINDRANCE_PRIVILEGED;
     else if (has_own_filter(&process, walk.has_libseccomp))
         inspection->hindrance = HINDRANCE_SECCOMP;
+    else if (task_limit_is_tight(&process))
+        inspection->hindrance = HINDRANCE_TASK_LIMIT;
     else if (walk.libc_copies > 1)
         inspection->hindrance = HINDRANCE_SECOND_LIBC;
 }

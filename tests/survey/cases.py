@@ -49,6 +49,8 @@ CASES = (
     _case("node-ws-light", "Node `ws`", versions.node_ws, bench_servers.NODE_WS,
           "20 bytes to each of 50 clients, every 20 ms", Fanout("ws", 50, rate=50), "message",
           LIGHT, is_paced=True),
+    _case("node-cluster", "Node `ws`", versions.node_ws, bench_servers.NODE_CLUSTER,
+          "a cluster worker logs each broadcast to 200 clients", Fanout("ws", 200), "message"),
     _case("socket-io", "socket.io", versions.socket_io, bench_servers.SOCKET_IO,
           BROADCAST, Fanout("socket.io", 200, size=10), "message", replace(BUSY, warmup=2)),
     _case("bun-ws", "Bun", versions.bun, servers.BUN_BROADCAST,

@@ -3,6 +3,7 @@
 import ctypes
 import fcntl
 import os
+import resource
 import select
 import signal
 import socket
@@ -267,6 +268,11 @@ def on_standard_error():
 
 def idle_priority():
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    bursts()
+
+
+def few_tasks():
+    resource.setrlimit(resource.RLIMIT_NPROC, (50, 50))
     bursts()
 
 

@@ -155,6 +155,7 @@ def test_the_gain_without_the_output_flush_is_named_but_not_chosen(
     ("asks_for_the_queue", "batches_already", "nothing to merge"),
     ("filtered_workers", "unsafe", "seccomp filter"),
     ("idle_priority", "unsafe", "lower priority"),
+    ("few_tasks", "unsafe", "limit on tasks"),
     ("filtered", "unsafe", "seccomp filter"),
     ("shared_unix_bursts", "unsafe", "another process may write"),
     ("pair_bursts", "too_few_calls", "socket pairs"),
