@@ -58,16 +58,20 @@ static uint64_t call_part_of(uint64_t send_cost)
     return send_cost * CALL_PERCENT / 100;
 }
 
-static void set_exposed(struct replay_socket *socket, bool is_exposed)
+static void expose(struct replay_process *process, struct replay_socket *socket)
 {
-    struct replay_process *process = socket->holder->process;
     struct exposed *list =
         socket->protocol == PROTOCOL_TCP ? &process->exposed_tcp : &process->exposed_others;
-    if (is_exposed && !socket->is_exposed)
+    if (!socket->is_exposed)
         LIST_INSERT_HEAD(list, socket, exposure);
-    else if (!is_exposed && socket->is_exposed)
+    socket->is_exposed = true;
+}
+
+static void end_exposure(struct replay_socket *socket)
+{
+    if (socket->is_exposed)
         LIST_REMOVE(socket, exposure);
-    socket->is_exposed = is_exposed;
+    socket->is_exposed = false;
 }
 
 static void end_batch(const struct replay *replay, struct replay_thread *thread,
@@ -80,7 +84,7 @@ static void end_batch(const struct replay *replay, struct replay_thread *thread,
     policy_note_flush(&socket->history, &thread->budget, &flush);
     TAILQ_REMOVE(list_of(thread, socket), socket, place);
     thread->batches--;
-    set_exposed(socket, false);
+    end_exposure(socket);
     thread->datagram_batches -= socket->protocol == PROTOCOL_UDP;
     thread->ahead -= takes_along ? 0 : (int64_t)thread->process->send_cost;
     socket->holder = NULL;
@@ -147,56 +151,62 @@ static void go_idle(const struct replay *replay, struct replay_thread *thread)
     thread->ahead = 0;
 }
 
-/* A kill discards what the kernel holds, if it resets the connection. */
-static bool fears_reset(const struct replay_socket *socket, bool is_reply, uint64_t traced_at)
+static bool is_recent(uint64_t time, uint64_t traced_at)
 {
-    return socket->kill_resets ||
-           (!is_reply && socket->read_at && traced_at < socket->read_at + POLICY_RECENT_INPUT);
+    return time && traced_at < time + POLICY_RECENT_INPUT;
 }
 
-static void move_to_kernel(struct replay *replay, struct replay_socket *socket)
+/* A kill that resets the connection discards what the kernel holds. */
+static bool kill_would_reset(struct replay_socket *socket, uint64_t traced_at)
 {
-    uint64_t cost = call_part_of(socket->holder->process->send_cost);
-    replay->tallies[PROTOCOL_TCP].spent_ns += cost;
-    socket->holder->ahead -= (int64_t)cost;
-    socket->batch.is_in_kernel = true;
+    if (is_recent(socket->disturbed_at, traced_at))
+        return true;
+    bool would_reset =
+        socket->kill_resets || (!socket->batch.has_reply && is_recent(socket->read_at, traced_at));
+    socket->disturbed_at = would_reset ? traced_at : 0;
+    return would_reset;
 }
 
-static void hand_to_kernel(struct replay *replay, struct replay_socket *socket, uint64_t traced_at)
+/* As in shim/socket/barrier.c, the batch leaves or continues in the kernel. */
+static void secure(struct replay *replay, struct replay_socket *socket, uint64_t traced_at)
 {
-    set_exposed(socket, false);
-    pass_time(replay, socket->holder, traced_at);
+    end_exposure(socket);
+    if (socket->holder)
+        pass_time(replay, socket->holder, traced_at);
     if (!socket->holder)
         return;
-    if (socket->protocol != PROTOCOL_TCP || fears_reset(socket, socket->batch.has_reply, traced_at))
+    if (socket->protocol != PROTOCOL_TCP || !policy_expects_more(&socket->history, socket->batch) ||
+        kill_would_reset(socket, traced_at)) {
         flush(replay, socket);
-    else if (socket->batch.is_in_kernel)
-        return;
-    else if (policy_expects_more(&socket->history, socket->batch))
-        move_to_kernel(replay, socket);
-    else
-        flush(replay, socket);
+    } else if (!socket->batch.is_in_kernel) {
+        uint64_t cost = call_part_of(socket->holder->process->send_cost);
+        replay->tallies[PROTOCOL_TCP].spent_ns += cost;
+        socket->holder->ahead -= (int64_t)cost;
+        socket->batch.is_in_kernel = true;
+    }
 }
 
-static void play_output(struct replay *replay, struct replay_process *process, uint64_t traced_at,
+/* A write on another protocol is output only for TCP, if that protocol is switched on. */
+static void play_output(struct replay *replay, struct replay_thread *thread, uint64_t traced_at,
                         bool is_only_for_tcp)
 {
+    struct replay_process *process = thread->process;
     if (!replay->settings.number[SETTING_OUTPUT_FLUSH])
         return;
-    process->outputs_for_tcp++;
-    process->outputs += !is_only_for_tcp;
+    thread->outputs_for_tcp++;
+    thread->outputs += !is_only_for_tcp;
     while (!LIST_EMPTY(&process->exposed_tcp))
-        hand_to_kernel(replay, LIST_FIRST(&process->exposed_tcp), traced_at);
+        secure(replay, LIST_FIRST(&process->exposed_tcp), traced_at);
     while (!is_only_for_tcp && !LIST_EMPTY(&process->exposed_others))
-        hand_to_kernel(replay, LIST_FIRST(&process->exposed_others), traced_at);
+        secure(replay, LIST_FIRST(&process->exposed_others), traced_at);
 }
 
-static uint32_t barriers_of(const struct replay_process *process,
-                            const struct replay_socket *socket, bool is_reply, uint64_t traced_at)
+static uint32_t barriers_of(const struct replay_thread *thread, const struct replay_socket *socket,
+                            uint64_t traced_at)
 {
     if (socket->protocol != PROTOCOL_TCP)
-        return process->outputs;
-    return fears_reset(socket, is_reply, traced_at) ? process->outputs_for_tcp : 0;
+        return thread->outputs;
+    return is_recent(socket->disturbed_at, traced_at) ? thread->outputs_for_tcp : 0;
 }
 
 /* For a write or an epoll call that it would hold: whether the process has a writer by then. */
@@ -307,8 +317,9 @@ static void hold(struct replay *replay, struct replay_thread *thread, struct rep
     socket->batch.bytes += event->amount;
     socket->batch.writes++;
     socket->batch.ends_with_more = write->has_more;
-    set_exposed(socket, !socket->batch.is_in_kernel ||
-                            fears_reset(socket, socket->batch.has_reply, event->time));
+    /* A peer that is being answered may send again by the next output. */
+    if (begins_batch || policy_is_reply(write))
+        expose(thread->process, socket);
     budget_note_held(&thread->budget);
     thread->ahead += (int64_t)spared - COPY_COST;
     thread->aftermath = spared / SEND_AFTERMATH;
@@ -371,6 +382,7 @@ static struct policy_write describe(const struct replay *replay, struct replay_t
         .is_datagram = event->protocol == PROTOCOL_UDP,
         .has_more = event->flags & EVENT_HAS_MORE,
         .after_read = after_read,
+        .barriers = barriers_of(thread, socket, event->time),
         .shuns_queue = event->hindrance != HINDRANCE_NONE,
         .reply = socket->reply_turn == thread->turn,
         .times = times_of(replay, thread),
@@ -437,7 +449,7 @@ static void play_write(struct replay *replay, struct replay_thread *thread,
     if (event.protocol == PROTOCOL_UDP && mode_for(mode_of(replay), true) != mode_of(replay))
         return;
     if (event.protocol != PROTOCOL_TCP)
-        play_output(replay, thread->process, event.time - event.duration, true);
+        play_output(replay, thread, event.time - event.duration, true);
     if (!socket->history.has_written)
         socket->history.lone_runs = thread->process->inherited_lone_runs[event.protocol];
     if (!socket->holder)
@@ -448,7 +460,6 @@ static void play_write(struct replay *replay, struct replay_thread *thread,
 
     replay->tallies[event.protocol].writes++;
     struct policy_write write = describe(replay, thread, socket, &event);
-    write.barriers = barriers_of(thread->process, socket, write.reply, event.time);
     enum direct_reason reason = decide(replay, thread, socket, &event, &write);
     if (reason == REASON_COUNT)
         hold(replay, thread, socket, &event, &write);
@@ -460,8 +471,6 @@ static void play_read(struct replay_socket *socket, const struct event *event)
 {
     socket->was_read = true;
     socket->read_at = event->time;
-    if (socket->holder && !socket->batch.has_reply)
-        set_exposed(socket, true);
 }
 
 /* How many calls the shim would no longer make, now that it knows of this one. */
@@ -530,7 +539,7 @@ void replay_event(struct replay *replay, struct replay_thread *thread, struct re
     else if (event->kind == EVENT_SLEEP)
         go_idle(replay, thread);
     else if (event->kind == EVENT_OUTPUT)
-        play_output(replay, thread->process, event->time, false);
+        play_output(replay, thread, event->time, false);
     else if (socket && event->kind == EVENT_WRITE)
         play_write(replay, thread, socket, *event);
     else if (socket && event->kind == EVENT_READ)

@@ -31,8 +31,6 @@ struct replay {
 struct replay_process {
     /* The batches that other output would move to the kernel, or end. */
     LIST_HEAD(exposed, replay_socket) exposed_tcp, exposed_others;
-    uint32_t outputs;
-    uint32_t outputs_for_tcp; /* also counts the writes on the other protocols */
     struct missed_savings missed;
     uint64_t send_cost;
     bool has_writer;
@@ -54,6 +52,8 @@ struct replay_thread {
     struct budget budget;
     uint32_t window_id;
     uint32_t turn;
+    uint32_t outputs;
+    uint32_t outputs_for_tcp; /* also counts its writes on the other protocols */
     uint32_t missed_epoll_calls;
     bool undoes_epoll_changes;
     uint64_t traced_at; /* its last event */
@@ -69,7 +69,9 @@ struct replay_socket {
     struct policy_batch batch;
     struct history history;
     uint64_t held_since;
-    uint64_t read_at; /* as traced */
+    /* These two are times of the trace, or 0. */
+    uint64_t read_at;
+    uint64_t disturbed_at; /* when other output found that a kill would reset it */
     uint32_t messages;
     uint32_t reply_turn;
     uint16_t datagrams;
