@@ -106,7 +106,6 @@ def test_a_promised_gain_comes_true(judge, shim_counts, habit, settings):
     ("with_second_libc", "dlmopen"),
     ("with_library", "its own system calls, in {library}."),
     ("sends_through_library", "its own system calls, in {library}."),
-    ("workers_that_send_through_library", "its own system calls, in {library}."),
     ("C:raw_write", "without libc"),
     ("C:ring", "without libc"),
 ])
@@ -250,6 +249,14 @@ def test_sends_that_pass_libc_by_are_found(judge, program, habit, answer, words)
     verdict = judge(habit)["verdict"]
     assert (verdict["answer"], verdict["predictions"]) == (answer, [])
     assert words in verdict["sentence"]
+
+
+def test_a_brief_worker_is_judged_by_the_code_of_its_parent(judge, build):
+    library = (build / "preload/libsender_plain.so").resolve()
+    verdict = judge("workers_that_send_through_library", library)["verdict"]
+    prediction = verdict["predictions"][1]
+    assert verdict["answer"] != "unsafe" and "could not be checked" not in verdict["sentence"]
+    assert prediction["merged_share"] < 0.1 and prediction["held_in_kernel_share"] > 0.5
 
 
 def test_a_setgid_program_cannot_be_reached(as_root, trace, start_ready, program, copy):
