@@ -10,7 +10,7 @@
 /* Of a datagram's cost, this part goes if it shares a message. Loopback still delivers each one. */
 #define DATAGRAM_SAVING 3
 /* Of a send's cost, so many percent stay if the kernel holds its bytes. The packet is the rest. */
-#define CALL_PERCENT 35
+#define CALL_PERCENT 40
 /* After its traced duration, a send takes this fraction more: to return, and to refill caches. */
 #define SEND_AFTERMATH 4
 /* The tracer's own start slows the program, before a thread has had time to save up. Debt from this
