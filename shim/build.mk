@@ -26,7 +26,7 @@ all: $(BUILD)/libwritefold.so
 # First of all, so that on another architecture this is the only error.
 $(BUILD)/pic/platform.i: shim/sys/platform.h
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -E -include $< -x c /dev/null -o $@
+	$(CC) $(CPPFLAGS) $(CFLAGS) -E $< -o $@
 
 $(BUILD)/pic/%.o: %.c | $(BUILD)/pic/platform.i
 	@mkdir -p $(@D)

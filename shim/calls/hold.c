@@ -38,6 +38,8 @@ static void show_to_policy(struct outgoing *write, struct policy_write *seen)
     struct shard *shard = own_shard();
     uint64_t now = clock_now();
     bool after_read = PEEK(socket->was_read);
+    if (after_read && socket->batch.was_secured && socket->batch.has_reply)
+        check_note_interruption(socket);
     if (after_read)
         socket_begin_reply(socket);
     else if (socket_is_shared(socket))
@@ -108,6 +110,10 @@ static bool is_to_be_held(struct outgoing *write, const struct policy_write *see
         return refuse(write, REASON_SCHEDULING);
     if (!check_may_hold(socket))
         return refuse(write, why_not_allowed(socket));
+    /* Raw code may close the socket or end the process, with no flush before that. */
+    if (UNLIKELY(trust_is_revoked()) && !socket_holds(socket) && socket_is_tcp(socket) &&
+        check_reset_is_likely(socket, seen->reply))
+        return refuse(write, REASON_DEMOTED);
     return !write->envelope || datagram_is_admitted(write) || refuse(write, REASON_EXCLUDED);
 }
 
@@ -120,7 +126,10 @@ static bool may_queue(struct outgoing *write)
         !socket_is_tcp(socket) || socket_is_shared(socket) || trust_compare_counts(socket);
     write->revokes_trust |= !was_revoked && trust_is_revoked();
     return trust_allows_process() && counts_agree && !socket_is_shared(socket) &&
-           crash_allows_queue() && signals_faults_are_taken();
+           crash_allows_queue() &&
+           /* A thread that blocks them is not asked again at each write of its batch. */
+           (socket_batch_state(socket) == BATCH_CORKED ? this_thread.takes_faults
+                                                       : signals_faults_are_taken());
 }
 
 /* Whoever forbids holding flushes the lists, and may have done so just before this batch was on
@@ -128,7 +137,7 @@ static bool may_queue(struct outgoing *write)
 static bool is_still_allowed(bool is_corked)
 {
     return !atomic_load(&holdings.bans) && crash_is_guarded() &&
-           (is_corked || trust_allows_process());
+           (is_corked || (trust_allows_process() && crash_allows_queue()));
 }
 
 /* No hook sees an io_uring or raw code close a socket. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "socket/table.h"
+#include "sys/copy.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -17,10 +18,18 @@ static inline bool message_size(const struct iovec *parts, size_t count, size_t 
     if (count > MESSAGE_MOST_PARTS || (count && !parts))
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (__builtin_add_overflow(*size, parts[i].iov_len, size) || (ssize_t)*size < 0)
+        struct iovec part;
+        if (!copy_from_program(&part, parts + i, sizeof part) ||
+            __builtin_add_overflow(*size, part.iov_len, size) || (ssize_t)*size < 0)
             return false;
     }
     return true;
+}
+
+static inline bool message_is_readable(const struct msghdr *message)
+{
+    struct msghdr copy;
+    return message && copy_from_program(&copy, message, sizeof copy);
 }
 
 /* Whether a read into `parts` asked for any byte; for after the kernel has accepted them. */

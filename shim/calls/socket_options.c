@@ -75,6 +75,8 @@ int socket_options_after_set(struct option *option, const void *value, int resul
     socket_forget_paths(socket);
     if (is(option, SOL_SOCKET, SO_SNDBUF) || is(option, SOL_SOCKET, SO_SNDBUFFORCE))
         socket_set_room(socket, 0);
+    if (is(option, SOL_SOCKET, SO_LINGER))
+        socket_set_trait(socket, TRAIT_CLOSES_GENTLY, false);
     if (!result && is(option, IPPROTO_TCP, TCP_CORK))
         socket_set_trait(socket, TRAIT_PROGRAM_CORKS, is_on(value));
     if (!result && is(option, IPPROTO_TCP, TCP_NODELAY)) {

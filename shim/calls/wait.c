@@ -140,8 +140,9 @@ bool wait_knows_of_room(int fd)
     if (!thread_enter())
         return false;
     lock_take(&socket->lock);
-    /* The room is 0 for a remainder, and under a cork. */
+    /* The room is 0 for a remainder. Other writers may have used that of a corked socket. */
     bool has_room = socket->fd == fd && socket_holds(socket) &&
+                    socket_batch_state(socket) != BATCH_CORKED &&
                     PEEK(socket->permission) == SOCKET_ALLOWED &&
                     socket->room >= queue_length(&socket->queue) + ROOM_FOR_POLL;
     socket_leave(socket);

@@ -117,11 +117,8 @@ before_dlsym(void *library, const char *name, long unused, void *caller)
         POKE(next, libcs(RTLD_NEXT, "dlsym"));
     }
     if (library != RTLD_DEFAULT && library != RTLD_NEXT && !IS_IN_SHIM(caller) &&
-        deep_binding_must_hook(name)) {
-        void *found = PEEK(next)(library, name);
-        if (found && found != PEEK(next)(RTLD_DEFAULT, name))
-            note_bypass_by(caller);
-    }
+        deep_binding_must_hook(name) && deep_binding_is_of_libc(PEEK(next)(library, name)))
+        note_bypass_by(caller);
     return (void *)PEEK(next);
 }
 

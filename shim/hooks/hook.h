@@ -78,9 +78,19 @@
 /* glibc came to aarch64 after the changes before 2.17. */
 #if defined(__x86_64__)
 #define FIRST_VERSION "GLIBC_2.2.5"
-#define TWO_EARLY_VERSIONS(new, ...) TWO_VERSIONS(FIRST_VERSION, new, __VA_ARGS__)
 #else
 #define FIRST_VERSION "GLIBC_2.17"
+#endif
+#if defined(__x86_64__) && defined(__GLIBC__)
+/* As in glibc, a reference with no version gets the old behaviour. */
+#define TWO_EARLY_VERSIONS(new, type, name, body, ...)                    \
+    TWO_VERSIONS(FIRST_VERSION, new, type, name, body, __VA_ARGS__)       \
+    VERSIONED_ONLY(type, plain_##name, #name "@UNVERSIONED", __VA_ARGS__) \
+    {                                                                     \
+        __typeof__(&hook_old_##name) real = REAL(old_##name);             \
+        body;                                                             \
+    }
+#else
 #define TWO_EARLY_VERSIONS(new, ...) UNVERSIONED(__VA_ARGS__)
 #endif
 

@@ -19,8 +19,7 @@
     __asm__(ASSEMBLY_HOOK(#other) JUMP_AFTER(before_##name) ASSEMBLY_END(#other))
 #define JUMPING_HOOK(name) JUMPING_ALIAS(name, name)
 
-/* One that does `action`, which may use the first argument as `first`. */
-#define JUMPING_HOOK_AFTER(action, name)          \
+#define BEFORE_JUMP(action, name)                 \
     REAL_SYMBOL(real_##name, #name);              \
     FOR_ASSEMBLY void *before_##name(long first); \
     void *before_##name(long first)               \
@@ -28,5 +27,18 @@
         (void)first;                              \
         action;                                   \
         return real_address(&real_##name);        \
-    }                                             \
-    JUMPING_HOOK(name)
+    }
+
+/* One that does `action`, which may use the first argument as `first`. */
+#define JUMPING_HOOK_AFTER(action, name) BEFORE_JUMP(action, name) JUMPING_HOOK(name)
+
+/* For a name such as `link` or `err`, which a library may well use for something of its own. Only
+ * a reference to glibc's version of the name finds the hook. */
+#ifdef __GLIBC__
+#define COMMON_WORD_HOOK_AFTER(action, name)                       \
+    BEFORE_JUMP(action, name)                                      \
+    __asm__(ASSEMBLY_HOOK("hook_" #name) JUMP_AFTER(before_##name) \
+                ASSEMBLY_END("hook_" #name) ".symver hook_" #name ", " #name "@" FIRST_VERSION)
+#else
+#define COMMON_WORD_HOOK_AFTER JUMPING_HOOK_AFTER
+#endif

@@ -12,6 +12,7 @@ RAW_HOOK(SYS_fsync, output)
 }
 
 #define LIBC_OUTPUT(name) JUMPING_HOOK_AFTER(barrier_before_output(), name)
+#define COMMON_WORD(name) COMMON_WORD_HOOK_AFTER(barrier_before_output(), name)
 /* Those that are a system call too, on both architectures or on x86-64 alone. */
 #define OUTPUT(name)   \
     LIBC_OUTPUT(name); \
@@ -34,19 +35,22 @@ OUTPUT(copy_file_range);
 LIBC_OUTPUT(fsync);
 OUTPUT(fdatasync);
 OUTPUT(msync);
-OUTPUT(sync);
+COMMON_WORD(sync);
+ALSO_SERVES(output, SYS_sync);
 OUTPUT(syncfs);
 OUTPUT(sync_file_range);
 
 /* Changes to a directory. */
-LEGACY_OUTPUT(rename);
+COMMON_WORD(rename);
+REGISTER(output, LEGACY(rename), system_rename);
 OUTPUT(renameat);
 ALSO_SERVES(output, SYS_renameat2);
 LEGACY_OUTPUT(unlink);
 OUTPUT(unlinkat);
-LIBC_OUTPUT(remove);
+COMMON_WORD(remove);
 LEGACY_OUTPUT(rmdir);
-LEGACY_OUTPUT(link);
+COMMON_WORD(link);
+REGISTER(output, LEGACY(link), system_link);
 OUTPUT(linkat);
 LEGACY_OUTPUT(symlink);
 OUTPUT(symlinkat);
@@ -57,7 +61,8 @@ LIBC_OUTPUT(mkfifo);
 LIBC_OUTPUT(mkfifoat);
 
 /* Changes to a file's size or attributes. */
-OUTPUT(truncate);
+COMMON_WORD(truncate);
+ALSO_SERVES(output, SYS_truncate);
 JUMPING_ALIAS(truncate, truncate64);
 OUTPUT(ftruncate);
 JUMPING_ALIAS(ftruncate, ftruncate64);
@@ -90,7 +95,7 @@ OUTPUT(semtimedop);
 OUTPUT(msgsnd);
 LIBC_OUTPUT(mq_send);
 OUTPUT(mq_timedsend);
-LIBC_OUTPUT(syslog);
+COMMON_WORD(syslog);
 LIBC_OUTPUT(vsyslog);
 
 #ifdef __GLIBC__

@@ -5,6 +5,7 @@
 #include "socket/table.h"
 #include "writer/writer.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 
@@ -46,13 +47,54 @@ GLIBC_ALIAS(fwrite, _IO_fwrite);
 GLIBC_ALIAS(fputs, _IO_fputs);
 GLIBC_ALIAS(puts, _IO_puts);
 
-/* How much these print is not known beforehand, so any call may fill the buffer. */
+REAL_SYMBOL(real_vsnprintf, "vsnprintf", .is_import = true);
+REAL_SYMBOL(real_checked_vsnprintf, "__vsnprintf_chk", .is_import = true);
+
+/* `level` is that of a fortified call, whose checks of the format apply here too; or else 0. */
+static size_t length_of(int level, const char *format, va_list arguments)
+{
+    int (*plain)(char *, size_t, const char *, va_list) = real_address(&real_vsnprintf);
+    int (*checked)(char *, size_t, int, size_t, const char *, va_list) =
+        real_address(&real_checked_vsnprintf);
+    int saved_errno = errno;
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = level ? checked(NULL, 0, level, 0, format, copy) : plain(NULL, 0, format, copy);
+    va_end(copy);
+    errno = saved_errno;
+    return (size_t)length;
+}
+
+/* To format twice costs far less than to send each exposed batch. */
+static void before_formatting(FILE *stream, int level, const char *format, va_list arguments)
+{
+    if (UNLIKELY(PEEK(writer_state) != WRITER_ABSENT) &&
+        (!stays_in_buffer(stream, 0) ||
+         (barrier_has_exposed() && !stays_in_buffer(stream, length_of(level, format, arguments)))))
+        barrier_before_output();
+}
+
+/* Defines both forms of a call whose parameters end in `format`. The one that takes a list is given
+ * the bracketed `passed`. */
+#define FORMATS(stream, level, name, list_name, passed, ...)                                \
+    HOOK_AFTER(before_formatting(stream, level, format, arguments), int, list_name, passed, \
+               __VA_ARGS__, va_list arguments)                                              \
+    HOOK_ONLY(int, name, __VA_ARGS__, ...)                                                  \
+    {                                                                                       \
+        va_list arguments;                                                                  \
+        va_start(arguments, format);                                                        \
+        before_formatting(stream, level, format, arguments);                                \
+        int result = REAL(list_name) passed;                                                \
+        va_end(arguments);                                                                  \
+        return result;                                                                      \
+    }
+
+FORMATS(stdout, 0, printf, vprintf, (format, arguments), const char *format)
+FORMATS(stream, 0, fprintf, vfprintf, (stream, format, arguments), FILE *stream, const char *format)
+
+/* These are rare, or write at once, so each call counts. */
 #define MAY_PRINT(name) JUMPING_HOOK_AFTER(barrier_before_output(), name)
 
-MAY_PRINT(printf);
-MAY_PRINT(fprintf);
-MAY_PRINT(vprintf);
-MAY_PRINT(vfprintf);
 MAY_PRINT(wprintf);
 MAY_PRINT(fwprintf);
 MAY_PRINT(vwprintf);
@@ -71,18 +113,15 @@ MAY_PRINT(perror);
 MAY_PRINT(psignal);
 MAY_PRINT(psiginfo);
 MAY_PRINT(herror);
-MAY_PRINT(warn);
-MAY_PRINT(warnx);
-MAY_PRINT(vwarn);
-MAY_PRINT(vwarnx);
-MAY_PRINT(err);
-MAY_PRINT(errx);
-MAY_PRINT(verr);
-MAY_PRINT(verrx);
 
-/* These take the stream first. NULL means all of them. */
-#define FLUSHES(name) \
-    JUMPING_HOOK_AFTER(if (!first || __fpending((FILE *)first)) barrier_before_output(), name)
+/* NULL means all streams. */
+static void before_flushing(FILE *stream)
+{
+    if (!stream || __fpending(stream))
+        barrier_before_output();
+}
+
+#define FLUSHES(name) JUMPING_HOOK_AFTER(before_flushing((FILE *)first), name)
 
 FLUSHES(fflush);
 FLUSHES(fflush_unlocked);
@@ -91,7 +130,7 @@ FLUSHES(fseeko);
 JUMPING_ALIAS(fseeko, fseeko64);
 FLUSHES(fsetpos);
 JUMPING_ALIAS(fsetpos, fsetpos64);
-FLUSHES(rewind);
+COMMON_WORD_HOOK_AFTER(before_flushing((FILE *)first), rewind);
 
 static void before_printing_to(int fd)
 {
@@ -105,27 +144,41 @@ static void before_printing_to(int fd)
 
 PRINTS_TO_DESCRIPTOR(dprintf);
 PRINTS_TO_DESCRIPTOR(vdprintf);
+JUMPING_HOOK_AFTER(if (!table_is_quiet((int)first, QUIET_WRITE)) before_printing_to((int)first),
+                   eventfd_write);
 
 #ifdef __GLIBC__
-JUMPING_ALIAS(printf, _IO_printf);
-JUMPING_ALIAS(fprintf, _IO_fprintf);
-JUMPING_ALIAS(vfprintf, _IO_vfprintf);
+ALIAS(printf, _IO_printf);
+ALIAS(fprintf, _IO_fprintf);
+ALIAS(vfprintf, _IO_vfprintf);
 JUMPING_ALIAS(fflush, _IO_fflush);
 JUMPING_ALIAS(fsetpos, _IO_fsetpos);
 JUMPING_ALIAS(fsetpos, _IO_fsetpos64);
-MAY_PRINT(__printf_chk);
-MAY_PRINT(__fprintf_chk);
-MAY_PRINT(__vprintf_chk);
-MAY_PRINT(__vfprintf_chk);
+FORMATS(stdout, level, __printf_chk, __vprintf_chk, (level, format, arguments), int level,
+        const char *format)
+FORMATS(stream, level, __fprintf_chk, __vfprintf_chk, (stream, level, format, arguments),
+        FILE *stream, int level, const char *format)
 MAY_PRINT(__wprintf_chk);
 MAY_PRINT(__fwprintf_chk);
 MAY_PRINT(__vwprintf_chk);
 MAY_PRINT(__vfwprintf_chk);
-MAY_PRINT(error);
 MAY_PRINT(error_at_line);
 MAY_PRINT(fcloseall);
 PRINTS_TO_DESCRIPTOR(__dprintf_chk);
 PRINTS_TO_DESCRIPTOR(__vdprintf_chk);
+
+/* musl has no versions, so there a hook would take the place of a library's own `err`. */
+#define DIAGNOSES(name) COMMON_WORD_HOOK_AFTER(barrier_before_output(), name)
+
+DIAGNOSES(error);
+DIAGNOSES(err);
+DIAGNOSES(errx);
+DIAGNOSES(verr);
+DIAGNOSES(verrx);
+DIAGNOSES(warn);
+DIAGNOSES(warnx);
+DIAGNOSES(vwarn);
+DIAGNOSES(vwarnx);
 
 HOOK(void, backtrace_symbols_fd, void *const *frames, int count, int fd)
 {
@@ -135,4 +188,5 @@ HOOK(void, backtrace_symbols_fd, void *const *frames, int count, int fd)
 ALIAS(backtrace_symbols_fd, __backtrace_symbols_fd);
 #else
 ALIAS(putc_unlocked, _IO_putc_unlocked);
+JUMPING_ALIAS(fputwc_unlocked, __fputwc_unlocked);
 #endif

@@ -98,12 +98,13 @@ SYSTEM_HOOK(SYS_sendto, ssize_t, sendto, (fd, data, size, flags, to, to_size), i
 SYSTEM_HOOK(SYS_sendmsg, ssize_t, sendmsg, (fd, message, flags), int fd,
             const struct msghdr *message, int flags)
 {
+    if (!message_is_readable(message))
+        return PASS(sendmsg, fd, message, flags);
     if (message_may_pass_descriptors(fd))
         message_sending(message);
     struct socket *socket = socket_for_write(fd);
     size_t size = WRITE_ANY_SIZE;
-    if (!socket ||
-        (!raw && (!message || !message_size(message->msg_iov, message->msg_iovlen, &size))))
+    if (!socket || (!raw && !message_size(message->msg_iov, message->msg_iovlen, &size)))
         return PASS(sendmsg, fd, message, flags);
     if (raw || !message->msg_iov ||
         ((message->msg_name || message->msg_controllen) && !socket_is_udp(socket)))

@@ -35,10 +35,11 @@ static struct {
     _Atomic uint32_t listed;   /* segments */
     _Atomic uint32_t searched; /* those of them that are done with, and may be gone */
     size_t position;           /* in the next one */
-    uint32_t first_segments;   /* that were there at the start */
+    _Atomic uint32_t objects;  /* of the loader's, that the list covers */
+    uint32_t first_objects;    /* these three are of what was there at the start */
+    uint32_t first_segments;
     uint64_t first_size;
-    _Atomic uint64_t loads; /* the loader's own counts, as the list has them */
-    uint64_t unloads;
+    _Atomic uint64_t unloads; /* the loader's own count, as the list has it */
     uintptr_t page_size;
     const void *hooked_liburing;
     char name[256];
@@ -91,12 +92,6 @@ static void note_finding(const char *name)
     atomic_store(&check.finding, check.name);
 }
 
-/* One walk of the loader's list, which only grows at its end until an object is unloaded. */
-struct walk {
-    uint32_t segments;
-    uint64_t loads;
-};
-
 static void list_segment(const struct dl_phdr_info *object, const ElfW(Phdr) * segment)
 {
     uint32_t listed = PEEK(check.listed);
@@ -111,49 +106,46 @@ static void list_segment(const struct dl_phdr_info *object, const ElfW(Phdr) * s
     atomic_store(&check.listed, listed + 1);
 }
 
-/* Needs the lock. False if there is nothing new to list. */
-static bool list_object(const struct dl_phdr_info *object, struct walk *walk)
+/* Needs the lock. The loader's list only grows at its end, until an object is unloaded. */
+static void list_object(const struct dl_phdr_info *object, uint32_t place)
 {
-    if (object->dlpi_subs != check.unloads) {
-        check.unloads = object->dlpi_subs;
+    if (object->dlpi_subs != PEEK(check.unloads)) {
+        POKE(check.unloads, object->dlpi_subs);
+        POKE(check.objects, check.first_objects);
         atomic_store(&check.listed, check.first_segments);
         if (PEEK(check.searched) >= check.first_segments) {
             atomic_store(&check.searched, check.first_segments);
             check.position = 0;
         }
-    } else if (!walk->loads && object->dlpi_adds + 1 == PEEK(check.loads)) {
-        return false;
     }
-    /* It is one more than the loader's, so that 0 means no walk. */
-    walk->loads = walk->loads ?: object->dlpi_adds + 1;
-    if (is_trusted(object))
-        return true;
+    if (place < PEEK(check.objects))
+        return;
     for (int i = 0; i < object->dlpi_phnum; i++) {
-        if (is_code(&object->dlpi_phdr[i]) && walk->segments++ >= PEEK(check.listed))
+        if (is_code(&object->dlpi_phdr[i]) && !is_trusted(object))
             list_segment(object, &object->dlpi_phdr[i]);
     }
-    return !PEEK(check.finding);
+    atomic_store(&check.objects, place + 1);
 }
 
 /* The wait for the loader's lock is outside the shim, since a collector may have stopped its
  * holder, and be waiting for this thread to take a signal. */
-static int visit_object(struct dl_phdr_info *object, size_t size, void *walk)
+static int visit_object(struct dl_phdr_info *object, size_t size, void *visited)
 {
     (void)size;
-    if (!thread_enter())
-        return 1;
-    lock_take(&check.lock);
-    bool goes_on = list_object(object, walk);
-    lock_release(&check.lock);
-    thread_leave();
-    return !goes_on;
+    uint32_t place = (*(uint32_t *)visited)++;
+    bool is_known = place < atomic_load(&check.objects) && object->dlpi_subs == PEEK(check.unloads);
+    if (!is_known && thread_enter()) {
+        lock_take(&check.lock);
+        list_object(object, place);
+        lock_release(&check.lock);
+        thread_leave();
+    }
+    return PEEK(check.finding) != NULL;
 }
 
 static void list_code(void)
 {
-    struct walk walk = {0};
-    if (!dl_iterate_phdr(visit_object, &walk))
-        POKE(check.loads, walk.loads);
+    dl_iterate_phdr(visit_object, &(uint32_t){0});
 }
 
 /* One that comes later, by dlopen, is likely to be called through dlsym, past the hooks. */
@@ -176,6 +168,7 @@ void code_check_start(void)
     check.page_size = getauxval(AT_PAGESZ);
     dl_iterate_phdr(find_liburing, NULL);
     list_code();
+    check.first_objects = PEEK(check.objects);
     check.first_segments = PEEK(check.listed);
     for (uint32_t i = 0; i < check.first_segments; i++)
         check.first_size += check.segments[i].size;

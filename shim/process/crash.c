@@ -81,7 +81,7 @@ static void deliver_again(int number, siginfo_t *info, ucontext_t *interrupted)
 
 static void guard(int number, siginfo_t *info, void *context)
 {
-    if (!thread_is_in_program() && signals_recover_copy(number, info, context))
+    if (signals_recover_copy(number, info, context))
         return;
     kernel_begin_calls();
     bool is_fatal = KERNEL(SYS_getpid) != 1 || signals_is_fault(number, info);

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "sys/imports.h"
 #include "sys/kernel.h"
+#include "sys/real.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -66,19 +67,24 @@ static void *if_in_shim(void *address)
 
 bool deep_binding_must_hook(const char *name)
 {
-    static const char *const starts[] = {"write",    "pwritev", "send",  "splice", "dup", "close",
-                                         "shutdown", "syscall", "dlsym", "dlvsym", NULL};
-    return text_starts_with_any(name, starts) && dlsym(RTLD_NEXT, name);
+    static const char *const names[] = {
+        "write",    "writev",    "pwritev2",    "pwritev64v2", "send",    "sendto", "sendmsg",
+        "sendmmsg", "sendfile",  "sendfile64",  "splice",      "dup",     "dup2",   "dup3",
+        "close",    "closefrom", "close_range", "shutdown",    "syscall", "dlsym",  "dlvsym"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    }
+    return false;
 }
 
-static bool is_of_libc(const struct load *load, const char *name, void *function)
+bool deep_binding_is_of_libc(const void *function)
 {
-    static const char *const older_parts[] = {"/libpthread", "/librt", "/libdl", NULL};
+    static const char *const parts[] = {"/libc.", "/libc-", "/libpthread",
+                                        "/librt", "/libdl", NULL};
     Dl_info found;
-    if (!function || function == dlsym(load->libc, name))
-        return function;
-    const char *file = dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
-    return file && text_starts_with_any(file, older_parts);
+    const char *file = function && dladdr(function, &found) ? strrchr(found.dli_fname, '/') : NULL;
+    return file && text_starts_with_any(file, parts);
 }
 
 static void *hook_for(const struct load *load, const char *name, const char *version)
@@ -114,7 +120,8 @@ static bool rebind(const struct import *import, void *argument)
     /* A module that is not linked with the old libdl takes dlsym from the program's. */
     if (hook && !theirs)
         theirs = dlsym(RTLD_DEFAULT, name);
-    if (!is_of_libc(load, name, theirs))
+    /* The comparison is far quicker, and settles it for most. */
+    if (!theirs || (theirs != dlsym(load->libc, name) && !deep_binding_is_of_libc(theirs)))
         return true;
     /* Any other slot is a pointer, which a constructor may have copied or changed. */
     if (!import->is_call && deep_binding_must_hook(name))

@@ -21,6 +21,7 @@ struct lookups {
 
 /* Whether a call of libc's function of this name could break a stream, if no hook saw it. */
 bool deep_binding_must_hook(const char *name);
+bool deep_binding_is_of_libc(const void *function);
 struct load_counts deep_binding_count_loads(void);
 /* For what has been loaded since. False if some of it may still reach libc directly. */
 bool deep_binding_undo(void *library, struct load_counts before, struct lookups lookups);

@@ -68,8 +68,8 @@ __attribute__((noinline)) static void run_handler(int number, siginfo_t *info, v
                                                   int index)
 {
     uint64_t slot = atomic_load(&slots[index]);
-    if (!thread_is_in_program() &&
-        (signals_recover_copy(number, info, context) || signals_defer(number, info, context)))
+    if (signals_recover_copy(number, info, context) ||
+        (!thread_is_in_program() && signals_defer(number, info, context)))
         undo_reset(number, trampolines[index]);
     else
         signals_run_handler(call_handler, slot, !(slot & STAYS_UNBLOCKED), number, info, context);

@@ -137,7 +137,8 @@ void process_unban_and_leave(void)
 
 void process_resume(bool banned)
 {
-    if (banned && thread_enter())
+    /* A handler has lifted the ban for good, if it jumped back into the banned call. */
+    if (banned && own_bans && thread_enter())
         process_unban_and_leave();
 }
 

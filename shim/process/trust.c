@@ -57,21 +57,22 @@ bool trust_allows_process(void)
 
 static void compare(struct socket *socket)
 {
-    uint64_t taken;
+    uint64_t taken = BYTES_UNCOUNTED;
     enum tcp_count count = tcp_count_bytes_taken(socket->fd, &taken);
-    if (count == TCP_COUNT_UNTOLD) {
-        trust_revoke(DEMOTION_KERNEL, "TCP_INFO has no count of bytes");
-    } else if (count == TCP_COUNT_EXACT && taken > socket_bytes_given(socket)) {
+    if (count == TCP_COUNT_FAILED)
+        return;
+    if (count == TCP_COUNT_EXACT && taken > socket_bytes_given(socket)) {
         /* An io_uring explains it, and is no reason to doubt the other sockets. */
         if (PEEK(holdings.has_ring))
             socket_mark_shared(socket, 0);
         else
             trust_revoke(DEMOTION_RAW_SYSCALLS, "a socket took bytes that did not pass the shim");
-    } else if (count == TCP_COUNT_EXACT) {
-        socket_set_bytes_given(socket, taken);
-        if (PEEK(comparisons) < FIRST_COMPARISONS)
-            atomic_fetch_add(&comparisons, 1);
+        return;
     }
+    /* Where an emulator tells no count, the check of the code has to do, as for a Unix socket. */
+    socket_set_bytes_given(socket, taken);
+    if (PEEK(comparisons) < FIRST_COMPARISONS)
+        atomic_fetch_add(&comparisons, 1);
 }
 
 bool trust_compare_counts(struct socket *socket)

@@ -104,7 +104,7 @@ static void secure(struct socket *socket)
     if (!socket->batch.is_exposed || socket_batch_state(socket) == BATCH_REFUSED)
         return;
     if (socket_is_tcp(socket) && policy_expects_more(&socket->history, socket_batch(socket)) &&
-        !check_kill_would_reset(socket))
+        !check_reset_is_likely(socket, socket->batch.has_reply))
         flush_secure(socket);
     else
         flush(socket);

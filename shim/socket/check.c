@@ -8,6 +8,12 @@
 #include "sys/clock.h"
 #include "sys/inspect.h"
 
+#define PROOFS_OF_PATIENCE 64
+
+/* The times in a row that no input had come in the middle of a reply. A server's peers are alike,
+ * and a short connection could not learn by itself. */
+static _Atomic uint32_t undisturbed_replies;
+
 static uint16_t local_port(int fd)
 {
     return ntohs(inspect_local_address(fd).sin6_port);
@@ -82,18 +88,40 @@ bool check_may_push(struct socket *socket)
            socket_has(socket, TRAIT_NAGLE) && !socket_has(socket, TRAIT_PROGRAM_CORKS);
 }
 
-bool check_kill_would_reset(struct socket *socket)
+void check_note_interruption(struct socket *socket)
 {
-    int fd = socket->fd;
+    socket_note_disturbed(socket, clock_now());
+    if (!socket_has(socket, TRAIT_PEER_INTERRUPTS))
+        POKE(undisturbed_replies, 0);
+    socket_set_trait(socket, TRAIT_PEER_INTERRUPTS, true);
+}
+
+static bool resets_at_close(struct socket *socket)
+{
+    /* Another process may have changed it. */
+    if (!socket_has(socket, TRAIT_CLOSES_GENTLY) || socket_is_shared(socket))
+        socket_set_trait(socket, TRAIT_CLOSES_GENTLY, !tcp_resets_at_close(socket->fd));
+    return !socket_has(socket, TRAIT_CLOSES_GENTLY);
+}
+
+bool check_reset_is_likely(struct socket *socket, bool is_reply)
+{
     uint64_t now = clock_now();
     if (socket_is_disturbed(socket, now))
         return true;
-    /* The recent input of a reply is its request, and that peer is likely to wait now. */
-    bool would_reset =
-        tcp_has_unread_input(fd) ||
-        (!socket->batch.has_reply && tcp_has_recent_input(fd, POLICY_RECENT_INPUT)) ||
-        (!socket->batch.was_secured && tcp_resets_at_close(fd));
-    if (would_reset)
+    bool has_input = tcp_has_unread_input(socket->fd);
+    if (has_input && is_reply)
+        check_note_interruption(socket);
+    /* The recent input of a reply is its request. Such a peer waits, unless it only acknowledges.
+     */
+    bool may_be_waiting = is_reply && !socket_has(socket, TRAIT_PEER_INTERRUPTS);
+    if (has_input || resets_at_close(socket) ||
+        (!may_be_waiting && tcp_has_recent_input(socket->fd, POLICY_RECENT_INPUT))) {
         socket_note_disturbed(socket, now);
-    return would_reset;
+        return true;
+    }
+    uint32_t proofs = PEEK(undisturbed_replies);
+    if (may_be_waiting && proofs < PROOFS_OF_PATIENCE)
+        POKE(undisturbed_replies, proofs + 1);
+    return may_be_waiting && proofs < PROOFS_OF_PATIENCE;
 }

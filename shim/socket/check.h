@@ -9,6 +9,8 @@ bool check_may_hold(struct socket *socket);
 bool check_may_push(struct socket *socket);
 /* Makes sure of TRAIT_NAGLE, since a push ends by setting the option to that. */
 void check_nagle(struct socket *socket);
-/* For a TCP socket with a batch: whether a kill is likely to reset the connection, and so to
- * discard what is corked. */
-bool check_kill_would_reset(struct socket *socket);
+/* Whether a kill or an unseen close is likely to reset the TCP connection, and so to discard what
+ * is corked. */
+bool check_reset_is_likely(struct socket *socket, bool is_reply);
+/* Input has come in the middle of a reply, so this peer does not wait for its replies. */
+void check_note_interruption(struct socket *socket);

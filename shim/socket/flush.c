@@ -114,14 +114,23 @@ static void fail(struct socket *socket, int error)
     socket_demote(socket, DEMOTION_ERROR);
 }
 
+/* On a shared socket, another process or descriptor may have set it. */
+static bool program_corks(const struct socket *socket)
+{
+    return socket_is_shared(socket) ? tcp_is_corked(socket->fd)
+                                    : socket_has(socket, TRAIT_PROGRAM_CORKS);
+}
+
 void flush_push(struct socket *socket)
 {
     if (socket->fd < 0 || !socket_is_tcp(socket))
         return;
+    /* A push past Nagle ends by clearing TCP_NODELAY, so a call that no hook saw must not have set
+     * it. And one that finds it set must not set it again: it may be another process's push. */
+    if (socket_has(socket, TRAIT_NAGLE))
+        socket_set_trait(socket, TRAIT_NAGLE_IS_SURE, false);
     check_nagle(socket);
-    /* On a shared socket, TCP_NODELAY may be on only for another process's push, and must not be
-     * left on by this one. */
-    if (socket_has(socket, TRAIT_NAGLE | TRAIT_PROGRAM_CORKS) || !socket_is_shared(socket))
+    if (socket_has(socket, TRAIT_NAGLE) || program_corks(socket))
         tcp_push(socket->fd, socket_has(socket, TRAIT_NAGLE));
     else
         tcp_uncork(socket->fd);
@@ -272,16 +281,19 @@ int flush_socket(struct socket *socket, enum trigger trigger)
 {
     if (socket_batch_state(socket) != BATCH_CORKED)
         return socket_holds(socket) ? send_queue(socket, trigger, false) : 0;
-    if (flush_close_if_stale(socket))
-        return 0;
+    /* Its identity is not checked first. If the number has a new socket, the bytes may be in that.
+     */
     record_flush(socket, trigger, &(struct attempt){.writes = socket->queue.writes});
-    if (PEEK(socket->owes_push)) {
+    bool is_tcp = true;
+    if (PEEK(socket->owes_push) || program_corks(socket)) {
         flush_push(socket);
     } else {
-        tcp_uncork(socket->fd);
+        is_tcp = tcp_uncork(socket->fd);
         COUNT(totals[TOTAL_PUSHES], 1);
     }
     end_batch(socket);
+    if (!is_tcp)
+        flush_close_if_stale(socket);
     return 0;
 }
 
@@ -364,7 +376,8 @@ size_t flush_corked(struct socket *socket, const struct iovec *parts, size_t cou
     COUNT(totals[TOTAL_SENDS], attempt.sends);
     COUNT(totals[TOTAL_SENT_BYTES], attempt.sent);
     socket_note_sent(socket, attempt.sent, 1);
-    socket_set_room(socket, 0);
+    if (attempt.error)
+        socket_set_room(socket, 0);
     if (attempt.error && !error_is_transient(attempt.error) && !is_callers_fault(attempt.error))
         fail(socket, attempt.error);
     return attempt.sent;

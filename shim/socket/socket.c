@@ -314,7 +314,9 @@ void socket_mark_shared(struct socket *socket, int32_t sender)
 void socket_mark_private(struct socket *socket)
 {
     /* The giver may have changed its options before it let go. */
-    socket_set_trait(socket, TRAIT_SHARED | TRAIT_NAGLE_IS_SURE | TRAIT_PLAIN_OPTIONS, false);
+    socket_set_trait(socket,
+                     TRAIT_SHARED | TRAIT_NAGLE_IS_SURE | TRAIT_PLAIN_OPTIONS | TRAIT_CLOSES_GENTLY,
+                     false);
     if (PEEK(socket->permission) == SOCKET_ALLOWED)
         socket_set_permission(socket, SOCKET_UNCHECKED);
     socket->share_epoch = atomic_load(&share_epoch);

@@ -80,6 +80,8 @@ enum trait {
     TRAIT_NAGLE_IS_SURE = 1024,  /* and not merely taken from its listener */
     TRAIT_MAY_BE_REFUSED = 2048, /* datagrams that were held may have left an error pending */
     TRAIT_SHARING_IS_COUNTED = 4096,
+    TRAIT_PEER_INTERRUPTS = 8192, /* it has sent in the middle of a reply */
+    TRAIT_CLOSES_GENTLY = 16384,  /* SO_LINGER is known not to make a close reset it */
 };
 
 enum blocking {

@@ -129,9 +129,9 @@ enum tcp_count tcp_count_bytes_taken(int fd, uint64_t *bytes)
     return size < 0 || unacked != unacked_after ? TCP_COUNT_FAILED : TCP_COUNT_EXACT;
 }
 
-void tcp_uncork(int fd)
+bool tcp_uncork(int fd)
 {
-    kernel_set_int_option(fd, IPPROTO_TCP, TCP_CORK, 0);
+    return kernel_set_int_option(fd, IPPROTO_TCP, TCP_CORK, 0) == 0;
 }
 
 void tcp_push(int fd, bool nagle)

@@ -25,8 +25,9 @@ enum tcp_count {
 /* The bytes that the socket has taken from all its writers. No write may be under way. */
 enum tcp_count tcp_count_bytes_taken(int fd, uint64_t *bytes);
 
-/* Sends what MSG_MORE keeps back, as far as Nagle allows. It ends a TCP_CORK too. */
-void tcp_uncork(int fd);
+/* Sends what MSG_MORE keeps back, as far as Nagle allows. It ends a TCP_CORK too. False if the
+ * descriptor is no TCP socket. */
+bool tcp_uncork(int fd);
 /* Sends what Nagle or MSG_MORE keeps back; `nagle` is the program's own setting. */
 void tcp_push(int fd, bool nagle);
 

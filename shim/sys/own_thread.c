@@ -2,12 +2,13 @@
 
 #include "sys/clock.h"
 #include "sys/libpthread.h"
-#include "sys/thread.h"
+#include "sys/signals.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
@@ -43,6 +44,27 @@ static size_t with_margin(size_t distance)
     return (distance / BLOCK_MARGIN + 2) * BLOCK_MARGIN;
 }
 
+static bool is_in_executable(const void *address)
+{
+    Dl_info found;
+    Dl_info executable;
+    return dladdr(address, &found) && dladdr((void *)getauxval(AT_PHDR), &executable) &&
+           found.dli_fbase == executable.dli_fbase;
+}
+
+/* A sanitizer or profiler that stands in front of memcpy keeps state for each thread. */
+static bool memcpy_has_state(void)
+{
+    void *libcs = real_in_libc("memcpy");
+    void *first = dlsym(RTLD_DEFAULT, "memcpy");
+    if (first == libcs || !is_in_executable(first))
+        return first != libcs;
+    /* An executable has only its PLT entry or a faster copy there, unless it has a sanitizer. */
+    bool has_sanitizer = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path");
+    (void)dlerror();
+    return has_sanitizer || dlsym(RTLD_NEXT, "memcpy") != libcs;
+}
+
 void own_thread_prepare(void)
 {
     /* The shim's variables and errno have the same distance from every thread's pointer. */
@@ -51,8 +73,7 @@ void own_thread_prepare(void)
     uintptr_t libcs = (uintptr_t)&errno;
     block.below_pointer = with_margin(excess(pointer, smaller(own, libcs)));
     block.above_pointer = with_margin(excess(larger(own, libcs), pointer));
-    /* A sanitizer or profiler that stands in front of memcpy keeps state for each thread. */
-    block.needs_libc = dlsym(RTLD_DEFAULT, "memcpy") != real_in_libc("memcpy");
+    block.needs_libc = memcpy_has_state();
 }
 
 static void *run_thread(void *argument)
@@ -140,9 +161,11 @@ static bool start_without_libc(struct own_thread *thread)
     char *stack = thread->memory + LARGEST_PAGE + STACK_SIZE;
     uintptr_t *pointer = (void *)(stack + block.below_pointer);
 #if defined(__x86_64__)
-    /* The header points to itself in two places, and has the stack protector's value. */
+    /* The header points to itself in two places, and has the secrets of the stack protector and
+     * of glibc's function pointers. */
     pointer[0] = pointer[2] = (uintptr_t)pointer;
     pointer[5] = thread_pointer()[5];
+    pointer[6] = thread_pointer()[6];
 #endif
     bool has_started = false;
     if (kernel_begin_calls()) {
@@ -156,6 +179,9 @@ static bool start_without_libc(struct own_thread *thread)
 
 static bool start_through_libc(struct own_thread *thread)
 {
+    /* The interrupted code may hold the lock of malloc, which pthread_create needs. */
+    if (signals_in_handler())
+        return false;
     int saved_errno = errno;
     sigset_t all;
     sigset_t mask;

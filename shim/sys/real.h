@@ -6,6 +6,13 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+/* The bounds of the shim's own code, from the linker. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+#define IS_IN_SHIM(address) \
+    ((const char *)(address) > __ehdr_start && (const char *)(address) < __etext)
+
 struct real_symbol {
     const char *name;
     void *_Atomic address; /* may start as a stand-in, which stays if libc lacks the name */

@@ -23,6 +23,8 @@ def test_a_shipper_that_saves_its_offset_and_is_killed_loses_nothing(libc, outpu
 @each("output", ["fflush", "fclose", "line_buffered", "fprintf_overflow", "putc_overflow",
                  "dprintf", "perror", "warnx", "psignal", "fwprintf"])
 def test_a_shipper_that_prints_its_offset_and_is_killed_loses_nothing(libc, output):
+    if output == "warnx" and libc.shim.parent.name == "musl":
+        pytest.skip("with musl, a hook would take the place of a library's own warnx")
     libc.run("killed_after_output", *output.split(), killed=True)
 
 

@@ -28,8 +28,7 @@ static pid_t fork_somehow(void)
 /* A copied queue would be sent by both; one kept by the parent alone would be overtaken. */
 SCENARIO(a_child_neither_repeats_nor_overtakes_held_bytes, .ways = "fork _Fork SYS_clone")
 {
-    if (way("fork"))
-        prepare_for_writers_in_children();
+    prepare_for_writers_in_children();
     struct link *link = link_holding(0);
     pid_t child = MUST(fork_somehow());
     if (child == 0) {

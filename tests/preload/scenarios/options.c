@@ -24,7 +24,7 @@ SCENARIO(a_call_that_looks_at_the_socket_flushes_first,
     MUST(RAW(getpeername, link->fd, &address, &size));
     size = sizeof info;
     if (way("setsockopt"))
-        set_option(link->fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(link->fd, SOL_SOCKET, SO_PRIORITY, 1);
     else if (way("SIOCOUTQ"))
         MUST(ioctl(link->fd, TIOCOUTQ, &value));
     else if (way("SIOCOUTQNSD"))
@@ -34,7 +34,7 @@ SCENARIO(a_call_that_looks_at_the_socket_flushes_first,
     else if (way("connect"))
         CHECK_FAILS(connect(link->fd, (struct sockaddr *)&address, sizeof address), EISCONN);
     else if (way("SYS_setsockopt"))
-        MUST(syscall(SYS_setsockopt, link->fd, SOL_SOCKET, SO_KEEPALIVE, &value, sizeof value));
+        MUST(syscall(SYS_setsockopt, link->fd, SOL_SOCKET, SO_PRIORITY, &value, sizeof value));
     else if (way("SYS_ioctl"))
         MUST(syscall(SYS_ioctl, link->fd, TIOCOUTQ, &value));
     else if (way("SYS_getsockopt"))

@@ -32,8 +32,10 @@ static void prepare_outputs(void)
     if (!way("fputws"))
         CHECK(fputs("so that it has a buffer", stream) >= 0);
     MUST(sem_init(&semaphore, way("shared_semaphore"), 0));
-    if (way("warnx"))
+    if (way("warnx")) {
+        skip_on(ON_MUSL, "with musl, a hook would take the place of a library's own warnx");
         MUST(dup2(file, STDERR_FILENO));
+    }
 }
 
 static void log_a_line(struct link *link)
@@ -75,7 +77,7 @@ static void make_output(void)
     else if (way("full_buffer"))
         CHECK_THAT(fwrite(long_text, sizeof long_text, 1, stream), ==, 1);
     else if (way("fprintf"))
-        MUST(fprintf(stream, "%d\n", 1));
+        MUST(fprintf(stream, "%*d\n", 3 * BUFSIZ, 1));
     else if (way("fputws"))
         MUST(fputws(L"\n", stream));
     else if (way("warnx"))
@@ -122,7 +124,7 @@ SCENARIO(what_has_no_effect_outside_the_process_leaves_the_queue_alone, LONG_WIN
     else if (way("read_only_file"))
         MUST(close(MUST(open("/dev/null", O_RDONLY))));
     else if (way("buffered"))
-        MUST(fputs("a line\n", stream));
+        CHECK(fputs("a line\n", stream) >= 0 && fprintf(stream, "line %d\n", 2) > 0);
     else if (way("private_semaphore"))
         MUST(sem_post(&semaphore));
     else
@@ -131,10 +133,25 @@ SCENARIO(what_has_no_effect_outside_the_process_leaves_the_queue_alone, LONG_WIN
     finish(link);
 }
 
+/* Until peers have been seen to wait for their replies, each output ends a reply's batch. */
+static void show_that_peers_wait(void)
+{
+    earn_a_writer();
+    struct link *link = link_open(0);
+    take_request(link);
+    long flushes;
+    AWAIT((flushes = FLUSHES(BARRIER), put(link, SMALL), log_a_line(link),
+           FLUSHES(BARRIER) == flushes));
+    CHECK_THAT(flushes, >, BURST);
+    finish(link);
+}
+
 SCENARIO(a_batch_that_a_kill_would_discard_leaves_at_other_output, .profiles = "patient cork",
-         .tcp_only = true, .ways = "unread_input recent_input input_during_a_reply linger")
+         .tcp_only = true,
+         .ways = "unread_input recent_input input_during_a_reply read_during_a_reply linger")
 {
     prepare_outputs();
+    show_that_peers_wait();
     struct link *link = link_holding(0);
     flush(link);
     if (way("linger")) {
@@ -144,7 +161,7 @@ SCENARIO(a_batch_that_a_kill_would_discard_leaves_at_other_output, .profiles = "
         /* The read is unseen, so what follows is no reply. */
         peer_send(link);
         MUST(RAW(read, link->fd, &(char){0}, 1));
-    } else if (way("input_during_a_reply")) {
+    } else if (way("input_during_a_reply") || way("read_during_a_reply")) {
         take_request(link);
         put(link, SMALL);
         log_a_line(link);
@@ -152,6 +169,8 @@ SCENARIO(a_batch_that_a_kill_would_discard_leaves_at_other_output, .profiles = "
     long flushes = FLUSHES(BARRIER);
     if (way("unread_input") || way("input_during_a_reply"))
         peer_send(link);
+    else if (way("read_during_a_reply"))
+        take_request(link);
     put(link, SMALL);
     put(link, SMALL);
     log_a_line(link);
@@ -163,7 +182,8 @@ SCENARIO(a_batch_that_a_kill_would_discard_leaves_at_other_output, .profiles = "
 SCENARIO(replies_with_a_log_line_each_share_a_packet, .profiles = "patient", .tcp_only = true)
 {
     prepare_outputs();
-    earn_a_writer();
+    show_that_peers_wait();
+    long flushes = FLUSHES(BARRIER);
     struct link *link = link_open(0);
     take_request(link);
     for (int i = 0; i < BURST; i++) {
@@ -171,7 +191,7 @@ SCENARIO(replies_with_a_log_line_each_share_a_packet, .profiles = "patient", .tc
         log_a_line(link);
         CHECK_THAT(queued(link), ==, 0);
     }
-    CHECK_THAT(FLUSHES(BARRIER), ==, 0);
+    CHECK_THAT(FLUSHES(BARRIER), ==, flushes);
     MUST(poll(NULL, 0, 0));
     CHECK_THAT(FLUSHES(REPLY), ==, 1);
     link->was_held = true;
@@ -192,13 +212,14 @@ SCENARIO(a_unix_socket_or_a_datagram_leaves_at_other_output, .profiles = "patien
 /* Such a hook is written in assembly, and must keep every register that can carry an argument. */
 SCENARIO(a_print_that_flushes_keeps_its_arguments, LONG_WINDOW)
 {
+    int ends[2];
     char text[64] = "";
-    FILE *memory = fmemopen(text, sizeof text, "w");
+    MUST(pipe(ends));
     struct link *link = link_holding(0);
-    MUST(fprintf(memory, "%d %d %d %d %d %d %d %g %g %g %g %g %g %g %g %g", 1, 2, 3, 4, 5, 6, 7, 1.,
-                 2., 3., 4., 5., 6., 7., 8., 9.));
+    MUST(dprintf(ends[1], "%d %d %d %d %d %d %d %g %g %g %g %g %g %g %g %g", 1, 2, 3, 4, 5, 6, 7,
+                 1., 2., 3., 4., 5., 6., 7., 8., 9.));
     CHECK_THAT(queued(link), ==, 0);
-    MUST(fclose(memory));
+    MUST(read(ends[0], text, sizeof text - 1));
     CHECK(strcmp(text, "1 2 3 4 5 6 7 1 2 3 4 5 6 7 8 9") == 0);
     finish(link);
 }

@@ -148,8 +148,8 @@ SCENARIO(anything_but_tcp_passes_through, .ways = "pipe socketpair accepted_unix
         CHECK_THAT(RAW(read, ends[0], bytes, sizeof bytes), ==, SMALL);
     }
     CHECK_THAT(TOTAL(WRITES), ==, writes_before);
-    /* Nor do they flush a socket that no other process has. */
-    CHECK_THAT(undelivered(link), ==, shim_is_loaded() ? link->written : 0);
+    /* They are other output. */
+    CHECK_THAT(queued(link), ==, 0);
     finish(link);
 }
 
