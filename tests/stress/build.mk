@@ -7,9 +7,11 @@ STRESS_PROGRAMS := $(addprefix $(STRESS)/,differential differential-subject \
 test-programs: stress-programs
 stress-programs: $(STRESS_PROGRAMS) $(STRESS)/saboteur.so
 
-$(STRESS)/differential: $(call objects,$(addprefix tests/stress/differential/,driver.c peer.c))
+$(STRESS)/differential: $(call objects,$(addprefix tests/stress/differential/,driver.c peer.c \
+	killer.c evidence.c))
 $(STRESS)/differential-subject: $(call objects,$(addprefix tests/stress/differential/, \
-	subject.c writing.c reading.c descriptors.c endings.c together.c upsets.c datagrams.c))
+	subject.c writing.c reading.c descriptors.c endings.c together.c upsets.c datagrams.c \
+	reports.c fragile.c))
 $(STRESS)/connections: $(call objects,examples/measure/latency.c \
 	$(addprefix tests/stress/connections/,driver.c clients.c watch.c))
 $(STRESS)/connections-server: $(call objects,tests/stress/connections/server.c)
@@ -24,6 +26,6 @@ $(STRESS)/saboteur.so: tests/stress/differential/saboteur.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -shared $< -o $@
 
-# SEED repeats an earlier soak; PARTS picks from "differential connections latency".
+# SEED repeats an earlier soak; PARTS picks from "differential kills connections latency".
 soak: stress-programs $(BUILD)/libwritefold.so $(BUILD)/faults/libwritefold.so
 	python3 -B -m tests.stress.soak --build $(BUILD) $(if $(SEED),--seed $(SEED)) $(PARTS)

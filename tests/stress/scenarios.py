@@ -24,7 +24,7 @@ class Scenario:
     unix_links: int = 0  # percent of the connections
     datagrams: int = 0  # percent of the operations
 
-    def run(self, build, seed, operations, sanitizer="", **flags):
+    def run(self, build, seed, operations=None, sanitizer="", **flags):
         """With a sanitizer, the shim and the subject come from that variant of the build."""
         library = build / sanitizer / ("faults" if self.faults else "") / "libwritefold.so"
         environment = variables(**self.settings) | SANITIZER_OPTIONS.get(sanitizer, {})
@@ -65,3 +65,12 @@ SCENARIOS = {
     "all-protocols": Scenario({"protocols": "all", "writers": 3}, unix_links=50, datagrams=10),
     "switching-protocols": Scenario(switches=1, unix_links=50, datagrams=10),
 }
+
+# The kinds of output in differential/board.h. Successive kills take them in turn.
+OUTPUT_KINDS = 12
+KILL_SCENARIOS = ("auto", "merge-4-writers", "delay", "cork", "one-thread", "long-window",
+                  "scarce-memory", "switching", "unix-delay")
+
+
+def kill_without_shim(build, seed, kills):
+    return run(build / "tests/stress/differential", seed=seed, kills=kills, unix_links=20)

@@ -7,10 +7,11 @@ import sys
 from tests.stress.programs import Failure, run, variables
 from tests.stress.promises import check_connections
 from tests.stress.report import paired_ratio, parts_parser, print_row, print_table_head
-from tests.stress.scenarios import SCENARIOS
+from tests.stress.scenarios import KILL_SCENARIOS, OUTPUT_KINDS, SCENARIOS, kill_without_shim
 
 OPERATIONS_A_SEED = 30000
 SEEDS_A_SCENARIO = 2
+KILLS_A_SCENARIO = 20 * OUTPUT_KINDS
 CONNECTIONS = 10000
 LATENCY_PAIRS = 5
 CONNECTION_SETTINGS = {
@@ -32,6 +33,19 @@ def differential(build, seed):
         seed += SEEDS_A_SCENARIO
         total += figures["operations"]
     print(f"\n{total:,.0f} operations gave the same streams and results as the kernel alone.")
+
+
+def kills(build, seed):
+    columns = {"kills": "Kills", "promised_bytes": "Bytes checked",
+               "fragile_links": "Connections that the kill reset", "held_writes": "Held",
+               "held_in_kernel": "Of these, in the kernel"}
+    print_table_head("SIGKILL at random moments", "Scenario", "First seed", *columns.values())
+    for name in (None, *KILL_SCENARIOS):
+        figures = (SCENARIOS[name].run(build, seed, kills=KILLS_A_SCENARIO) if name else
+                   kill_without_shim(build, seed, KILLS_A_SCENARIO))
+        print_row(name or "no shim", str(seed), *(figures[key] for key in columns))
+        seed += KILLS_A_SCENARIO
+    print("\nNo kill lost a byte that was written before the program's last report.")
 
 
 def run_connections(build, seed, settings, **flags):
@@ -69,7 +83,7 @@ def latency(build, seed):
                       paired_ratio(stalled, calm))
 
 
-PARTS = {part.__name__: part for part in (differential, connections, latency)}
+PARTS = {part.__name__: part for part in (differential, kills, connections, latency)}
 
 
 def main():

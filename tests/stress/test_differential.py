@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from tests.stress.programs import Failure, run
-from tests.stress.scenarios import SANITIZER_OPTIONS, SCENARIOS, SEND_FAULTS, SUBJECT
+from tests.stress.scenarios import (KILL_SCENARIOS, OUTPUT_KINDS, SANITIZER_OPTIONS, SCENARIOS,
+                                    SEND_FAULTS, SUBJECT, Scenario, kill_without_shim)
 
 OPERATIONS = 12000
 
@@ -20,6 +21,27 @@ def test_the_shim_agrees_with_the_kernel(build, name):
     # In cork mode the kernel has the bytes, so it cannot refuse a flush.
     if SEND_FAULTS in scenario.faults and scenario.settings.get("mode") != "cork":
         assert figures["tails"] > 0
+
+
+@pytest.mark.parametrize("name", KILL_SCENARIOS)
+def test_a_kill_loses_nothing_that_was_written_before_other_output(build, name):
+    kills = 2 * OUTPUT_KINDS
+    figures = SCENARIOS[name].run(build, seed=kills * KILL_SCENARIOS.index(name), kills=kills)
+    assert figures["promised_bytes"] > 0 and figures["fragile_links"] > 0
+    assert figures["held_writes"] > 0
+    if name != "cork":
+        assert figures["held_writes"] > figures["held_in_kernel"], "the queue was never used"
+
+
+def test_the_kernel_alone_passes_the_kills(build):
+    figures = kill_without_shim(build, seed=1, kills=2 * OUTPUT_KINDS)
+    assert figures["promised_bytes"] > 0 and figures["fragile_links"] > 0
+
+
+def test_a_kill_is_seen_to_lose_bytes_when_output_flushes_nothing(build):
+    scenario = Scenario(SCENARIOS["long-window"].settings | {"output_flush": 0})
+    with pytest.raises(Failure, match=r"seed \d+, kill after .* were written before a report"):
+        scenario.run(build, seed=1, kills=10 * OUTPUT_KINDS)
 
 
 @pytest.fixture(scope="module", params=SANITIZER_OPTIONS)

@@ -26,6 +26,7 @@ struct actor {
     size_t index;
     struct dice dice;
     struct connection connections[LINKS_PER_ACTOR];
+    struct connection fragile;
     unsigned char scratch[WRITE_MAX];
 };
 
@@ -69,6 +70,13 @@ operation end_by_close, end_by_shutdown, end_after_half_close, end_by_reset;
 /* together.c */
 void together_open(struct actor *actor);
 operation write_in_turns, write_racing;
+
+/* reports.c */
+void reports_open(void);
+operation report_progress;
+
+/* fragile.c */
+operation write_to_fragile_link;
 
 /* datagrams.c */
 operation send_datagrams;

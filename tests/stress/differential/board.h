@@ -3,7 +3,8 @@
  *
  * `differential` plays every peer and never has the shim. It runs `differential-subject` twice
  * with one seed: alone, which records each result that the kernel determines, and then under the
- * shim, which must get the same results. In both runs the peers check every byte.
+ * shim, which must get the same results. In both runs the peers check every byte. With `--kills`
+ * it also runs the subject only to kill it; see killer.h.
  */
 #ifndef DIFFERENTIAL_BOARD_H
 #define DIFFERENTIAL_BOARD_H
@@ -11,6 +12,8 @@
 #include "../support/basics.h"
 #include "common/counters.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -20,7 +23,9 @@
 /* Two connections that all actors use: one in turns under a mutex, one all at once. */
 #define COMMON_LINK (ACTORS_MAX * LINKS_PER_ACTOR)
 #define RACING_LINK (COMMON_LINK + 1)
-#define LINK_COUNT (RACING_LINK + 1)
+/* Each actor of a subject that is to be killed has one more, which the kill resets. */
+#define FIRST_FRAGILE_LINK (RACING_LINK + 1)
+#define LINK_COUNT (FIRST_FRAGILE_LINK + ACTORS_MAX)
 
 #define PATTERN_PERIOD 1048573
 #define WRITE_MAX 200000
@@ -53,7 +58,14 @@ struct link {
     uint64_t reply_length;
     atomic_bool awaits_fin; /* else the peer answers EOF by a reset, which spares a TIME_WAIT */
 
+    /* These two are for a fragile link, and fragile.c explains them. */
+    bool peer_talks;
+    _Atomic uint64_t judged_until;
+
     bool open;
+    _Atomic uint64_t serial;       /* of the connection, from 1 */
+    _Atomic uint64_t ended_serial; /* of the last one that the peer has read to its end */
+    _Atomic uint64_t reset_serial; /* of the last one that the peer has reset on a cue */
     _Atomic uint64_t written;
     _Atomic uint64_t received;
     int end_error; /* 0 after a clean EOF; set before `ended` */
@@ -72,10 +84,40 @@ struct racing_header {
 
 #define RACING_PAYLOAD_MAX 200
 
+/* The kinds of output by which the subject reports its progress. */
+enum output {
+    OUTPUT_FILE,
+    OUTPUT_PIPE,
+    OUTPUT_PWRITE,
+    OUTPUT_WRITEV,
+    OUTPUT_SYSCALL,
+    OUTPUT_FFLUSH,
+    OUTPUT_LINE,
+    OUTPUT_DPRINTF,
+    OUTPUT_SOCKET,
+    OUTPUT_CREATE,
+    OUTPUT_RENAME,
+    OUTPUT_MKDIR,
+    OUTPUT_COUNT,
+};
+
+/* A report is a line of this size, or a name in a folder. It has an actor's index and a number. */
+#define REPORT_FORMAT "%zu %013" PRIu64 "\n"
+#define REPORT_SIZE 16
+#define REPORT_FILE "reports"
+
+/* What a report stands for: on each link, the bytes whose writes had returned before it. */
+struct promise {
+    uint64_t serial[LINK_COUNT];
+    uint64_t written[LINK_COUNT];
+};
+
 struct progress {
     _Atomic uint64_t operations;
     char operation_name[32];
     uint64_t results;
+    _Atomic uint64_t reports;   /* that were begun */
+    struct promise promises[2]; /* of the last two reports, by the lowest bit of their numbers */
 };
 
 struct board {
@@ -91,15 +133,30 @@ struct board {
     bool has_ipv6;
     bool recording;
 
+    /* The rest of this group is set only if the subject is to be killed. */
+    bool awaits_kill;
+    enum output output;
+    int report_fd; /* a pipe or a Unix socket, as `output` needs */
+    char report_folder[PATH_MAX];
+    atomic_bool killed; /* from just before the kill, so that the peers expect errors */
+
     struct link links[LINK_COUNT];
     struct progress progress[ACTORS_MAX];
-    struct counters counters; /* of the subject, just before it exits */
+    struct counters counters; /* of the subject, shortly before it ends */
     int32_t transcript[];     /* a stretch for each actor */
 };
 
 static inline uint64_t transcript_stretch(uint64_t operations_per_actor)
 {
     return operations_per_actor * RESULTS_PER_OPERATION;
+}
+
+static inline uint64_t operations_done(const struct board *board)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < board->actors; i++)
+        sum += board->progress[i].operations;
+    return sum;
 }
 
 static inline bool is_tcp(const struct link *link)

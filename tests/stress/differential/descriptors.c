@@ -42,8 +42,9 @@ void connection_open(struct actor *actor, struct connection *connection)
 {
     struct dice *dice = &actor->dice;
     struct link *link = connection->link;
-    /* The kernel keeps racing writes whole only while none of them has to wait for room. */
-    bool roomy = link == &board->links[RACING_LINK];
+    /* The kernel keeps racing writes whole only while none of them has to wait for room. On a
+     * fragile link it must send each write at once. */
+    bool roomy = link >= &board->links[RACING_LINK];
     link->family = one_in(dice, 3) && board->has_ipv6 ? AF_INET6 : AF_INET;
     /* A Unix socket's buffer is soon full, whatever its size. */
     if (board->unix_links && roll_below(dice, 100) < board->unix_links && !roomy)
@@ -53,7 +54,9 @@ void connection_open(struct actor *actor, struct connection *connection)
     link->slow = one_in(dice, 6) && !roomy;
     link->start = roll_below(dice, PATTERN_PERIOD);
     link->awaits_fin = false;
+    /* In this order, no promise pairs a serial with the counts of an earlier connection. */
     link->written = 0;
+    link->serial++;
     link->received = 0;
     link->open = true;
     connection->nonblocking = one_in(dice, 2) && !roomy;

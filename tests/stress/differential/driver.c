@@ -1,6 +1,7 @@
 /* Runs the subject without and with the shim, seed after seed. See board.h. */
 #include "../support/companion.h"
 #include "../support/figures.h"
+#include "killer.h"
 #include "peer.h"
 #include "tests/support/loopback.h"
 
@@ -17,14 +18,6 @@ static const char *preload;
 static uint64_t patience_seconds = 40;
 static struct board *board;
 static int board_fd;
-
-static uint64_t operations_done(void)
-{
-    uint64_t sum = 0;
-    for (size_t i = 0; i < board->actors; i++)
-        sum += board->progress[i].operations;
-    return sum;
-}
 
 static _Noreturn void fail_run(const char *what)
 {
@@ -54,8 +47,8 @@ static void await_subject(pid_t subject)
     int status;
     while (!MUST(waitpid(subject, &status, WNOHANG))) {
         usleep(5000);
-        if (operations_done() != done) {
-            done = operations_done();
+        if (operations_done(board) != done) {
+            done = operations_done(board);
             last_progress = clock_now();
         } else if (clock_now() - last_progress > patience_seconds * SECOND) {
             describe_hang();
@@ -106,7 +99,7 @@ int main(int argc, char **argv)
 {
     uint64_t seed = scramble(clock_now()) % 1000000000;
     uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, switches = 0,
-             edge_triggered = 1, unix_links = 0, datagrams = 0;
+             edge_triggered = 1, unix_links = 0, datagrams = 0, kills = 0;
     const struct flag flags[] = {
         {"preload", .text = &preload},         /* without it the kernel is compared with itself */
         {"subject", .text = &subject_program}, /* of another build */
@@ -119,6 +112,7 @@ int main(int argc, char **argv)
         {"edge-triggered", .number = &edge_triggered},
         {"unix-links", .number = &unix_links}, /* percent of the connections */
         {"datagrams", .number = &datagrams},   /* percent of the operations */
+        {"kills", .number = &kills}, /* instead: kill this many subjects, each with the next seed */
         {"patience", .number = &patience_seconds},
     };
     parse_flags(argc, argv, flags, COUNT_OF(flags));
@@ -137,6 +131,11 @@ int main(int argc, char **argv)
     board->unix_links = unix_links;
     board->datagrams = datagrams;
     board->has_ipv6 = loopback_has_ipv6();
+    if (kills) {
+        board->seed = seed;
+        kill_subjects(&(struct killing){board, subject_program, preload, patience_seconds}, kills);
+        return 0;
+    }
     peers_start(board);
 
     struct counters sum = {0};
@@ -148,7 +147,7 @@ int main(int argc, char **argv)
         if (preload)
             check_counters(&board->counters);
         counters_add(&sum, &board->counters);
-        done += operations_done();
+        done += operations_done(board);
     }
     printf("seed=%" PRIu64 " operations=%" PRIu64 "\n", seed, done);
     counters_print(&sum);

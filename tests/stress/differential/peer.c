@@ -32,15 +32,27 @@ struct peer {
 #define PEER_FAIL(peer, format, ...) \
     fail("seed %" PRIu64 ", link %zu: " format, (peer)->board->seed, (peer)->index, __VA_ARGS__)
 
-static int establish(struct link *link)
+static struct peer peers[LINK_COUNT];
+
+/* A call may fail once the subject is dead. The stream then shows whether anything was lost. */
+static void check_call(const struct peer *peer, const char *name, long result)
 {
+    if (result < 0 && !peer->board->killed)
+        PEER_FAIL(peer, "%s: %s", name, strerror(errno));
+}
+
+static int establish(const struct peer *peer)
+{
+    struct link *link = peer->link;
     int fd = stream_socket(link->family);
     if (link->narrow && is_tcp(link))
         narrow_window(fd, NARROW_BUFFER);
     if (is_tcp(link))
         set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (!link->peer_listens) {
-        loopback_connect(fd, link->family, link->port);
+        union address address;
+        socklen_t size = loopback_address(&address, link->family, link->port);
+        check_call(peer, "connect", connect(fd, &address.any, size));
         return fd;
     }
     link->port = loopback_listen(fd, link->family);
@@ -97,12 +109,15 @@ static bool act_on_cue(const struct peer *peer)
         return true;
     link->cue = CUE_NONE;
     if (cue == CUE_REPLY)
-        MUST(send(peer->fd, peer->board->pattern + pattern_index(link, link->cue_at),
-                  link->reply_length, MSG_NOSIGNAL));
+        check_call(peer, "send",
+                   send(peer->fd, peer->board->pattern + pattern_index(link, link->cue_at),
+                        link->reply_length, MSG_NOSIGNAL));
     else if (cue == CUE_STALL)
         semaphore_take(&link->resumed);
     else if (cue == CUE_HALF_CLOSE)
-        MUST(shutdown(peer->fd, SHUT_WR));
+        check_call(peer, "shutdown", shutdown(peer->fd, SHUT_WR));
+    else if (cue == CUE_RESET)
+        link->reset_serial = link->serial;
     sem_post(&link->acted);
     return cue != CUE_RESET;
 }
@@ -136,7 +151,7 @@ static void *serve(void *argument)
     struct link *link = peer->link;
     for (;;) {
         semaphore_take(&link->opening);
-        peer->fd = establish(link);
+        peer->fd = establish(peer);
         peer->buffered = 0;
         memset(peer->next_sequence, 0, sizeof peer->next_sequence);
         link->end_error = receive_all(peer);
@@ -144,6 +159,7 @@ static void *serve(void *argument)
             close(peer->fd);
         else
             close_with_reset(peer->fd);
+        link->ended_serial = link->serial;
         sem_post(&link->ended);
     }
     return NULL;
@@ -151,7 +167,6 @@ static void *serve(void *argument)
 
 void peers_start(struct board *board)
 {
-    static struct peer peers[LINK_COUNT];
     for (size_t i = 0; i < LINK_COUNT; i++) {
         struct link *link = &board->links[i];
         semaphore_create(&link->opening);
@@ -162,5 +177,13 @@ void peers_start(struct board *board)
         peers[i].link = link;
         peers[i].index = i;
         pthread_detach(start_thread(serve, &peers[i]));
+    }
+}
+
+void peers_talk(void)
+{
+    for (const struct peer *peer = &peers[FIRST_FRAGILE_LINK]; peer < peers + LINK_COUNT; peer++) {
+        if (peer->link->judged_until && peer->link->peer_talks)
+            MUST(send(peer->fd, "", 1, MSG_NOSIGNAL));
     }
 }

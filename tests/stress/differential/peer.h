@@ -6,5 +6,7 @@
 
 /* Starts a thread for each link; they serve one run after another. */
 void peers_start(struct board *board);
+/* Gives the subject a byte of input on each fragile link whose peer talks. */
+void peers_talk(void);
 
 #endif

@@ -37,6 +37,7 @@ static const struct weighted_operation {
     WEIGH(request_and_reply, 80),
     WEIGH(look_for_input, 80),
     WEIGH(nap, 15),
+    WEIGH(report_progress, 20),
     WEIGH(add_name, 4),
     WEIGH(drop_name, 10),
     WEIGH(change_option, 30),
@@ -63,6 +64,8 @@ void actor_fail(const struct actor *actor, const char *what)
 
 void observe(struct actor *actor, const char *what, long value)
 {
+    if (board->awaits_kill)
+        return;
     uint64_t stretch = transcript_stretch(board->operations_per_actor);
     uint64_t position = board->progress[actor->index].results++;
     if (position >= stretch)
@@ -99,6 +102,12 @@ int take_sigpipes(void)
 static const struct weighted_operation *roll_operation(struct dice *dice)
 {
     static const struct weighted_operation datagrams = {"send_datagrams", send_datagrams, 0};
+    static const struct weighted_operation before_kill[] = {
+        {"report_progress", report_progress, 0},
+        {"write_to_fragile_link", write_to_fragile_link, 0},
+    };
+    if (board->awaits_kill && one_in(dice, 8))
+        return &before_kill[one_in(dice, 3)];
     if (board->datagrams && roll_below(dice, 100) < board->datagrams)
         return &datagrams;
     unsigned total = 0;
@@ -147,6 +156,11 @@ int main(int argc, char **argv)
     board = board_join(argc, argv, &board_fd);
     MUST(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, NULL));
 
+    /* The kill then takes the children too. */
+    if (board->awaits_kill)
+        MUST(setpgid(0, 0));
+    reports_open();
+
     actors[0].dice.state = board->seed;
     together_open(&actors[0]);
     pthread_t threads[ACTORS_MAX];
@@ -155,6 +169,7 @@ int main(int argc, char **argv)
         actors[i].index = i;
         for (size_t j = 0; j < LINKS_PER_ACTOR; j++)
             actors[i].connections[j].link = &board->links[i * LINKS_PER_ACTOR + j];
+        actors[i].fragile.link = &board->links[FIRST_FRAGILE_LINK + i];
         threads[i] = start_thread(act, &actors[i]);
     }
     for (size_t i = 0; i < count; i++)

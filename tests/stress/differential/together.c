@@ -29,9 +29,9 @@ static void write_record(unsigned source)
     size_t length = sizeof header + header.length;
     memcpy(record, &header, sizeof header);
     memcpy(record + sizeof header, board->pattern + sequence % PATTERN_PERIOD, header.length);
-    racing.link->written += length;
     if (write(racing.names[0], record, length) != (ssize_t)length)
         fail("a racing write was not whole");
+    racing.link->written += length;
 }
 
 static void write_from_handler(int number)
