@@ -6,7 +6,8 @@ import shutil
 import sys
 from statistics import geometric_mean, median
 
-from tests.micro.cases import DESIGNS, LOADS, QUEUE_MODES, TARGETS, WRITER_COUNTS, Micro
+from tests.micro.cases import (DESIGNS, LOADS, PROCESS_CALLS, QUEUE_MODES, TARGETS, WRITER_COUNTS,
+                               Micro)
 from tests.stress.programs import MODES, Failure
 from tests.stress.report import (median_and_range, paired_ratio, parts_parser, print_row,
                                  print_table_head)
@@ -14,6 +15,8 @@ from tests.stress.report import (median_and_range, paired_ratio, parts_parser, p
 LOAD_COLUMNS = ("Producers", "Batch limit", "Call", "Bytes")
 HELD_WRITE_TARGET = 0.1  # of an empty system call
 OTHER_FILE_TARGET = 1.02  # of libc's write
+IDLE_SOCKETS = 19000
+IDLE_SOCKETS_TARGET = 1.5  # of the time without them
 
 
 class Results(dict):
@@ -148,7 +151,19 @@ def scale(micro, rounds):
                   paired_ratio(results.series(many, name), results.series(few, name)))
 
 
-PARTS = {part.__name__: part for part in (queue, writers, hold, files, scale)}
+def idle(micro, rounds):
+    cases = [(call, count) for call in PROCESS_CALLS for count in (0, IDLE_SOCKETS)]
+    results = interleave(cases, rounds + 2, lambda *case: micro.idle(*case, 300))
+    print_table_head("A message of 16 writes, beside idle sockets", "For each message, the loop",
+                     "With none, ns", f"With {IDLE_SOCKETS:,}, ns", "Ratio (range)", "Target")
+    for call, label in PROCESS_CALLS.items():
+        alone, beside = (results.series((call, count), "message_ns") for count in (0, IDLE_SOCKETS))
+        ratios = [above / below for above, below in zip(beside, alone)]
+        print_row(label, median(alone), median(beside), median_and_range(ratios),
+                  against(IDLE_SOCKETS_TARGET, ratios))
+
+
+PARTS = {part.__name__: part for part in (queue, writers, hold, files, scale, idle)}
 
 
 def main():

@@ -1,5 +1,6 @@
 MICRO := $(BUILD)/tests/micro
-MICRO_PARTS := $(addprefix tests/micro/,subject.c produce.c hold.c pass.c scale.c)
+MICRO_PROGRAMS := $(addprefix $(MICRO)/,micro micro-subject micro-idle-subject)
+MICRO_PARTS := $(addprefix tests/micro/,subject.c parts.c produce.c hold.c pass.c scale.c)
 # The shim's own queue, for the design that ships.
 MICRO_QUEUE := $(addprefix shim/,socket/socket.c socket/queue.c) \
 	$(addprefix shim/sys/,memory.c lock.c kernel.c log.c thread.c live_settings.c real.c \
@@ -8,13 +9,14 @@ MICRO_SUPPORT := $(call objects,$(wildcard tests/stress/support/*.c) $(TEST_SUPP
 
 .PHONY: micro-programs micro-bench
 test-programs: micro-programs
-micro-programs: $(MICRO)/micro $(MICRO)/micro-subject $(MICRO)/libwritefold.so
+micro-programs: $(MICRO_PROGRAMS) $(MICRO)/libwritefold.so
 
 $(MICRO)/micro: $(call objects,tests/micro/receiver.c)
 $(MICRO)/micro-subject: $(call objects,$(MICRO_PARTS) $(wildcard tests/micro/designs/*.c) \
 	$(MICRO_QUEUE))
+$(MICRO)/micro-idle-subject: $(call objects,tests/micro/subject.c tests/micro/idle.c)
 
-$(MICRO)/micro $(MICRO)/micro-subject: $(MICRO_SUPPORT)
+$(MICRO_PROGRAMS): $(MICRO_SUPPORT)
 	@mkdir -p $(@D)
 	$(LINK) $^ -pthread -ldl -o $@
 
@@ -22,6 +24,6 @@ $(MICRO)/libwritefold.so: $(SHIM_OBJECTS) $(BUILD)/pic/tests/micro/timed_sends.o
 	@mkdir -p $(@D)
 	$(LINK) $(SHIM_LDFLAGS) -Wl,--wrap=kernel_sendmsg $(filter %.o,$^) -o $@ -ldl
 
-# PARTS picks from "queue writers hold files scale".
+# PARTS picks from "queue writers hold files scale idle".
 micro-bench: micro-programs $(BUILD)/libwritefold.so
 	@python3 -B -m tests.micro.bench --build $(BUILD) $(if $(ROUNDS),--rounds $(ROUNDS)) $(PARTS)

@@ -12,6 +12,7 @@ DESIGNS = ("plain-lock", "rwlock", "lock-free")
 QUEUE_MODES = tuple(mode for mode in MODES if mode != "cork")
 WRITER_COUNTS = (1, 2, 4, 8)
 TARGETS = {"file": "a file", "pipe": "a pipe", "null": "/dev/null"}
+PROCESS_CALLS = {"signal": "ignores SIGPIPE and restores it", "dlopen": "calls `dlopen`"}
 
 
 @dataclass(frozen=True)
@@ -73,3 +74,8 @@ class Micro:
     def scale(self, sockets, milliseconds):
         return self.run({"delay": "60s"}, library="tests/micro/libwritefold.so", part="scale",
                         pinned=1, sockets=sockets, milliseconds=milliseconds)
+
+    def idle(self, call, idle_sockets, milliseconds):
+        return run(self.build / "tests/micro/micro", preload=self.build / "libwritefold.so",
+                   part="idle", pinned=1, target=call, sockets=1 + idle_sockets,
+                   milliseconds=milliseconds)

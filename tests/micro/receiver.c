@@ -11,7 +11,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define SUBJECT "micro-subject"
 #define LISTENER UINT64_MAX
 
 enum {
@@ -122,7 +121,8 @@ static pid_t start_subject(const char *preload, int board_fd, bool pinned)
     MUST(sched_getaffinity(0, sizeof allowed, &allowed));
     if (pinned)
         pin(&allowed, 0);
-    pid_t subject = companion_start(SUBJECT, preload, board_fd);
+    const char *name = strcmp(board->part, "idle") == 0 ? "micro-idle-subject" : "micro-subject";
+    pid_t subject = companion_start(name, preload, board_fd);
     if (pinned)
         pin(&allowed, 1);
     return subject;
@@ -138,9 +138,9 @@ int main(int argc, char **argv)
     uint64_t pinned = 0;
     const struct flag flags[] = {
         {"preload", .text = &preload},
-        {"part", .text = &part},     /* produce, hold, pass or scale */
+        {"part", .text = &part},     /* produce, hold, pass, scale or idle */
         {"design", .text = &design}, /* produce: libc, plain-lock, rwlock or lock-free */
-        {"target", .text = &target}, /* pass: file, pipe or null */
+        {"target", .text = &target}, /* pass: file, pipe or null; idle: signal or dlopen */
         {"sockets", .number = &board->sockets},
         {"producers", .number = &board->producers},
         {"vectored", .number = &board->vectored},
@@ -161,7 +161,7 @@ int main(int argc, char **argv)
     board->port = loopback_listen(listener, AF_INET);
     pid_t subject = start_subject(preload, board_fd, pinned);
     receive_all(listener);
-    companion_finish(SUBJECT, subject);
+    companion_finish("the subject", subject);
     printf("records=%" PRIu64 "\n", verify_accounts());
     return 0;
 }

@@ -70,16 +70,6 @@ void samples_print_median(struct samples *samples, const char *name)
     free(samples->values);
 }
 
-static const struct part {
-    const char *name;
-    void (*run)(void);
-} parts[] = {
-    {"produce", part_produce},
-    {"hold", part_hold},
-    {"pass", part_pass},
-    {"scale", part_scale},
-};
-
 int main(int argc, char **argv)
 {
     board = board_join(argc, argv, NULL);
@@ -90,12 +80,7 @@ int main(int argc, char **argv)
         set_option(sockets[i], IPPROTO_TCP, TCP_NODELAY, 1);
     }
 
-    const struct part *part = parts;
-    while (strcmp(part->name, board->part) != 0) {
-        if (++part == parts + COUNT_OF(parts))
-            fail("there is no part \"%s\"", board->part);
-    }
-    part->run();
+    run_part();
 
     for (size_t i = 0; i < board->sockets; i++)
         MUST(close(sockets[i]));

@@ -33,6 +33,8 @@ void samples_add(struct samples *samples, double value);
 /* Also frees them. */
 void samples_print_median(struct samples *samples, const char *name);
 
+/* From parts.c, or in `micro-idle-subject` from idle.c. */
+void run_part(void);
 void part_produce(void);
 void part_hold(void);
 void part_pass(void);

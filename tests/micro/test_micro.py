@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.micro.cases import DESIGNS, LOADS, QUEUE_MODES, TARGETS, WRITER_COUNTS, Load, Micro
+from tests.micro.cases import (DESIGNS, LOADS, PROCESS_CALLS, QUEUE_MODES, TARGETS, WRITER_COUNTS,
+                               Load, Micro)
 from tests.stress.programs import MODES
 
 
@@ -71,3 +72,9 @@ def test_each_of_many_sockets_is_flushed_once_a_round(micro):
     figures = micro.scale(sockets=500, milliseconds=0)
     assert figures["held_writes"] == figures["records"] == 3 * figures["flushes_idle"]
     assert figures["send_ns"] > 0
+
+
+@pytest.mark.parametrize("call", PROCESS_CALLS)
+def test_a_loop_beside_idle_sockets_is_held_between_its_calls(micro, call):
+    figures = micro.idle(call, idle_sockets=100, milliseconds=200)
+    assert figures["writes"] == figures["records"] and figures["held_writes"] > 0
