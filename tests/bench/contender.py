@@ -10,17 +10,18 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from tests.bench import released
 from tests.bench.definition import Workload
 from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout
 from tests.bench.rig import BUILD, Rig
 from tests.bench.samples import Sample
 from tests.bench.servers import Launch
-from tests.bench.variants import Variant
+from tests.bench.variants import RELEASED, Variant
 from tests.servers.harness import Server, free_port, plain_environment, server_folder, socket_path
 
-TOTALS = ("writes", "sends", "held_writes", "tails", "writer_wakeups", "epoll_calls",
-          "epoll_calls_made")
+TOTALS = ("writes", "sends", "held_writes", "held_in_kernel", "tails", "writer_wakeups",
+          "epoll_calls", "epoll_calls_made")
 GROUPS = ("flushes", "demotions", "dropped_bytes")
 LOG_LINES = 10
 
@@ -70,7 +71,8 @@ class Contender:
         if stat["enabled"] != (self.variant.kind != "off"):
             raise self._failure(f"the shim is {stat['state']}")
         earlier = self.counted
-        self.counted = Counter({name: stat[name] for name in TOTALS})
+        # An older library lacks some counters.
+        self.counted = Counter({name: stat.get(name) or 0 for name in TOTALS})
         for group in GROUPS:
             self.counted.update({f"{group}.{name}": count for name, count in stat[group].items()})
         return dict(self.counted - earlier)
@@ -93,7 +95,8 @@ def wrapper(variant: Variant, folder: Path) -> list[str]:
         return ["env"]
     # The copy is readable after the server drops root, and stays the same through a rebuild.
     library = folder / "libwritefold.so"
-    shutil.copyfile(variant.library or BUILD / library.name, library)
+    built = released.library() if variant.kind == RELEASED else BUILD / library.name
+    shutil.copyfile(variant.library or built, library)
     library.chmod(0o755)
     settings = [f"{name}={value}" for name, value in variant.settings.items()]
     return ["env", f"LD_PRELOAD={library}", *settings]

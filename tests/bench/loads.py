@@ -23,13 +23,15 @@ class Fanout:
     rate: float = 0  # ticks a second; 0 saturates
     burst: int = 1
     backlog: int = 256
+    tls: bool = False
 
     @property
     def saturates(self) -> bool:
         return self.rate == 0
 
     def command(self, folder: Path) -> Command:
-        return [BUILD / "examples/fanout-load", "--runs", "--json", "--protocol", self.protocol,
+        program = "bench/tls-fanout-load" if self.tls else "examples/fanout-load"
+        return [BUILD / program, "--runs", "--json", "--protocol", self.protocol,
                 "--viewers", self.viewers, "--size", self.size, "--burst", self.burst,
                 "--backlog", self.backlog, "--timeout", TIMEOUT_SECONDS]
 

@@ -9,7 +9,7 @@ from tests.bench import summary
 from tests.bench.definition import Workload
 from tests.bench.rig import BUILD
 from tests.bench.runner import Plan
-from tests.bench.variants import AUTO, PLAIN, Variant, parse_variant
+from tests.bench.variants import AUTO, PLAIN, UNFLUSHED, Variant, parse_variant
 
 EPILOG = """
 variants:
@@ -17,16 +17,18 @@ variants:
   again                    plain once more, which shows the noise
   nagle, hand              no shim; Nagle left on, or batching by hand, where the server can
   auto merge delay cork    the shim in that mode
+  released                 the library of the last release, built from git's history
+  ulp                      auto, with TCP_ULP set on each socket, where the server has TLS
   off                      the shim loaded and switched off
   auto+DELAY=2ms+SMALL=1k  with WRITEFOLD_* settings
   auto@/tmp/old.so         with another build of the library
 
 examples:
-  scripts/bench                         everything, in about 35 minutes
+  scripts/bench                         everything, in about 45 minutes
   scripts/bench -q -c node-200          one quick answer, with the shim's counters
   scripts/bench 'no-harm-*' overhead    what ordinary programs pay, in about 6 minutes
   scripts/bench 'redis-*' -V again,auto
-  scripts/bench --docs                  the figures of the manual, in about 20 minutes
+  scripts/bench --docs                  the figures of the manual, in about 25 minutes
 
 The status is 1 if a run failed, 2 for a bad option, and 3 if a target was missed.
 """
@@ -83,4 +85,6 @@ def plan_for(workload: Workload, options: argparse.Namespace) -> Plan:
     if options.variants:
         schedule = replace(schedule, sparse=1)
     variants = variants_for(names, options)
+    if options.docs and workload.name in summary.LOGGING:
+        variants += [each for each in [parse_variant(UNFLUSHED)] if each not in variants]
     return Plan(workload, schedule, [each for each in variants if workload.program.offers(each)])

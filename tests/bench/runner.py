@@ -4,9 +4,9 @@ import random
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tests.bench import command, tracing
+from tests.bench import command, released, tracing
 from tests.bench.capacity import APPROACH_TURNS, Staircase, is_carried
 from tests.bench.contender import Contender, start
 from tests.bench.definition import Schedule, Workload
@@ -15,7 +15,7 @@ from tests.bench.loads import Fanout
 from tests.bench.rig import ROOT, Rig, Unavailable, across_veth, describe_machine
 from tests.bench.samples import Record, Sample, median_of, throughput
 from tests.bench.targets import SMALL_PACKETS
-from tests.bench.variants import PLAIN, Variant, contended, is_form_of
+from tests.bench.variants import PLAIN, RELEASED, Variant, contended, is_form_of
 from tests.bench.workloads import MICRO
 from tests.servers.network import NoNamespaces
 
@@ -69,6 +69,7 @@ class Plan:
 def measure(plan: Plan, rig: Rig, on_sample: Callable[[Sample], None]) -> Record:
     record = Record(plan.workload.name, describe_machine())
     try:
+        plan = _without_unavailable_release(plan, record)
         with across_veth(rig) if plan.workload.veth else nullcontext(rig) as placed:
             for turns in plan.turns():
                 _measure_start(plan, placed, turns, record, on_sample)
@@ -77,6 +78,17 @@ def measure(plan: Plan, rig: Rig, on_sample: Callable[[Sample], None]) -> Record
     except (BenchError, TimeoutError) as failure:
         record.failure = str(failure)
     return record
+
+
+def _without_unavailable_release(plan: Plan, record: Record) -> Plan:
+    others = [variant for variant in plan.variants if variant.kind != RELEASED]
+    try:
+        if others != plan.variants:
+            released.library()
+    except Unavailable as reason:
+        record.notes.append(f"the release was not measured: {reason}")
+        return replace(plan, variants=others)
+    return plan
 
 
 def _measure_start(plan: Plan, rig: Rig, turns: list[Turn], record: Record,

@@ -5,14 +5,14 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tests.bench.command import install
 from tests.bench.errors import BenchError
 from tests.bench.rig import BUILD, ROOT
-from tests.bench.variants import HAND, NAGLE, Variant
+from tests.bench.variants import HAND, NAGLE, ULP, Variant
 from tests.servers import udp_servers
 from tests.servers.harness import (
     PATIENCE, Command, find_program, is_listening, unprivileged_user, wait_until,
@@ -31,7 +31,7 @@ worker_processes 1;
 pid nginx.pid;
 events {{ worker_connections 1024; }}
 http {{
-    access_log off;
+    access_log {access_log};
     client_body_temp_path temporary;
     fastcgi_temp_path temporary;
     proxy_temp_path temporary;
@@ -69,7 +69,7 @@ class Launch:
 class Program:
     command: Callable[[Launch], Command]
     packages: tuple[str, ...] = ()
-    own_variants: tuple[str, ...] = ()  # those of NAGLE and HAND that it has
+    own_variants: tuple[str, ...] = ()  # those of NAGLE, HAND and ULP that it has
     store: bytes = b""  # a request to make before the load begins
     needs_wait: bool = False  # its load does not wait until it listens
     has_tally: bool = False  # it measures itself, and answers on the Unix socket `tally`
@@ -77,7 +77,7 @@ class Program:
     needs_stop: bool = False  # SIGKILL would leave something behind, such as shared memory
 
     def offers(self, variant: Variant) -> bool:
-        return variant.kind not in (NAGLE, HAND) or variant.kind in self.own_variants
+        return variant.kind not in (NAGLE, HAND, ULP) or variant.kind in self.own_variants
 
     def prepare(self, launch: Launch) -> None:
         if self.store or self.needs_wait:
@@ -124,12 +124,28 @@ def _example(name: str, *always: str) -> Callable[[Launch], Command]:
     return command
 
 
-def _nginx(launch: Launch) -> Command:
+def _nginx(launch: Launch, access_log: str = "off") -> Command:
     (launch.folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(
         nodelay="off" if launch.variant.kind == NAGLE else "on", address=launch.address,
-        port=launch.port, folder=launch.folder, greeting=GREETING.decode()))
+        port=launch.port, folder=launch.folder, greeting=GREETING.decode(), access_log=access_log))
     return [*launch.wrapper, find_program("nginx") or "nginx", "-p", launch.folder,
             "-c", "nginx.conf", "-e", "stderr"]
+
+
+def _mosquitto_tls(launch: Launch) -> Command:
+    make("make", "-s", "-C", ROOT, "bench-tls-programs")
+    pem, configuration = launch.folder / "localhost.pem", launch.folder / "mosquitto.conf"
+    make("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+         "-nodes", "-subj", "/CN=localhost", "-keyout", pem, "-out", pem)
+    pem.chmod(0o644)
+    configuration.write_text(
+        (ROOT / "examples/servers/mosquitto.conf").read_text() + "set_tcp_nodelay true\n"
+        f"listener {launch.port} {launch.address}\ncertfile {pem}\nkeyfile {pem}\n")
+    wrapper = launch.wrapper
+    if launch.variant.kind == ULP:
+        wrapper = [f"{word}:{BUILD}/bench/set-ulp.so" if word.startswith("LD_PRELOAD=") else word
+                   for word in wrapper]
+    return [*wrapper, find_program("mosquitto") or "mosquitto", "-c", configuration]
 
 
 def _memcached(launch: Launch) -> Command:
@@ -169,9 +185,9 @@ def _php(launch: Launch) -> Command:
             "-S", f"{launch.address}:{launch.port}", PROGRAMS / "pieces.php"]
 
 
-def _logging_ws(kind: str) -> Callable[[Launch], Command]:
+def _logging_ws(*words: str) -> Callable[[Launch], Command]:
     return lambda launch: [*launch.wrapper, "NODE_PATH=/usr/share/nodejs", "node",
-                           PROGRAMS / "logging_ws.js", launch.address, launch.port, kind]
+                           PROGRAMS / "logging_ws.js", launch.address, launch.port, *words]
 
 
 def _c_spawn(launch: Launch) -> Command:
@@ -199,7 +215,9 @@ NODE_WS = Program(_example("node-ws"), ("node-ws",), (NAGLE, HAND))
 WEBSOCKETS = Program(_example("websockets"), ("python3-websockets",), (NAGLE,))
 MOSQUITTO = Program(_example("mosquitto"), ("mosquitto",), (NAGLE,))
 MOSQUITTO_WITH_NAGLE = Program(_example("mosquitto", "--nagle"), ("mosquitto",))
+MOSQUITTO_TLS = Program(_mosquitto_tls, ("mosquitto", "openssl", "libssl-dev"), (ULP,))
 NGINX = Program(_nginx, ("nginx-light",), (NAGLE,))
+NGINX_WITH_LOG = Program(lambda launch: _nginx(launch, "access.log"), ("nginx-light",))
 MEMCACHED = Program(_memcached, ("memcached",),
                     store=b"set key 0 0 %d\r\n%s\r\n" % (len(GREETING), GREETING))
 REDIS = Program(_redis, ("redis-server",), store=b'SET key "%s"\r\n' % GREETING)
@@ -210,6 +228,7 @@ TOMCAT = Program(_tomcat, (JDK, "libtomcat10-embed-java", "libjakarta-annotation
 PHP = Program(_php, ("php-cli",))
 NODE_SPAWN = Program(_logging_ws("spawn"), ("nodejs", "node-ws"))
 NODE_CLUSTER = Program(_logging_ws("cluster"), ("nodejs", "node-ws"), has_worker=True)
+NODE_CLUSTER_QUIET = replace(NODE_CLUSTER, command=_logging_ws("cluster", "quiet"))
 C_SPAWN = Program(_c_spawn)
 SOCKET_IO = Program(_socket_io, ("nodejs",))
 COTURN = Program(lambda launch: [*launch.wrapper, *udp_servers.coturn(launch.folder, launch.port)],

@@ -8,12 +8,12 @@ from tests.bench import report, samples
 from tests.bench.capacity import P99_LIMIT_MS
 from tests.bench.loads import Fanout
 from tests.bench.samples import Metric, Record, median_of
-from tests.bench.variants import AUTO, PLAIN
+from tests.bench.variants import AUTO, PLAIN, UNFLUSHED
 from tests.bench.workloads import BY_NAME
 
 
-def _ratios(record: Record, metric: Metric) -> list[float]:
-    return [metric(own) / metric(base) for own, base in record.pairs(AUTO, PLAIN)]
+def _ratios(record: Record, metric: Metric, variant: str = AUTO) -> list[float]:
+    return [metric(own) / metric(base) for own, base in record.pairs(variant, PLAIN)]
 
 
 def _with_quartiles(ratios: list[float], form: str) -> str:
@@ -36,11 +36,19 @@ def _capacity(record: Record) -> list[str]:
             _with_quartiles(_ratios(record, samples.offered), "{:.1f}×")]
 
 
+def _times_less_cpu(record: Record, variant: str = AUTO) -> str:
+    savings = [1 / ratio for ratio in _ratios(record, samples.cpu_us, variant)]
+    return _with_quartiles(savings, "{:.1f}×") if savings else ""
+
+
 def _gain(record: Record) -> list[str]:
     writes = median_of(lambda each: samples.writes_a_send(each) or 1, record.of(AUTO))
-    savings = [1 / ratio for ratio in _ratios(record, samples.cpu_us)]
-    return [f"{writes:.1f}", *_both(record, samples.cpu_us, "{:.2f} µs"),
-            _with_quartiles(savings, "{:.1f}×")]
+    return [f"{writes:.1f}", *_both(record, samples.cpu_us, "{:.2f} µs"), _times_less_cpu(record)]
+
+
+def _gain_with_log(record: Record) -> list[str]:
+    return [*_both(record, samples.cpu_us, "{:.2f} µs"), _times_less_cpu(record),
+            _times_less_cpu(record, UNFLUSHED)]
 
 
 def _latency(record: Record) -> list[str]:
@@ -62,6 +70,7 @@ class Section:
 
 
 WITHOUT_AND_WITH = ("Without the shim", "With it")
+LOGGING = ("node-spawn", "node-cluster", "c-spawn", "nginx-logged")
 SECTIONS = (
     Section("Capacity",
             "This is the most messages a second that the server can send to all its clients while "
@@ -71,9 +80,14 @@ SECTIONS = (
     Section("CPU saved",
             "This is the server's CPU time for each message to one client, reply or datagram.",
             ("Writes per send", *WITHOUT_AND_WITH, "Times less CPU"), _gain,
-            ("mosquitto", "mosquitto-150", "node-200", "node-2400", "socket-io", "websockets",
-             "tomcat", "php", "memcached-pipelined", "nginx-pipelined", "relay", "relay-veth",
-             "unix-node", "unix-memcached", "udp-coturn", "udp-iperf3")),
+            ("mosquitto", "mosquitto-tls", "mosquitto-150", "node-200", "node-2400",
+             "node-cluster-quiet", "socket-io", "websockets", "tomcat", "php",
+             "memcached-pipelined", "nginx-pipelined", "relay", "relay-veth", "unix-node",
+             "unix-memcached", "udp-coturn", "udp-iperf3")),
+    Section("CPU saved in a server that logs each event",
+            "Held bytes go to the kernel before each log line, so these servers save packets but "
+            "few system calls. `WRITEFOLD_OUTPUT_FLUSH=0` turns that rule off.",
+            (*WITHOUT_AND_WITH, "Times less CPU", "With the rule off"), _gain_with_log, LOGGING),
     Section("Latency",
             "This is the median time for a reply or a message. The first three servers stall in "
             "Nagle's algorithm without the shim.",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tests.bench import samples
 from tests.bench.capacity import P99_LIMIT_MS
 from tests.bench.samples import Metric, Record, Sample
-from tests.bench.variants import AUTO, HAND, PLAIN, contended, is_form_of
+from tests.bench.variants import AUTO, HAND, PLAIN, RELEASED, ULP, UNFLUSHED, contended, is_form_of
 
 MISSED = "MISSED"
 SIGNIFICANCE = 0.05
@@ -124,10 +124,14 @@ def _merging_kept(own: Sample, base: Sample) -> float | None:
     return (1 - 1 / kept) / (1 - 1 / usual) if kept and usual and usual > 1 else None
 
 
-def writes_per_send(limit: float) -> Target:
+def _writes_a_send(sample: Sample) -> float:
     """A shim that has stood down for the whole process counts nothing, and merges nothing."""
-    return Target("writes per send", lambda own, _: samples.writes_a_send(own) or 1, "{:.1f}",
-                  limit, True)
+    return samples.writes_a_send(sample) or 1
+
+
+def writes_per_send(limit: float) -> Target:
+    """It suits only the queue: a write that the kernel holds is a send of its own."""
+    return Target("writes per send", lambda own, _: _writes_a_send(own), "{:.1f}", limit, True)
 
 
 MERGING_KEPT = Target("share of writes merged, contended over quiet", _merging_kept, "{:.0%}",
@@ -138,6 +142,12 @@ PACKETS = replace(_divided("packets", samples.packets, 3.25), form="{:.2f}× few
 SMALL_PACKETS = Target("packets under 64 bytes", lambda own, _: own.small_packet_share, "{:.1%}",
                        0.07, False)
 NEAR_HAND_BATCHING = _times("CPU against hand batching", samples.cpu_us, 1.15, False, base=HAND)
+NEAR_RELEASE = _times("CPU against the release", samples.cpu_us, 1.05, False, base=RELEASED)
+UNFLUSHED_NEAR_RELEASE = replace(NEAR_RELEASE, subject=UNFLUSHED,
+                                 label="CPU against the release, with `OUTPUT_FLUSH=0`")
+# Two processes of one server never merge exactly alike, so this has the same margin of 5%.
+ULP_MERGES_ALIKE = replace(_times("writes per send with `TCP_ULP`, against without", _writes_a_send,
+                                  0.95, True, base=AUTO), subject=ULP)
 SAME_THROUGHPUT = _times("throughput", samples.throughput, 0.98, True)
 # The throughput that the server would reach, where the load client cannot saturate it.
 SAME_CAPACITY = _times("requests a CPU second", lambda own: 1 / samples.cpu_us(own), 0.98, True)

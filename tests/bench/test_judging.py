@@ -53,7 +53,7 @@ def test_a_round_without_a_partner_is_left_out():
 @pytest.mark.parametrize("auto, word", [(6000, "met"), (5900, "MISSED")])
 def test_a_gain_is_the_base_divided_by_the_subject(auto, word):
     record = record_of("node-200", [1000], [auto])
-    assert [verdict.word for verdict in report.verdicts(record)] == [word, "not measured"]
+    assert [verdict.word for verdict in report.verdicts(record)] == [word, *["not measured"] * 2]
     assert report.has_miss(record) == (word == "MISSED")
 
 
@@ -107,7 +107,7 @@ def test_a_search_that_stayed_on_one_side_is_reported():
 
 
 def test_a_shim_that_counts_nothing_misses_a_target_of_writes_per_send():
-    [verdict] = report.verdicts(record_of("php", [{}], [{}], field="counters"))
+    verdict, _ = report.verdicts(record_of("php", [{}], [{}], field="counters"))
     assert (verdict.figure, verdict.word) == (1, "MISSED")
 
 
@@ -126,6 +126,35 @@ def test_hand_batching_is_the_base_of_its_target():
     [verdict] = judge(targets.NEAR_HAND_BATCHING, record)
     assert verdict.figure == pytest.approx(1.2)
     assert verdict.is_missed
+
+
+def logging_server(unflushed_cpu):
+    record = record_of("nginx-logged", [4.0], [2.0], field="server_cpu_seconds")
+    record.samples += series("auto+OUTPUT_FLUSH=0", "server_cpu_seconds", [unflushed_cpu])
+    record.samples += series("released", "server_cpu_seconds", [1.0])
+    return record
+
+
+@pytest.mark.parametrize("cpu, word", [(1.04, "met"), (1.06, "MISSED")])
+def test_a_server_that_logs_is_held_against_the_release_only_with_output_flush_off(cpu, word):
+    judged = [(each.variant, each.target.base, each.word)
+              for each in report.verdicts(logging_server(cpu))]
+    assert judged == [("auto", "plain", "met"), ("auto+OUTPUT_FLUSH=0", "plain", "met"),
+                      ("auto+OUTPUT_FLUSH=0", "released", word)]
+
+
+def test_the_summary_shows_a_server_that_logs_with_both_settings():
+    last_row = summary.markdown([logging_server(1.0)], store.PLOT).splitlines()[-1]
+    assert [cell.strip() for cell in last_row.split("|")[-3:-1]] == ["2.0×", "4.0×"]
+
+
+@pytest.mark.parametrize("sends, sends_with_ulp, words", [
+    (10, 10, ["met", "met"]), (10, 11, ["met", "MISSED"]), (1000, 1000, ["MISSED", "met"]),
+])
+def test_tls_must_merge_both_without_and_with_the_option(sends, sends_with_ulp, words):
+    record = record_of("mosquitto-tls", [{}], [{"writes": 1000, "sends": sends}], field="counters")
+    record.samples += series("ulp", "counters", [{"writes": 1000, "sends": sends_with_ulp}])
+    assert [verdict.word for verdict in report.verdicts(record)] == words
 
 
 def test_other_settings_are_judged_too_but_other_modes_are_not():

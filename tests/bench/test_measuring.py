@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.bench import loads
+from tests.bench import loads, released
 from tests.bench.capacity import is_carried
 from tests.bench.contender import start
 from tests.bench.definition import Schedule
@@ -37,7 +37,7 @@ def measure_briefly(workload, *variants):
 @pytest.mark.parametrize("name", [
     "node-200", "websockets", "mosquitto", "nginx-pipelined", "memcached-pipelined", "redis-50",
     "pool-50", "nginx-bulk", "nginx-connect", "python-http", "jdk-http", "node-spawn",
-    "node-cluster", "c-spawn",
+    "node-cluster", "node-cluster-quiet", "c-spawn", "nginx-logged", "mosquitto-tls",
 ])
 def test_a_workload_runs_with_the_shim_in_its_server(name):
     record = measure_briefly(BY_NAME[name], "auto")
@@ -53,6 +53,24 @@ def test_a_workload_switches_its_protocol_on(name):
     record = measure_briefly(BY_NAME[name], "auto")
     assert not record.failure
     assert record.samples[0].counters["writes"] >= record.samples[0].deliveries > 0
+
+
+def test_the_release_is_built_and_stops_merging_where_tcp_ulp_is_set():
+    workload = BY_NAME["mosquitto-tls"]
+    record = measure_briefly(workload, "released")
+    if record.notes:
+        pytest.skip(record.notes[0])
+    assert not record.failure and record.samples[0].counters["writes"] > 0
+    # The release demotes such a socket, which shows that the variant does set the option.
+    with start(workload, parse_variant(f"ulp@{released.library()}"), on_loopback()) as contender:
+        assert contender.run(0).counters["demotions.option"] > workload.load.viewers
+
+
+def test_without_its_commit_the_release_is_left_out_with_a_note(monkeypatch):
+    monkeypatch.setattr(released, "COMMIT", "0000000")
+    record = measure_briefly(BY_NAME["pool-1"], "plain", "released")
+    assert (record.variants(), record.failure) == (["plain"], "")
+    assert record.notes[0].startswith("the release was not measured")
 
 
 def test_counters_are_those_of_one_run_and_absent_without_the_shim():

@@ -30,13 +30,20 @@ def test_the_order_reverses_each_round_and_rounds_are_spread_over_starts():
 def test_variants_without_a_target_run_less_often_unless_asked_for():
     [turns] = plan("node-200", "-r", "21", "--starts", "1").turns()
     assert Counter(names_of(turns)) == {"plain": 21, "auto": 21, "nagle": 3, "merge": 3,
-                                        "delay": 3, "cork": 3, "hand": 3}
+                                        "delay": 3, "cork": 3, "hand": 3, "released": 21}
     [turns] = plan("node-200", "-r", "9", "--starts", "1", "-V", "cork").turns()
     assert Counter(names_of(turns)) == {"plain": 9, "cork": 9}
 
 
+@pytest.mark.parametrize("name, variants", [
+    ("node-200", ["plain", "auto"]), ("nginx-logged", ["plain", "auto", "auto+OUTPUT_FLUSH=0"]),
+])
+def test_the_figures_of_the_manual_need_few_variants(name, variants):
+    assert [each.name for each in plan(name, "--docs").variants] == variants
+
+
 def test_a_server_runs_only_the_variants_that_it_has():
-    assert [each.name for each in plan("redis-1", "-V", "nagle,hand,off").variants] == [
+    assert [each.name for each in plan("redis-1", "-V", "nagle,hand,ulp,off").variants] == [
         "plain", "off"]
 
 

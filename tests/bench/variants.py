@@ -9,11 +9,17 @@ PLAIN = "plain"
 AUTO = "auto"
 HAND = "hand"
 NAGLE = "nagle"
+RELEASED = "released"
+ULP = "ulp"
+UNFLUSHED = "auto+OUTPUT_FLUSH=0"
 MODES = (AUTO, "merge", "delay", "cork")
 STANDARD = (PLAIN, NAGLE, *MODES, HAND)
 
 _UNSHIMMED = (PLAIN, "again", NAGLE, HAND)
-_SHIMMED = {mode: {"WRITEFOLD_MODE": mode} for mode in MODES} | {"off": {"WRITEFOLD": "0"}}
+_SHIMMED: dict[str, dict[str, str]] = {
+    **{mode: {"WRITEFOLD_MODE": mode} for mode in MODES},
+    "off": {"WRITEFOLD": "0"}, RELEASED: {}, ULP: {},
+}
 
 
 @dataclass(frozen=True)

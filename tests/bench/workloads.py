@@ -10,7 +10,7 @@ from tests.bench.errors import BenchError
 from tests.bench.loads import Fanout, Load, Requests
 from tests.bench.servers import Program
 from tests.bench.targets import Target, cpu_divided
-from tests.bench.variants import AUTO, PLAIN
+from tests.bench.variants import AUTO, PLAIN, RELEASED, ULP, UNFLUSHED
 
 # These measure and judge for themselves.
 MICRO = "micro"
@@ -22,6 +22,8 @@ GAIN = Schedule(rounds=21, seconds=0.75, warmup=1, starts=3, sparse=7)
 PIPELINED = Schedule(rounds=40, seconds=0.15, warmup=0.1, starts=5, sparse=7)
 # Two percent shows only in many short pairs, and one process can be that much luckier than another.
 CLOSE_CALL = Schedule(rounds=120, seconds=0.08, warmup=0.05, starts=15, sparse=11)
+# Likewise for the five percent that a server may cost more than under the release.
+MANY_STARTS = Schedule(rounds=20, seconds=0.4, warmup=1, starts=5)
 DATAGRAMS = Schedule(rounds=21, seconds=0.5, warmup=0.5, starts=3)
 CURVE = Schedule(rounds=7, seconds=0.4, warmup=1, sparse=7)
 # A rate that is too high by the share S adds only S times a turn's length to the latency.
@@ -39,8 +41,21 @@ def _gain(limit: float, unit: str = "message") -> tuple[Target, ...]:
 
 
 def _still_merges(name: str, title: str, program: Program, load: Load) -> Workload:
-    return Workload(name, title, program, load, Schedule(7, 0.5, warmup=1),
-                    (targets.writes_per_send(20),), (PLAIN, AUTO))
+    return Workload(name, title, program, load, MANY_STARTS, (targets.writes_per_send(20),),
+                    (PLAIN, AUTO))
+
+
+def _beside_release(workload: Workload) -> Workload:
+    return replace(workload, targets=(*workload.targets, targets.NEAR_RELEASE),
+                   variants=(*workload.variants, RELEASED))
+
+
+def _logs(name: str, title: str, program: Program, load: Load, unit: str = "message",
+          schedule: Schedule = MANY_STARTS) -> Workload:
+    """A log line moves held bytes to the kernel, which saves packets but no send calls."""
+    return Workload(name, title, program, load, schedule,
+                    (cpu_divided(1.5, unit), targets.UNFLUSHED_NEAR_RELEASE),
+                    (PLAIN, AUTO, UNFLUSHED, RELEASED))
 
 
 def _no_loss(name: str, title: str, program: Program, load: Requests) -> Workload:
@@ -80,11 +95,11 @@ WORKLOADS = (
               cpu_divided(2.04, "byte"), targets.NEAR_HAND_BATCHING)),
     Workload("relay-veth", "The same relay load across a veth pair", servers.RELAY, MEDIA,
              Schedule(5, 0.8, warmup=0.4), veth=True),
-    Workload("node-200", "Node `ws`, 200 clients, saturated", servers.NODE_WS, Fanout("ws", 200),
-             GAIN, _gain(6)),
-    Workload("node-2400", "Node `ws`, 2,400 clients, saturated", servers.NODE_WS,
-             Fanout("ws", 2400, backlog=64), Schedule(14, 1, warmup=1, starts=2, sparse=7),
-             _gain(3)),
+    _beside_release(Workload("node-200", "Node `ws`, 200 clients, saturated", servers.NODE_WS,
+                             Fanout("ws", 200), GAIN, _gain(6))),
+    _beside_release(Workload("node-2400", "Node `ws`, 2,400 clients, saturated", servers.NODE_WS,
+                             Fanout("ws", 2400, backlog=64),
+                             Schedule(14, 1, warmup=1, starts=2, sparse=7), _gain(3))),
     Workload("websockets", "Python `websockets`, 200 clients, saturated", servers.WEBSOCKETS,
              Fanout("ws", 200), replace(GAIN, warmup=0.2), _gain(2.7)),
     # Its messages are text: the 10 bytes become 20 hexadecimal digits.
@@ -92,26 +107,38 @@ WORKLOADS = (
              Fanout("socket.io", 200, size=10), replace(GAIN, rounds=14, warmup=2, starts=2),
              _gain(2.5), (PLAIN, AUTO)),
     # The JIT shares the server's one core, and is busy for many seconds.
-    Workload("tomcat", "Tomcat, 4 connections, a servlet that flushes 50 pieces", servers.TOMCAT,
-             loads.flushed_pieces(4), Schedule(15, 0.5, warmup=25),
-             (targets.writes_per_send(40), cpu_divided(2, "reply")), (PLAIN, AUTO)),
-    Workload("mosquitto", "mosquitto, 200 subscribers, saturated", servers.MOSQUITTO,
-             Fanout("mqtt", 200), replace(GAIN, warmup=0.2), (cpu_divided(8, "message"),)),
-    _still_merges("php", "PHP, 4 connections at a time, a page that flushes 50 pieces", servers.PHP,
-                  loads.pieces_until_close(4)),
-    _still_merges("node-spawn", "Node `ws` after `execSync`, 200 clients, a log line per event",
-                  servers.NODE_SPAWN, Fanout("ws", 200)),
-    _still_merges("node-cluster", "Node `ws` cluster worker, 200 clients, a log line per event",
-                  servers.NODE_CLUSTER, Fanout("ws", 200)),
-    _still_merges("c-spawn", "C broadcaster after `system`, 50 subscribers, a log line per event",
-                  servers.C_SPAWN, Fanout("mqtt", 50)),
+    _beside_release(Workload("tomcat", "Tomcat, 4 connections, a servlet that flushes 50 pieces",
+                             servers.TOMCAT, loads.flushed_pieces(4), Schedule(15, 0.5, warmup=25),
+                             (targets.writes_per_send(40), cpu_divided(2, "reply")),
+                             (PLAIN, AUTO))),
+    _beside_release(Workload("mosquitto", "mosquitto, 200 subscribers, saturated",
+                             servers.MOSQUITTO, Fanout("mqtt", 200), replace(GAIN, warmup=0.2),
+                             (cpu_divided(8, "message"),))),
+    Workload("mosquitto-tls", "mosquitto over TLS, 200 subscribers, saturated",
+             servers.MOSQUITTO_TLS, Fanout("mqtt", 200, tls=True), replace(MANY_STARTS, warmup=0.4),
+             (targets.writes_per_send(20), targets.ULP_MERGES_ALIKE), (PLAIN, AUTO, ULP)),
+    _beside_release(_still_merges("php",
+                                  "PHP, 4 connections at a time, a page that flushes 50 pieces",
+                                  servers.PHP, loads.pieces_until_close(4))),
+    _beside_release(_still_merges("node-cluster-quiet",
+                                  "Node `ws` cluster worker, 200 clients, no log",
+                                  servers.NODE_CLUSTER_QUIET, Fanout("ws", 200))),
+    _logs("node-spawn", "Node `ws` after `execSync`, 200 clients, a log line per event",
+          servers.NODE_SPAWN, Fanout("ws", 200)),
+    _logs("node-cluster", "Node `ws` cluster worker, 200 clients, a log line per event",
+          servers.NODE_CLUSTER, Fanout("ws", 200)),
+    _logs("c-spawn", "C broadcaster after `system`, 50 subscribers, a log line per event",
+          servers.C_SPAWN, Fanout("mqtt", 50)),
+    _logs("nginx-logged", "nginx with its access log, 20 connections, 16 requests pipelined",
+          servers.NGINX_WITH_LOG, loads.http("/greeting", 20, pipeline=16), "request", PIPELINED),
     Workload("rabbitmq", "RabbitMQ with `SO_LINGER`, 20 MQTT subscribers, saturated",
              rabbitmq.SERVER, Fanout("mqtt", 20), Schedule(7, 0.5, warmup=1, sparse=1),
              (MERGES_UNDER_DELAY,), (PLAIN, AUTO, MERGES_UNDER_DELAY.subject)),
     Workload("nginx-pipelined", "nginx, 20 connections, 16 requests pipelined", servers.NGINX,
              loads.http("/greeting", 20, pipeline=16), PIPELINED),
-    Workload("memcached-pipelined", "memcached, 20 connections, 16 requests pipelined",
-             servers.MEMCACHED, loads.memcached(20, 16), PIPELINED, _gain(8, "request")),
+    _beside_release(Workload("memcached-pipelined",
+                             "memcached, 20 connections, 16 requests pipelined", servers.MEMCACHED,
+                             loads.memcached(20, 16), PIPELINED, _gain(8, "request"))),
     _no_loss("redis-1", "Redis, 1 connection", servers.REDIS, loads.redis(1)),
     _no_loss("redis-50", "Redis, 50 connections", servers.REDIS, loads.redis(50)),
     _no_loss("nginx-1", "nginx, 1 connection", servers.NGINX, loads.http("/greeting", 1)),

@@ -1,18 +1,19 @@
 // A `ws` broadcaster that logs a line for each event. With `spawn` it runs a program once, when the
 // publisher connects, which is after the viewers. With `cluster` it serves from one worker.
-// Usage: node logging_ws.js ADDRESS PORT spawn|cluster
+// With `quiet` it logs nothing.
+// Usage: node logging_ws.js ADDRESS PORT spawn|cluster [quiet]
 "use strict";
 
 const { execSync } = require("child_process");
 const cluster = require("cluster");
 const { WebSocketServer } = require("ws");
 
-const [host, port, kind] = process.argv.slice(2);
+const [host, port, kind, quiet] = process.argv.slice(2);
 const viewers = new Set();
 
 function broadcast(message) {
   for (const viewer of viewers) viewer.send(message);
-  console.log(`sent ${message.length} bytes to ${viewers.size} viewers`);
+  if (!quiet) console.log(`sent ${message.length} bytes to ${viewers.size} viewers`);
 }
 
 function welcome(client, request) {
