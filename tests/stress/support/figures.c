@@ -15,4 +15,5 @@ void counters_print(const struct counters *counters)
     print_group("", total_table, counters->totals, TOTAL_COUNT);
     print_group("flushes_", trigger_table, counters->flushes, TRIGGER_COUNT);
     print_group("dropped_", drop_table, counters->dropped_bytes, DROP_COUNT);
+    print_group("", &held_in_kernel_info, &counters->held_in_kernel, 1);
 }
