@@ -36,6 +36,8 @@ class Scenario:
                    unix_links=self.unix_links, datagrams=self.datagrams,
                    # ThreadSanitizer cannot follow a new thread in the child of a threaded process.
                    forks=int(sanitizer != "tsan"),
+                   # A writer that gets no stack is not tried again for much of a run.
+                   warms_up=int("map=" in self.faults),
                    # The kernel owes no edge after a refusal that was injected.
                    edge_triggered=int(not self.faults), **flags)
 

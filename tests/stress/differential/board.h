@@ -130,6 +130,7 @@ struct board {
     uint64_t edge_triggered;
     uint64_t unix_links;
     uint64_t datagrams;
+    uint64_t warms_up;
     bool has_ipv6;
     bool recording;
 

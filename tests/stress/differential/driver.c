@@ -99,7 +99,7 @@ int main(int argc, char **argv)
 {
     uint64_t seed = scramble(clock_now()) % 1000000000;
     uint64_t seeds = 1, operations = 20000, threads = 4, forks = 1, switches = 0,
-             edge_triggered = 1, unix_links = 0, datagrams = 0, kills = 0;
+             edge_triggered = 1, unix_links = 0, datagrams = 0, kills = 0, warms_up = 0;
     const struct flag flags[] = {
         {"preload", .text = &preload},         /* without it the kernel is compared with itself */
         {"subject", .text = &subject_program}, /* of another build */
@@ -113,6 +113,7 @@ int main(int argc, char **argv)
         {"unix-links", .number = &unix_links}, /* percent of the connections */
         {"datagrams", .number = &datagrams},   /* percent of the operations */
         {"kills", .number = &kills}, /* instead: kill this many subjects, each with the next seed */
+        {"warms-up", .number = &warms_up}, /* 1: the operations begin once a write was held */
         {"patience", .number = &patience_seconds},
     };
     parse_flags(argc, argv, flags, COUNT_OF(flags));
@@ -130,6 +131,7 @@ int main(int argc, char **argv)
     board->edge_triggered = edge_triggered;
     board->unix_links = unix_links;
     board->datagrams = datagrams;
+    board->warms_up = warms_up;
     board->has_ipv6 = loopback_has_ipv6();
     if (kills) {
         board->seed = seed;

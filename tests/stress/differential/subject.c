@@ -163,6 +163,8 @@ int main(int argc, char **argv)
 
     actors[0].dice.state = board->seed;
     together_open(&actors[0]);
+    while (board->warms_up && shim_is_loaded() && !TOTAL(HELD_WRITES))
+        write_racing(&actors[0], NULL);
     pthread_t threads[ACTORS_MAX];
     size_t count = board->actors;
     for (size_t i = 0; i < count; i++) {
