@@ -54,8 +54,7 @@ def test_competing_writers_deliver_each_record_once(micro, mode, writers):
 def test_held_writes_need_no_malloc_and_few_system_calls(micro):
     figures = micro.hold(milliseconds=200)
     assert figures["held_writes"] > 0.9 * figures["records"]
-    # Starting the writer allocates its thread-local storage.
-    assert figures["heap_allocations"] <= 5
+    assert figures["heap_allocations"] == 0
     writes, calls = micro.calls_while_holding(milliseconds=500)
     assert 0 < calls["sendmsg"] < writes / 20
 

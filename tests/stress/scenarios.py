@@ -8,10 +8,12 @@ SEND_FAULTS = "short=15,eagain=5,eintr=5,enobufs=3"
 # With the default delay, a few preemptions make a thread stop holding for much of a run.
 UDP = {"protocols": "udp", "delay": "5ms"}
 SUBJECT = "tests/stress/differential-subject"
+# Behind a sanitizer's own fault handlers, the shim would never use its queue.
+NO_FAULT_HANDLERS = "handle_segv=0:handle_sigbus=0"
 SANITIZER_OPTIONS = {
-    "asan": {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"},
+    "asan": {"ASAN_OPTIONS": f"verify_asan_link_order=0:detect_leaks=0:{NO_FAULT_HANDLERS}"},
     "tsan": {"TSAN_OPTIONS": "die_after_fork=0:atexit_sleep_ms=0:halt_on_error=1"
-                             ":report_thread_leaks=0"},
+                             f":report_thread_leaks=0:{NO_FAULT_HANDLERS}"},
 }
 
 

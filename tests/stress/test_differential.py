@@ -12,12 +12,19 @@ from tests.stress.scenarios import (KILL_SCENARIOS, OUTPUT_KINDS, SANITIZER_OPTI
 OPERATIONS = 12000
 
 
+def assert_writes_were_held(figures, name):
+    assert figures["held_writes"] > 0
+    if SCENARIOS[name].settings.get("mode") != "cork":
+        assert figures["held_writes"] > figures["held_in_kernel"], "the queue was never used"
+
+
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_the_shim_agrees_with_the_kernel(build, name):
     scenario = SCENARIOS[name]
     figures = scenario.run(build, seed=1 + list(SCENARIOS).index(name), operations=OPERATIONS)
     assert figures["operations"] == OPERATIONS
     assert figures["held_writes"] > OPERATIONS / 10
+    assert_writes_were_held(figures, name)
     # In cork mode the kernel has the bytes, so it cannot refuse a flush.
     if SEND_FAULTS in scenario.faults and scenario.settings.get("mode") != "cork":
         assert figures["tails"] > 0
@@ -28,9 +35,7 @@ def test_a_kill_loses_nothing_that_was_written_before_other_output(build, name):
     kills = 2 * OUTPUT_KINDS
     figures = SCENARIOS[name].run(build, seed=kills * KILL_SCENARIOS.index(name), kills=kills)
     assert figures["promised_bytes"] > 0 and figures["fragile_links"] > 0
-    assert figures["held_writes"] > 0
-    if name != "cork":
-        assert figures["held_writes"] > figures["held_in_kernel"], "the queue was never used"
+    assert_writes_were_held(figures, name)
 
 
 def test_the_kernel_alone_passes_the_kills(build):
@@ -58,7 +63,7 @@ def sanitizer(request, root, build):
                                   "all-protocols", "udp-send-faults"])
 def test_sanitizers_find_nothing(build, sanitizer, name):
     figures = SCENARIOS[name].run(build, seed=100, operations=4000, sanitizer=sanitizer)
-    assert figures["held_writes"] > 0
+    assert_writes_were_held(figures, name)
 
 
 @pytest.mark.parametrize("sabotage, finding", [
