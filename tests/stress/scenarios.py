@@ -6,7 +6,8 @@ from tests.stress.programs import MODES, run, variables
 
 SEND_FAULTS = "short=15,eagain=5,eintr=5,enobufs=3"
 # With the default delay, a few preemptions make a thread stop holding for much of a run.
-UDP = {"protocols": "udp", "delay": "5ms"}
+PATIENT = {"delay": "5ms"}
+UDP = {"protocols": "udp"} | PATIENT
 SUBJECT = "tests/stress/differential-subject"
 # Behind a sanitizer's own fault handlers, the shim would never use its queue.
 NO_FAULT_HANDLERS = "handle_segv=0:handle_sigbus=0"
@@ -51,7 +52,7 @@ SCENARIOS = {
     "long-window": Scenario({"mode": "delay", "delay": "10ms", "batch_writes": 0}),
     # Not in auto, which stops holding when the writer cannot wake within a few delays.
     "short-window": Scenario({"mode": "delay", "delay": "20us"}),
-    "tiny-batches": Scenario({"batch_writes": 3, "batch_bytes": 200, "small": 64}),
+    "tiny-batches": Scenario({"batch_writes": 3, "batch_bytes": 200, "small": 64} | PATIENT),
     "huge-batches": Scenario({"batch_writes": 0, "batch_bytes": "8m", "small": "1m"}),
     "scarce-memory": Scenario({"mode": "delay", "memory": "16k"}),
     "switching": Scenario(switches=1),
