@@ -148,3 +148,18 @@ def test_a_plugin_may_wait_for_its_thread_before_the_shim_has_started(library, t
     worker = BUILD / "preload/libearly_worker.so"
     NATIVE.run("cork_keeps_the_bytes_in_the_kernel", preload=[library, worker],
                settings={**PROFILES["cork"], "EARLY_COPY": shutil.copy(worker, tmp_path)})
+
+
+def compiled(path, source, *options):
+    subprocess.run(["gcc", "-x", "c", "-", "-x", "none", "-o", path, *options], input=source,
+                   text=True, check=True)
+    return path
+
+
+@pytest.mark.parametrize("name", ["err", "error", "warn", "link", "sync", "syslog", "remove"])
+def test_a_librarys_own_variable_is_not_taken_for_a_hook(library, tmp_path, name):
+    own = compiled(tmp_path / "libown.so", f"int {name}; int count(void) {{ return ++{name}; }}",
+                   "-shared", "-fPIC", "-fno-builtin")
+    program = compiled(tmp_path / "program", "int count(void); int main() { return count() - 1; }",
+                       own)
+    output_of("env", f"LD_PRELOAD={library}", program)

@@ -24,6 +24,9 @@ $(WHOLE_PROGRAMS): $(WHOLE)/%: $(BUILD)/obj/tests/programs/programs/%.o \
 	@mkdir -p $(@D)
 	$(LINK) -pthread -Wl,-z,now $^ -o $@ $(WHOLE_LIBS_$*)
 
+$(BUILD)/obj/tests/programs/programs/single_threaded.o: override CFLAGS += -fno-pie
+WHOLE_LIBS_single_threaded := -no-pie
+WHOLE_LIBS_forking_plugin_host := -rdynamic
 WHOLE_LIBS_boehm := -lgc
 WHOLE_LIBS_tls := -lssl -lcrypto
 WHOLE_LIBS_ring = -Wl,-rpath,'$$ORIGIN'

@@ -33,7 +33,7 @@ def test_holding_goes_on_at_once_after_a_fault_handler_that_does_not_return(glib
     glibc.run("jump_from_handler", *way.split())
 
 
-@each("way", ["", "after_a_burst"])
+@each("way", ["", "after_a_burst", "probes"])
 def test_parent_and_child_hold_after_a_fork_in_a_deeply_bound_constructor(glibc, way):
     shutil.copy(glibc.programs / "libforking.so", glibc.directory)
     glibc.run("forking_plugin_host", *way.split())

@@ -13,3 +13,9 @@ unsigned sleep(unsigned seconds)
 {
     return seconds + 42;
 }
+
+void write_nothing(void);
+
+void write_nothing(void)
+{
+}

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <netinet/tcp.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -379,5 +380,52 @@ SCENARIO(the_kernels_count_agrees_whatever_passes_the_hooks, .settings = CHECKED
     }
     hold_in_queue(link);
     CHECK(!is_found());
+    finish(link);
+}
+
+static struct link *link_of_a_kernel_only_process(unsigned options)
+{
+    load_by_path("sender_plain");
+    struct link *link = link_open(options);
+    write_until_it_is_found(link);
+    hold_shared(link);
+    flush(link);
+    expect_delivered(link);
+    return link;
+}
+
+SCENARIO(a_raw_close_with_unread_input_discards_nothing_there, .settings = CHECKED)
+{
+    struct link *link = link_of_a_kernel_only_process(0);
+    peer_send(link);
+    put_burst(link);
+    MUST(RAW(close, link->fd));
+    expect_delivered(link);
+}
+
+SCENARIO(a_push_keeps_an_option_that_raw_code_has_set, .settings = CHECKED,
+         .profiles = "plain patient")
+{
+    load_by_path("sender_plain");
+    struct link *link = link_open(LINK_CONNECTED | LINK_NAGLE);
+    MUST(raw_set_option(link->fd, IPPROTO_TCP, TCP_NODELAY, 1));
+    write_until_it_is_found(link);
+    take_request(link);
+    put(link, LARGE);
+    hold(link);
+    MUST(poll(NULL, 0, 0));
+    CHECK_THAT(get_option(link->fd, IPPROTO_TCP, TCP_NODELAY), ==, 1);
+    finish(link);
+}
+
+/* Its name begins like one of libc's, and the shim's own look-ups must not keep the module. */
+SCENARIO(a_look_up_in_a_module_changes_nothing, .settings = CHECKED)
+{
+    skip_on(ON_MUSL, "musl never unloads a module");
+    struct link *link = link_holding(0);
+    void *module = load_with("plugin", RTLD_NOW | RTLD_GLOBAL);
+    CHECK(dlsym(module, "write_nothing") && !dlclose(module));
+    CHECK(!load_with("plugin", RTLD_NOW | RTLD_NOLOAD));
+    hold_in_queue(link);
     finish(link);
 }

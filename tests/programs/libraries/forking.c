@@ -3,7 +3,10 @@
 
 pid_t forked_child;
 
+void host_probe_processor(void);
+
 __attribute__((constructor)) static void fork_at_once(void)
 {
+    host_probe_processor();
     forked_child = fork();
 }

@@ -2,6 +2,25 @@
 #include "../support/program.h"
 
 #include <dlfcn.h>
+#include <setjmp.h>
+
+static sigjmp_buf after_probe;
+
+static void jump_back(int number)
+{
+    (void)number;
+    siglongjmp(after_probe, 1);
+}
+
+void host_probe_processor(void);
+
+/* As libraries try an instruction out. The handler jumps back into the call of dlopen. */
+void host_probe_processor(void)
+{
+    handle(SIGILL, jump_back, 0);
+    if (told("probes") && !sigsetjmp(after_probe, 1))
+        raise(SIGILL);
+}
 
 static void hold_on_a_new_link(void)
 {

@@ -61,6 +61,9 @@ static void interrupt(void)
 
 void program(void)
 {
+    /* The program is not position-independent, so the name now means its own PLT entry. */
+    void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+    CHECK(copy);
     connection = link_open();
     allocate();
     atexit(allocate);
