@@ -110,10 +110,6 @@ static bool is_to_be_held(struct outgoing *write, const struct policy_write *see
         return refuse(write, REASON_SCHEDULING);
     if (!check_may_hold(socket))
         return refuse(write, why_not_allowed(socket));
-    /* Raw code may close the socket or end the process, with no flush before that. */
-    if (UNLIKELY(trust_is_revoked()) && !socket_holds(socket) && socket_is_tcp(socket) &&
-        check_reset_is_likely(socket, seen->reply))
-        return refuse(write, REASON_DEMOTED);
     return !write->envelope || datagram_is_admitted(write) || refuse(write, REASON_EXCLUDED);
 }
 
@@ -130,6 +126,15 @@ static bool may_queue(struct outgoing *write)
            /* A thread that blocks them is not asked again at each write of its batch. */
            (socket_batch_state(socket) == BATCH_CORKED ? this_thread.takes_faults
                                                        : signals_faults_are_taken());
+}
+
+/* Raw code may close the socket or end the process with no flush, and a reset then discards what
+ * the kernel holds. */
+static bool may_hold_in_kernel(struct socket *socket, const struct policy_write *seen)
+{
+    bool may_be_raw = trust_is_revoked() || !code_check_has_passed();
+    return socket_is_tcp(socket) &&
+           (!may_be_raw || socket_holds(socket) || !check_reset_is_likely(socket, seen->reply));
 }
 
 /* Whoever forbids holding flushes the lists, and may have done so just before this batch was on
@@ -287,8 +292,9 @@ enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
     if (!process_is_ready_to_hold())
         return HOLD_NEEDS_PROCESS;
     seen->shuns_queue = !modes[seen->mode].holds_in_kernel && !may_queue(write);
-    if (seen->shuns_queue && !socket_is_tcp(socket)) {
-        write->direct_reason = REASON_NO_WRITER;
+    if ((seen->shuns_queue || modes[seen->mode].holds_in_kernel) &&
+        !may_hold_in_kernel(socket, seen)) {
+        write->direct_reason = trust_is_revoked() ? REASON_DEMOTED : REASON_NO_WRITER;
         go_direct(write, seen, TRIGGER_BARRIER);
         return HOLD_DECIDED;
     }

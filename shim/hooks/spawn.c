@@ -141,7 +141,18 @@ HOOK_ONLY(int, clone, int (*run)(void *), void *stack, int flags, void *argument
     fork_after_vfork(0, place);
     return result;
 }
-GLIBC_ALIAS(clone, __clone);
+
+#ifdef __GLIBC__
+/* Before glibc 2.34, libpthread starts its ordinary threads by this name. */
+__attribute__((no_sanitize("address")))
+HOOK_ONLY(int, __clone, int (*run)(void *), void *stack, int flags, void *argument,
+          pid_t *parent_tid, void *tls, pid_t *child_tid)
+{
+    bool is_thread = (flags & CLONE_THREAD) && (flags & CLONE_SETTLS);
+    return (is_thread ? REAL(clone) : hook_clone)(run, stack, flags, argument, parent_tid, tls,
+                                                  child_tid);
+}
+#endif
 
 /*
  * A vfork child returns first and overwrites the stack, so no C function can wrap the call. The

@@ -119,7 +119,7 @@ static bool rebind(const struct import *import, void *argument)
     void *theirs = hook ? dlsym(load->library, name) : NULL;
     /* A module that is not linked with the old libdl takes dlsym from the program's. */
     if (hook && !theirs)
-        theirs = dlsym(RTLD_DEFAULT, name);
+        theirs = dlsym(RTLD_NEXT, name);
     /* The comparison is far quicker, and settles it for most. */
     if (!theirs || (theirs != dlsym(load->libc, name) && !deep_binding_is_of_libc(theirs)))
         return true;

@@ -82,6 +82,7 @@ enum trait {
     TRAIT_SHARING_IS_COUNTED = 4096,
     TRAIT_PEER_INTERRUPTS = 8192, /* it has sent in the middle of a reply */
     TRAIT_CLOSES_GENTLY = 16384,  /* SO_LINGER is known not to make a close reset it */
+    TRAIT_NEVER_ALONE = 32768,    /* it has that mark; see sole_owner.c */
 };
 
 enum blocking {

@@ -29,7 +29,7 @@ def test_its_first_line_ends_with_the_writes_that_the_kernel_held():
 
 def test_it_gives_demotions_by_reason():
     _, summary = run_reporting("two_names_keep_one_order", "SCM_RIGHTS")
-    assert (summary["demotions.passed"], summary["demotions.alias"]) == (1, 0)
+    assert summary["demotions.passed"] == summary["demotions.alias"] == 1
     assert summary["flushes.barrier"] == 1
 
 

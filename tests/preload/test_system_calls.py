@@ -39,14 +39,11 @@ def test_a_received_socket_that_is_switched_off_costs_only_the_question_of_its_k
         way, questions, library, tmp_path):
     with_shim, without = (count_calls(way, preload, tmp_path, "received_sockets")
                           for preload in ([library], []))
-    # The one more is the giver's, by which a receiver could tell that it still has the socket.
-    assert (with_shim - without) // REQUESTS == questions + 1
+    assert (with_shim - without) // REQUESTS == questions
 
 
-def test_where_the_kernel_does_not_tell_the_room_writes_go_direct_for_free(library, tmp_path):
-    name = "kernel_that_does_not_tell_the_room"
-    added = count_calls("", [library], tmp_path, name) - count_calls("", [], tmp_path, name)
-    assert 0 < added < REQUESTS / 4
-    outcome, summary = run_reporting(name)
+def test_where_the_kernel_does_not_tell_the_room_it_holds_the_writes_itself():
+    outcome, summary = run_reporting("kernel_that_does_not_tell_the_room")
     assert outcome.stderr.count("does not tell how much room") == 1
     assert summary["demotions.kernel"] == 1
+    assert summary["held_in_kernel"] == summary["held_writes"] > REQUESTS / 2

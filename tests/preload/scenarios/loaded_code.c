@@ -59,7 +59,7 @@ static void write_until_it_is_found(struct link *link)
 
 static void expect_bypass_was_noted(struct link *link)
 {
-    hold_shared(link);
+    hold_beside_raw_code(link);
     if (!shim_is_in(MODE_CORK))
         expect_demotion(DEMOTION_DEEPBIND);
 }
@@ -68,7 +68,7 @@ static void mix_once_it_is_found(struct link *link, void *module)
 {
     write_until_it_is_found(link);
     take_turns_with(link, dlsym(module, "plugin_write"));
-    hold_shared(link);
+    hold_beside_raw_code(link);
     finish(link);
 }
 
@@ -257,7 +257,7 @@ SCENARIO(beside_a_polled_io_uring_nothing_is_queued, .settings = CHECKED)
     uint32_t parameters[30] = {[2] = IS_POLLED};
     if (syscall(SYS_io_uring_setup, 1, parameters) < 0)
         skip("io_uring is not to be had here");
-    hold_shared(link);
+    hold_beside_raw_code(link);
     CHECK(is_found());
     finish(link);
 }
@@ -299,7 +299,7 @@ SCENARIO(code_that_may_not_be_read_stops_the_queueing_and_not_the_program, .sett
     MUST(mprotect((void *)(inside & -page), page, PROT_NONE));
     struct link *link = link_open(0);
     write_until_it_is_found(link);
-    hold_shared(link);
+    hold_beside_raw_code(link);
     finish(link);
 }
 
@@ -308,7 +308,7 @@ SCENARIO(a_module_may_send_while_its_code_is_still_being_searched, .settings = C
     struct link *link = link_holding(0);
     write_function *own_write = dlsym(load_by_path("sender_padded"), "plugin_write");
     AWAIT((take_turns_with(link, own_write), is_found()));
-    hold_shared(link);
+    hold_beside_raw_code(link);
     finish(link);
 }
 
@@ -324,7 +324,7 @@ SCENARIO(a_raw_write_among_the_first_does_not_overtake, .settings = CHECKED,
     skip_on(ON_QEMU, "qemu-user does not pass on the kernel's count");
     struct link *link = link_open(either_way("connect", "accept") ? LINK_CONNECTED : 0);
     AWAIT((take_turns_with(link, write_unseen), is_found()));
-    hold_shared(link);
+    hold_beside_raw_code(link);
     finish(link);
 }
 
@@ -336,7 +336,7 @@ SCENARIO(a_later_raw_write_is_noticed_within_a_few_batches, .settings = CHECKED,
     flush(link);
     CHECK_THAT(write_unseen(link->fd, next_bytes(link, 1), 1), ==, 1);
     AWAIT((put_burst(link), flush(link), undelivered(link), is_found()));
-    hold_shared(link);
+    hold_beside_raw_code(link);
     finish(link);
 }
 
@@ -388,7 +388,7 @@ static struct link *link_of_a_kernel_only_process(unsigned options)
     load_by_path("sender_plain");
     struct link *link = link_open(options);
     write_until_it_is_found(link);
-    hold_shared(link);
+    hold_beside_raw_code(link);
     flush(link);
     expect_delivered(link);
     return link;

@@ -231,6 +231,6 @@ SCENARIO(a_loaded_module_does_not_overtake, .kernel_only = "RTLD_DEEPBIND",
         put_burst(link);
     }
     /* By a bare name, the shim cannot see the call return, so it cannot mend the module. */
-    (binds_deeply ? hold_shared : hold_in_queue)(link);
+    (binds_deeply ? hold_beside_raw_code : hold_in_queue)(link);
     finish(link);
 }

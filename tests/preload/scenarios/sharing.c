@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -218,6 +219,25 @@ SCENARIO(a_worker_is_alone_only_once_the_one_giver_has_closed,
         MUST(close(link->fd));
     *giver_is_done = true;
     expect_success(worker);
+}
+
+/* The kernel may reuse a closed socket's inode, and leaves the old times in it. */
+SCENARIO(the_mark_of_an_earlier_socket_means_nothing, .profiles = "patient")
+{
+    skip_on(ON_QEMU, "qemu-user cannot start a thread in a forked child");
+    struct link *earlier = link_open(0);
+    expect_success(start_child(do_nothing, earlier));
+    int unseen_copy = (int)MUST(RAW(dup, earlier->fd));
+    struct stat unmarked;
+    struct stat marked;
+    MUST(fstat(unseen_copy, &unmarked));
+    MUST(close(earlier->fd));
+    MUST(fstat(unseen_copy, &marked));
+    CHECK(!shim_is_loaded() || marked.st_mtim.tv_sec != unmarked.st_mtim.tv_sec);
+
+    struct link *link = link_open(0);
+    MUST(futimens(link->fd, (struct timespec[]){marked.st_atim, marked.st_mtim}));
+    expect_success(start_child(expect_shared, link));
 }
 
 static void write_a_reply_alone(struct link *link)

@@ -230,7 +230,7 @@ SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers
 
 /* On one core, a saturated thread would otherwise keep the writer from ending its window. */
 SCENARIO(a_busy_thread_ends_its_own_window_when_the_writer_cannot, .profiles = "defaults",
-         .faults = true)
+         .settings = "WRITEFOLD_RAW_SYSCALLS=ignore", .faults = true)
 {
     int busy[2];
     MUST(pipe(busy));

@@ -219,6 +219,12 @@ void hold_shared(struct link *link)
     CHECK_THAT(queued(link), ==, 0);
 }
 
+void hold_beside_raw_code(struct link *link)
+{
+    /* qemu-user does not tell when the peer last sent, so a raw close might reset the socket. */
+    (running_on(ON_QEMU) ? expect_direct : hold_shared)(link);
+}
+
 size_t queued(struct link *link)
 {
     int in_kernel = 0;

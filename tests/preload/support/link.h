@@ -74,6 +74,7 @@ void hold(struct link *link);
 void hold_in_queue(struct link *link);
 /* That, for a socket that must not use the queue: TCP holds in the kernel, and Unix goes direct. */
 void hold_shared(struct link *link);
+void hold_beside_raw_code(struct link *link);
 /* The shim's count of such writes. */
 long held_in_kernel(void);
 /* Bytes of a TCP link that neither the peer nor the kernel has. */
