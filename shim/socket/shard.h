@@ -20,7 +20,7 @@ struct shard {
 };
 
 /* What concerns all held bytes of the process. */
-struct holdings {
+struct holdings { // NOLINT(clang-analyzer-optin.performance.Padding): against false sharing
     _Alignas(64) _Atomic uint32_t bans; /* while above zero, no write is held */
     _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
     _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */

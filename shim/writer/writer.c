@@ -19,7 +19,7 @@
 
 _Atomic uint32_t writer_state;
 
-static struct {
+static struct { // NOLINT(clang-analyzer-optin.performance.Padding): against false sharing
     _Alignas(64) _Atomic bool must_stop;
     _Atomic bool has_run;
     struct lock start_lock;

@@ -34,7 +34,8 @@ def test_files_follow_their_heads(variant, port, folder, programs, build, writef
     command = [bun, programs / "file_server.js", port, folder / "file"]
     with Server(command, port, folder, variant.environment | quiet) as server:
         def stat():
-            return json.loads(subprocess.check_output([writefold, "stat", "--json", str(server.pid)]))
+            asked = [writefold, "stat", "--json", str(server.pid)]
+            return json.loads(subprocess.check_output(asked))
 
         wait_until(lambda: take_burst(port) or (stat()["kernel_only"] and stat()["held_writes"]),
                    "the shim's verdict, and a write to be held")
