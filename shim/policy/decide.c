@@ -122,10 +122,12 @@ enum trigger policy_trigger(const struct policy_write *write, struct policy_batc
     return is_full ? TRIGGER_BATCH : TRIGGER_COUNT;
 }
 
-/* A batch that is exactly as long as the socket's last run is probably complete. */
+/* A batch is probably complete if it is exactly as long as the socket's last run. So is a socket's
+ * first reply, since many connections carry only one. */
 bool policy_expects_more(const struct history *history, struct policy_batch batch)
 {
-    return !batch.program_corks && !batch.ends_with_more &&
+    bool is_first_reply = batch.has_reply && !history->run && !history->last_runs[0];
+    return !batch.program_corks && !batch.ends_with_more && !is_first_reply &&
            history->run + batch.writes != history->last_runs[0];
 }
 
