@@ -17,6 +17,8 @@
 
 /* The smallest send buffer takes this much. */
 #define ROOM_WHEN_EMPTY (1024 + SEND_OVERHEAD)
+/* Copying this much costs less than passing the kernel a list of parts. */
+#define MOST_TO_GATHER 512
 
 static void look_for_sole_ownership(struct socket *socket)
 {
@@ -264,12 +266,48 @@ static bool could_return_to_queue(struct socket *socket, const struct policy_wri
            !seen->shuns_queue && !modes[seen->mode].holds_in_kernel;
 }
 
+/* Once other output has moved a batch to the kernel, writes like those in it need no decision. */
+static bool fits_secured_batch(const struct outgoing *write)
+{
+    struct socket *socket = write->socket;
+    const struct batch *batch = &socket->batch;
+    return socket_batch_state(socket) == BATCH_CORKED && !batch->is_exposed &&
+           PEEK(socket->permission) == SOCKET_ALLOWED && !batch->has_reply &&
+           !PEEK(socket->was_read) && !write->is_seen && write->parts &&
+           write->count <= POLICY_MOST_PARTS && !(write->flags & MSG_MORE) &&
+           write->size <= live_setting(SETTING_SMALL) && this_scheduling.may_hold &&
+           socket->queue.writes < batch->append_writes &&
+           batch->corked_bytes + write->size < live_setting(SETTING_BATCH_BYTES);
+}
+
+__attribute__((noinline)) static bool join_secured_batch(struct outgoing *write)
+{
+    char bytes[MOST_TO_GATHER];
+    if (write->count > 1 && write->size <= sizeof bytes && this_thread.takes_faults &&
+        copy_parts_from_program(bytes, write->parts, write->count))
+        write->taken = flush_corked(write->socket, &(struct iovec){bytes, write->size}, 1);
+    else
+        take_bytes(write, HOLD_IN_KERNEL);
+    write->must_go_direct = write->taken < write->size;
+    if (write->must_go_direct)
+        return refuse(write, REASON_NO_ROOM);
+    write->is_held = true;
+    COUNT(held_in_kernel, 1);
+    budget_note_held(&own_shard()->budget);
+    socket_note_held(write->socket, (uint32_t)write->size, false, false);
+    return true;
+}
+
 enum hold_outcome hold_write(struct outgoing *write, struct policy_write *seen)
 {
     struct socket *socket = write->socket;
     /* Before the settings, so that no bypass outlives those that opened it. */
     uint32_t epoch = atomic_load(&live_settings.epoch);
     write->bypass_key = 0;
+    if (fits_secured_batch(write) && join_secured_batch(write)) {
+        seen->small = true;
+        return HOLD_DECIDED;
+    }
     if (socket_is_direct(socket) || !live_setting(SETTING_ENABLED) ||
         !socket_is_switched_on(socket)) {
         if (write->parts && !(write->flags & MSG_MORE) && !socket_holds(socket))

@@ -34,26 +34,14 @@ static inline struct iovec queue_bytes(const struct queue *queue)
 /* Makes room for `size` more bytes, which may move those held. False changes nothing. */
 bool queue_reserve(struct queue *queue, struct arena *arena, uint32_t size);
 
-/* Returns the offset after the copy, or 0 if a part cannot be read. */
-static inline uint32_t queue_copy_to(struct queue *queue, uint32_t at, const struct iovec *parts,
-                                     size_t count)
-{
-    for (size_t i = 0; i < count; at += (uint32_t)parts[i++].iov_len) {
-        if (UNLIKELY(
-                !copy_from_program(queue->block.data + at, parts[i].iov_base, parts[i].iov_len)))
-            return 0;
-    }
-    return at;
-}
-
 /* Needs reserved room, and never moves or touches the bytes already held. False, with nothing
  * appended, if a part cannot be read. */
 static inline bool queue_append(struct queue *queue, const struct iovec *parts, size_t count)
 {
-    uint32_t end = queue_copy_to(queue, queue->end, parts, count);
+    const char *end = copy_parts_from_program(queue->block.data + queue->end, parts, count);
     if (UNLIKELY(!end))
         return false;
-    queue->end = end;
+    queue->end = (uint32_t)(end - queue->block.data);
     queue->writes++;
     return true;
 }
@@ -62,7 +50,8 @@ static inline bool queue_append(struct queue *queue, const struct iovec *parts, 
 static inline bool queue_append_record(struct queue *queue, struct iovec header,
                                        const struct iovec *parts, size_t count, uint32_t span)
 {
-    if (!queue_copy_to(queue, queue_copy_to(queue, queue->end, &header, 1), parts, count))
+    char *record = memcpy(queue->block.data + queue->end, header.iov_base, header.iov_len);
+    if (!copy_parts_from_program(record + header.iov_len, parts, count))
         return false;
     queue->end += span;
     queue->writes++;

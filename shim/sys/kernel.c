@@ -99,6 +99,10 @@ void kernel_reset_in_child(void)
 
 long kernel_sendmsg(int fd, const struct msghdr *message, int flags)
 {
+    /* This saves the kernel the copies of the header and of the list. */
+    const struct iovec *part = message->msg_iov;
+    if (message->msg_iovlen == 1 && !message->msg_name && !message->msg_control)
+        return KERNEL(SYS_sendto, fd, part->iov_base, part->iov_len, flags, NULL, 0);
     return KERNEL(SYS_sendmsg, fd, message, flags);
 }
 

@@ -108,6 +108,43 @@ SCENARIO(other_output_moves_the_batch_to_the_kernel, .profiles = "delay", .tcp_o
     finish(link);
 }
 
+SCENARIO(a_batch_that_continues_in_the_kernel_takes_lists_and_keeps_its_limit, .profiles = "delay",
+         .tcp_only = true, .settings = "WRITEFOLD_BATCH_WRITES=32")
+{
+    skip_on(ON_QEMU, "the emulator does not tell whether the peer has sent");
+    prepare_outputs();
+    struct link *link = link_holding(0);
+    log_a_line(link);
+    char *unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int writes = BURST; writes < 32; writes++) {
+        CHECK_THAT(held_in_kernel(), ==, writes - BURST);
+        char *bytes = (char *)next_bytes(link, SMALL);
+        CHECK_THAT(writev(link->fd, (struct iovec[]){{bytes, 2}, {bytes + 2, SMALL - 2}}, 2), ==,
+                   SMALL);
+    }
+    expect_delivered(link);
+    CHECK_THAT(FLUSHES(BATCH), ==, 1);
+
+    hold(link);
+    log_a_line(link);
+    if (!running_on(ON_ASAN | ON_TSAN))
+        CHECK_FAILS(writev(link->fd, (struct iovec[]){{unreadable, 2}, {unreadable, 2}}, 2),
+                    EFAULT);
+    finish(link);
+}
+
+SCENARIO(a_first_reply_leaves_before_other_output, .profiles = "patient", .tcp_only = true)
+{
+    prepare_outputs();
+    finish(link_holding(0));
+    struct link *link = link_open(0);
+    take_request(link);
+    hold(link);
+    log_a_line(link);
+    expect_delivered(link);
+    finish(link);
+}
+
 SCENARIO(what_has_no_effect_outside_the_process_leaves_the_queue_alone, LONG_WINDOW,
          .ways = "eventfd connection read_only_file buffered private_semaphore switched_off")
 {
