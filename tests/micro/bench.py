@@ -122,7 +122,7 @@ def hold(micro, rounds):
     writes, calls = micro.calls_while_holding(2000)
     print_row("System calls a write, start-up included (under strace)",
               f"{calls.total() / writes:.4f}", "")
-    print_row("Of these, sends", f"{calls['sendmsg'] / writes:.4f}", "")
+    print_row("Of these, sends", f"{(calls['sendto'] + calls['sendmsg']) / writes:.4f}", "")
     print_row("Calls of mmap a million writes, start-up included", 1e6 * calls["mmap"] / writes, "")
 
 

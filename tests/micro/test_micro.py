@@ -56,7 +56,7 @@ def test_held_writes_need_no_malloc_and_few_system_calls(micro):
     assert figures["held_writes"] > 0.9 * figures["records"]
     assert figures["heap_allocations"] == 0
     writes, calls = micro.calls_while_holding(milliseconds=500)
-    assert 0 < calls["sendmsg"] < writes / 20
+    assert 0 < calls["sendto"] + calls["sendmsg"] < writes / 20
 
 
 @pytest.mark.parametrize("holding", [0, 1])

@@ -1,6 +1,9 @@
 """`make deb`."""
 
+import re
+
 from tests.cli.command import Command
+from tests.conftest import ROOT
 from tests.packaging.site import assert_runs_nginx
 from tests.packaging.tools import files_under, run
 
@@ -10,9 +13,17 @@ def package_file(installed, pattern):
     return file
 
 
+def is_about_machine_code(finding):
+    """lintian also checks the spelling of instructions whose bytes happen to be letters."""
+    match = re.search(r"spelling-error-in-binary (\S+)", finding)
+    sources = (path for part in ("cli", "ebpf", "shim") for path in (ROOT / part).rglob("*.[ch]"))
+    return match and not any(match[1] in path.read_text() for path in sources)
+
+
 def test_lintian_finds_nothing(installed):
     changes = package_file(installed, "*.changes")
-    assert run("lintian", "--allow-root", "--display-info", "--pedantic", changes) == ""
+    findings = run("lintian", "--allow-root", "--display-info", "--pedantic", changes)
+    assert [line for line in findings.splitlines() if not is_about_machine_code(line)] == []
 
 
 def test_package_has_all_that_install_has_and_the_manual(installed, folder):

@@ -31,10 +31,12 @@ def calls_in(group):
 
 @pytest.mark.parametrize("name, way, profile", SCENARIOS)
 def test_it_makes_only_calls_that_a_hardened_unit_allows(name, way, profile, tmp_path):
+    # Under strace, the first batches in the kernel are so slow that the policy would give up.
+    trust = {"WRITEFOLD_RAW_SYSCALLS": "ignore"} if profile == "defaults" else {}
     NATIVE.run(
         name,
         way,
-        settings={**PROFILES[profile], "WRITEFOLD_REPORT": tmp_path / "summary"},
+        settings={**PROFILES[profile], **trust, "WRITEFOLD_REPORT": tmp_path / "summary"},
         preload=[NATIVE.library(faults=True)],
         under=["strace", "--follow-forks", "--output", tmp_path / "calls"],
     )

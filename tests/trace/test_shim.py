@@ -70,4 +70,4 @@ def test_a_library_without_probes_is_named(bpf, writefold, run, sender, copy):
     command = copy / "writefold"
     result = run(command, "trace", "--writes", "--", command, *HOLDING, *sender("burst"))
     assert "has no probes" in result.stderr
-    assert re.search(r"sendmsg +20 +20000", result.stdout)
+    assert re.search(r"sendto +20 +20000", result.stdout)

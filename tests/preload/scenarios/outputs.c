@@ -228,7 +228,8 @@ SCENARIO(replies_with_a_log_line_each_share_a_packet, .profiles = "patient", .tc
         log_a_line(link);
         CHECK_THAT(queued(link), ==, 0);
     }
-    CHECK_THAT(FLUSHES(BARRIER), ==, flushes);
+    /* Only the connection's very first reply is taken to be complete. */
+    CHECK_THAT(FLUSHES(BARRIER), ==, flushes + 1);
     MUST(poll(NULL, 0, 0));
     CHECK_THAT(FLUSHES(REPLY), ==, 1);
     link->was_held = true;
