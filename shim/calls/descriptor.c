@@ -217,8 +217,10 @@ void descriptor_received(int fd, int channel)
     uint64_t identity = inspect_identity(fd);
     if (is_standard_stream_too(fd, identity))
         descriptor_demote(fd, DEMOTION_ALIAS);
-    if (share_aliases(fd, identity, protocol))
+    if (share_aliases(fd, identity, protocol)) {
+        atomic_store(&holdings.has_aliases, true);
         descriptor_share(fd, DEMOTION_ALIAS);
+    }
 }
 
 static void take_inherited(int fd)

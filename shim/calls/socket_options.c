@@ -35,11 +35,16 @@ static bool is(struct option *option, int level, int name)
     return option->level == level && option->name == name;
 }
 
-/* A push turns TCP_NODELAY on for a moment, which the program must neither see nor race with. */
+/* A push changes these options, which the program must neither see nor race with. */
 static void exclude_pushes(struct option *option)
 {
     struct socket *socket = table_socket(option->fd);
-    if (is(option, IPPROTO_TCP, TCP_NODELAY) && socket_enter(socket))
+    if (!socket || !(is(option, IPPROTO_TCP, TCP_NODELAY) || is(option, IPPROTO_TCP, TCP_CORK)))
+        return;
+    /* The batch of an alias is under another lock. */
+    if (atomic_load(&holdings.has_aliases))
+        barrier_flush_held();
+    if (socket_enter(socket))
         option->locked = socket;
 }
 

@@ -22,8 +22,9 @@ struct shard {
 /* What concerns all held bytes of the process. */
 struct holdings { // NOLINT(clang-analyzer-optin.performance.Padding): against false sharing
     _Alignas(64) _Atomic uint32_t bans; /* while above zero, no write is held */
-    _Atomic bool is_dying; /* of a signal, so nobody waits for a remainder any longer */
-    _Atomic bool has_ring; /* io_uring can close a socket, and reuse its number, unseen */
+    _Atomic bool is_dying;    /* of a signal, so nobody waits for a remainder any longer */
+    _Atomic bool has_ring;    /* io_uring can close a socket, and reuse its number, unseen */
+    _Atomic bool has_aliases; /* a socket has come back to the process, so it has two structs */
     /* Counted before a socket changes lists, so that it is never missed in between. */
     _Atomic uint32_t refused_sockets;
     _Atomic uint32_t writer_wakeups; /* the futex on which the first writer sleeps */

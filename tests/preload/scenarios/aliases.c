@@ -2,6 +2,7 @@
 #include "../support/all.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -70,6 +71,21 @@ static void write_under_both_names(struct link *link, int alias)
     MUST(close(link->fd));
     link->fd = alias;
     (may_hold ? hold : put_burst)(link);
+    finish(link);
+}
+
+/* A later push, by any thread, could undo the option. */
+SCENARIO(an_option_set_by_one_name_first_ends_the_batch_of_the_other, .profiles = "delay",
+         .tcp_only = true, .ways = "SCM_RIGHTS")
+{
+    struct link *link = link_open(0);
+    int alias = MUST(duplicate_somehow(link->fd));
+    hold_shared(link);
+    set_option(alias, IPPROTO_TCP, TCP_CORK, 1);
+    CHECK_THAT(FLUSHES(BARRIER), ==, 1);
+    expect_delivered(link);
+    CHECK_THAT(get_option(alias, IPPROTO_TCP, TCP_CORK), ==, 1);
+    MUST(close(alias));
     finish(link);
 }
 
