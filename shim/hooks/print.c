@@ -20,11 +20,43 @@ static bool stays_in_buffer(FILE *stream, size_t size)
            !__flbf(stream) && !__freadable(stream);
 }
 
+/*
+ * Threads may share a stream, so one call can write out what another has only just put there. So a
+ * call that overlaps another thread's counts as output too. A call that is cancelled stays counted,
+ * which costs only gain.
+ */
+static _Atomic uint32_t calls_under_way;
+
+/* Returns whether the call was counted. It is not while only one thread has printed. */
+static bool begin_call(void)
+{
+    static _Atomic uint32_t printing_threads;
+    static _Thread_local bool has_printed;
+    if (UNLIKELY(!has_printed)) {
+        has_printed = true;
+        atomic_fetch_add(&printing_threads, 1);
+    }
+    if (PEEK(printing_threads) == 1)
+        return false;
+    if (atomic_fetch_add(&calls_under_way, 1))
+        barrier_before_output();
+    return true;
+}
+
 /* These are often called for each byte, so a process that holds nothing only tests that. */
-#define PRINTS(stream, size, ...)                                           \
-    HOOK_AFTER(if (UNLIKELY(PEEK(writer_state) != WRITER_ABSENT) &&         \
-                   !stays_in_buffer(stream, size)) barrier_before_output(), \
-               __VA_ARGS__)
+#define ON_STREAM(is_output, call)                   \
+    if (LIKELY(PEEK(writer_state) == WRITER_ABSENT)) \
+        return call;                                 \
+    bool is_counted = begin_call();                  \
+    if (is_output)                                   \
+        barrier_before_output();                     \
+    __auto_type result = call;                       \
+    if (is_counted)                                  \
+        atomic_fetch_sub(&calls_under_way, 1);       \
+    return result
+
+#define PRINTS(stream, size, type, name, arguments, ...) \
+    UNVERSIONED(type, name, ON_STREAM(!stays_in_buffer(stream, size), real arguments), __VA_ARGS__)
 
 /* clang-format off */
 PRINTS(stream, size * count, size_t, fwrite, (data, size, count, stream),
@@ -66,27 +98,32 @@ static size_t length_of(int level, const char *format, va_list arguments)
 }
 
 /* To format twice costs far less than to send each exposed batch. */
-static void before_formatting(FILE *stream, int level, const char *format, va_list arguments)
+static bool leaves_buffer(FILE *stream, int level, const char *format, va_list arguments)
 {
-    if (UNLIKELY(PEEK(writer_state) != WRITER_ABSENT) &&
-        (!stays_in_buffer(stream, 0) ||
-         (barrier_has_exposed() && !stays_in_buffer(stream, length_of(level, format, arguments)))))
-        barrier_before_output();
+    return !stays_in_buffer(stream, 0) ||
+           (barrier_has_exposed() && !stays_in_buffer(stream, length_of(level, format, arguments)));
 }
 
 /* Defines both forms of a call whose parameters end in `format`. The one that takes a list is given
  * the bracketed `passed`. */
-#define FORMATS(stream, level, name, list_name, passed, ...)                                \
-    HOOK_AFTER(before_formatting(stream, level, format, arguments), int, list_name, passed, \
-               __VA_ARGS__, va_list arguments)                                              \
-    HOOK_ONLY(int, name, __VA_ARGS__, ...)                                                  \
-    {                                                                                       \
-        va_list arguments;                                                                  \
-        va_start(arguments, format);                                                        \
-        before_formatting(stream, level, format, arguments);                                \
-        int result = REAL(list_name) passed;                                                \
-        va_end(arguments);                                                                  \
-        return result;                                                                      \
+#define FORMATS(stream, level, name, list_name, passed, ...)                     \
+    REAL_SYMBOL(real_##list_name, #list_name);                                   \
+    static int format_##name(__VA_ARGS__, va_list arguments)                     \
+    {                                                                            \
+        __typeof__(&format_##name) real = real_address(&real_##list_name);       \
+        ON_STREAM(leaves_buffer(stream, level, format, arguments), real passed); \
+    }                                                                            \
+    HOOK_ONLY(int, list_name, __VA_ARGS__, va_list arguments)                    \
+    {                                                                            \
+        return format_##name passed;                                             \
+    }                                                                            \
+    HOOK_ONLY(int, name, __VA_ARGS__, ...)                                       \
+    {                                                                            \
+        va_list arguments;                                                       \
+        va_start(arguments, format);                                             \
+        int result = format_##name passed;                                       \
+        va_end(arguments);                                                       \
+        return result;                                                           \
     }
 
 FORMATS(stdout, 0, printf, vprintf, (format, arguments), const char *format)
@@ -115,22 +152,24 @@ MAY_PRINT(psiginfo);
 MAY_PRINT(herror);
 
 /* NULL means all streams. */
-static void before_flushing(FILE *stream)
+static bool has_unwritten(FILE *stream)
 {
-    if (!stream || __fpending(stream))
-        barrier_before_output();
+    return !stream || __fpending(stream);
 }
 
-#define FLUSHES(name) JUMPING_HOOK_AFTER(before_flushing((FILE *)first), name)
+#define FLUSHES(name, arguments, ...) \
+    UNVERSIONED(int, name, ON_STREAM(has_unwritten(stream), real arguments), __VA_ARGS__)
 
-FLUSHES(fflush);
-FLUSHES(fflush_unlocked);
-FLUSHES(fseek);
-FLUSHES(fseeko);
-JUMPING_ALIAS(fseeko, fseeko64);
-FLUSHES(fsetpos);
-JUMPING_ALIAS(fsetpos, fsetpos64);
-COMMON_WORD_HOOK_AFTER(before_flushing((FILE *)first), rewind);
+/* clang-format off */
+FLUSHES(fflush, (stream), FILE *stream)
+FLUSHES(fflush_unlocked, (stream), FILE *stream)
+FLUSHES(fseek, (stream, offset, whence), FILE *stream, long offset, int whence)
+FLUSHES(fseeko, (stream, offset, whence), FILE *stream, off_t offset, int whence)
+FLUSHES(fsetpos, (stream, position), FILE *stream, const fpos_t *position)
+/* clang-format on */
+ALIAS(fseeko, fseeko64);
+ALIAS(fsetpos, fsetpos64);
+COMMON_WORD_HOOK_AFTER(if (has_unwritten((FILE *)first)) barrier_before_output(), rewind);
 
 static void before_printing_to(int fd)
 {
@@ -151,9 +190,9 @@ JUMPING_HOOK_AFTER(if (!table_is_quiet((int)first, QUIET_WRITE)) before_printing
 ALIAS(printf, _IO_printf);
 ALIAS(fprintf, _IO_fprintf);
 ALIAS(vfprintf, _IO_vfprintf);
-JUMPING_ALIAS(fflush, _IO_fflush);
-JUMPING_ALIAS(fsetpos, _IO_fsetpos);
-JUMPING_ALIAS(fsetpos, _IO_fsetpos64);
+ALIAS(fflush, _IO_fflush);
+ALIAS(fsetpos, _IO_fsetpos);
+ALIAS(fsetpos, _IO_fsetpos64);
 FORMATS(stdout, level, __printf_chk, __vprintf_chk, (level, format, arguments), int level,
         const char *format)
 FORMATS(stream, level, __fprintf_chk, __vfprintf_chk, (stream, level, format, arguments),

@@ -145,6 +145,41 @@ SCENARIO(a_first_reply_leaves_before_other_output, .profiles = "patient", .tcp_o
     finish(link);
 }
 
+static void flush_into_a_full_pipe(struct link *link)
+{
+    (void)link;
+    static const char more_than_fits[1 << 17];
+    int ends[2];
+    MUST(pipe(ends));
+    file = ends[0];
+    FILE *full = fdopen(ends[1], "w");
+    MUST(sem_post(&semaphore));
+    CHECK(full && fwrite(more_than_fits, sizeof more_than_fits, 1, full) == 1);
+    MUST(fclose(full));
+}
+
+/* Were it the same stream, that call could write out the line. */
+SCENARIO(a_buffered_print_is_output_while_another_thread_prints, LONG_WINDOW)
+{
+    prepare_outputs();
+    struct link *link = link_holding(0);
+    CHECK(fputs("a line", stream) >= 0 && queued(link));
+    pthread_t thread = start_thread(flush_into_a_full_pipe, link);
+    MUST(sem_wait(&semaphore));
+    CHECK_THAT(poll(&(struct pollfd){.fd = file, .events = POLLIN}, 1, PATIENCE_MS), ==, 1);
+    flush(link);
+    hold_in_queue(link);
+    CHECK(fputs("a line", stream) >= 0 && !queued(link));
+
+    for (char bytes[BUFSIZ]; MUST(read(file, bytes, sizeof bytes));)
+        continue;
+    join(thread);
+    flush(link);
+    hold_in_queue(link);
+    CHECK(fputs("a line", stream) >= 0 && queued(link));
+    finish(link);
+}
+
 SCENARIO(what_has_no_effect_outside_the_process_leaves_the_queue_alone, LONG_WINDOW,
          .ways = "eventfd connection read_only_file buffered private_semaphore switched_off")
 {
