@@ -9,6 +9,9 @@ SHIM_CFLAGS := -fPIC -fvisibility=hidden -fno-plt -ftls-model=initial-exec \
 	$(if $(filter 0,$(USDT)),-DWRITEFOLD_NO_USDT)
 SHIM_LDFLAGS := -shared -Wl,-soname,libwritefold.so -Wl,-z,now,-z,relro,-z,nodelete \
 	-Wl,-z,noexecstack -Wl,--version-script=shim/exports.map
+# This puts the small variables side by side, so that a forked child copies fewer pages.
+SHIM_CFLAGS += -fdata-sections
+SHIM_LDFLAGS += -Wl,--sort-section=alignment
 # Packed relocations need glibc 2.36. An old linker does not know the option, nor its opposite.
 ifneq ($(findstring pack-relative-relocs,$(LDFLAGS)),)
 SHIM_LDFLAGS += -Wl,-z,nopack-relative-relocs
