@@ -5,6 +5,8 @@
 
 /* Few, since nobody else sends them while the thread is preempted. */
 #define CLAIMS_AT_ONCE 8
+/* A pause of this fraction of the delay is taken for a sleep. A shorter one costs more wake-ups. */
+#define IDLE_SHARE 4
 
 static void flush_claimed(struct socket *socket, enum trigger trigger)
 {
@@ -78,5 +80,11 @@ uint64_t window_due_at(struct shard *shard)
     struct policy_times times = shard_times(shard, oldest);
     /* A longer wait would turn paced datagrams into a burst. */
     bool earns = !modes[live_mode()].waits_out_window && !shard_datagram_batches(shard);
-    return oldest + budget_window(&times, earns ? budget_held_writes(&shard->budget) : 0);
+    uint64_t due = oldest + budget_window(&times, earns ? budget_held_writes(&shard->budget) : 0);
+    /* Raw code also sleeps where no hook sees it, so there a pause in the writes must tell. */
+    if (__atomic_load_n(&writefold_control.kernel_only, __ATOMIC_RELAXED)) {
+        uint64_t seems_idle_at = PEEK(shard->budget.wrote_at) + times.delay / IDLE_SHARE;
+        due = smaller(due, larger(seems_idle_at, oldest + times.delay));
+    }
+    return due;
 }
