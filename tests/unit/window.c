@@ -10,6 +10,7 @@ enum {
     SOCKETS = 4,
 };
 
+struct control_block writefold_control;
 struct live_settings live_settings;
 _Atomic unsigned shard_end;
 _Thread_local struct thread this_thread;
@@ -40,6 +41,7 @@ static int start_holding(void **unused)
     live_settings.number[SETTING_MODE] = MODE_AUTO;
     live_settings.number[SETTING_DELAY] = MILLISECOND;
     live_settings.number[SETTING_MAX_DELAY] = SECOND;
+    writefold_control.kernel_only = 0;
     memset(&shard, 0, sizeof shard);
     memset(sockets, 0, sizeof sockets);
     for (int i = 0; i < SOCKETS; i++)
@@ -62,6 +64,17 @@ TEST(writes_that_have_left_earn_nothing)
 {
     budget_end_batch(&shard.budget, 900, 1);
     assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND + 100 * send_cost);
+}
+
+TEST(beside_raw_code_a_pause_in_the_writes_ends_the_earned_time)
+{
+    writefold_control.kernel_only = 1 + DEMOTION_RAW_SYSCALLS;
+    shard.budget.wrote_at = SECOND;
+    assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND);
+    shard.budget.wrote_at = SECOND + 2 * MILLISECOND;
+    assert_int_equal(window_due_at(&shard), SECOND + 2 * MILLISECOND + MILLISECOND / 4);
+    shard.budget.wrote_at = 2 * SECOND;
+    assert_int_equal(window_due_at(&shard), SECOND + MILLISECOND + 1000 * send_cost);
 }
 
 TEST(the_window_of_delay_is_fixed_and_merge_has_none)
@@ -93,6 +106,7 @@ int main(int count, char **words)
     const struct CMUnitTest tests[] = {
         HOLDING(a_poll_flushes_all_once_the_oldest_has_used_up_its_earned_time),
         HOLDING(writes_that_have_left_earn_nothing),
+        HOLDING(beside_raw_code_a_pause_in_the_writes_ends_the_earned_time),
         HOLDING(the_window_of_delay_is_fixed_and_merge_has_none),
         HOLDING(a_window_does_not_stretch_while_it_holds_datagrams),
         HOLDING(an_idle_thread_with_too_many_batches_leaves_them_to_the_writer),
