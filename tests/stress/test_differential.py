@@ -30,6 +30,12 @@ def test_the_shim_agrees_with_the_kernel(build, name):
         assert figures["tails"] > 0
 
 
+def test_a_run_goes_on_when_the_shim_has_no_memory_for_its_first_connections(build):
+    """This seed fails the first allocations."""
+    figures = SCENARIOS["allocation-faults"].run(build, seed=775857077, operations=OPERATIONS)
+    assert figures["held_writes"] > OPERATIONS / 10
+
+
 @pytest.mark.parametrize("name", KILL_SCENARIOS)
 def test_a_kill_loses_nothing_that_was_written_before_other_output(build, name):
     kills = 2 * OUTPUT_KINDS

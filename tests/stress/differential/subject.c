@@ -1,6 +1,7 @@
 /* The program under test: threads that each perform a seeded sequence of operations. */
 #include "../support/companion.h"
 #include "actor.h"
+#include "tests/support/loopback.h"
 #include "tests/support/own_shim.h"
 
 #include <errno.h>
@@ -10,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+#define WARM_UP_WRITES 200
 
 struct board *board;
 int board_fd;
@@ -150,6 +153,27 @@ static void write_last_words(struct actor *actor)
     }
 }
 
+/* On a new connection each time: the shim never follows one that it had no memory for. */
+static void warm_up(void)
+{
+    int listener = stream_socket(AF_INET);
+    uint16_t port = loopback_listen(listener, AF_INET);
+    while (!TOTAL(HELD_WRITES)) {
+        int sender = stream_socket(AF_INET);
+        loopback_connect(sender, AF_INET, port);
+        int receiver = MUST(accept(listener, NULL, NULL));
+        char bytes[WARM_UP_WRITES];
+        for (size_t i = 0; i < sizeof bytes; i++)
+            MUST(write(sender, "w", 1));
+        MUST(close(sender));
+        if (recv(receiver, bytes, sizeof bytes, MSG_WAITALL) != sizeof bytes)
+            fail("the warm-up lost bytes");
+        MUST(close(receiver));
+        usleep(1000);
+    }
+    MUST(close(listener));
+}
+
 int main(int argc, char **argv)
 {
     static struct actor actors[ACTORS_MAX];
@@ -163,8 +187,8 @@ int main(int argc, char **argv)
 
     actors[0].dice.state = board->seed;
     together_open(&actors[0]);
-    while (board->warms_up && shim_is_loaded() && !TOTAL(HELD_WRITES))
-        write_racing(&actors[0], NULL);
+    if (board->warms_up && shim_is_loaded())
+        warm_up();
     pthread_t threads[ACTORS_MAX];
     size_t count = board->actors;
     for (size_t i = 0; i < count; i++) {
