@@ -9,10 +9,11 @@
 
 #include <errno.h>
 
-static bool is_switched_on(void)
+ALWAYS_INLINE bool is_switched_on(struct socket *socket)
 {
     /* An io_uring or raw code can change a set too, where no hook sees it. */
     return live_setting(SETTING_ENABLED) && live_setting(SETTING_EPOLL) &&
+           socket_is_switched_on(socket) && PEEK(socket->permission) != SOCKET_EXCLUDED &&
            !PEEK(holdings.has_ring) && !trust_is_revoked();
 }
 
@@ -47,6 +48,24 @@ static void note_deferral(struct epoll_set *set)
     writer_notify();
 }
 
+/* No may_defer() here: whatever makes deferring unsafe also applies what is deferred. */
+bool epoll_control_join(int set, int operation, int fd, const struct epoll_event *event)
+{
+    struct socket *socket = table_socket(fd);
+    if (!socket || !event || operation == EPOLL_CTL_DEL || !epoll_set_of(set) ||
+        live_settings_are_stale() || !is_switched_on(socket))
+        return false;
+    /* Before any lock, since the pointer may be bad. */
+    struct epoll_event copy = {event->events, {.u64 = event->data.u64}};
+    if (!process_enter())
+        return false;
+    bool joins =
+        this_turn.epoll_set && epoll_set_join(this_turn.epoll_set, set, operation, fd, copy);
+    COUNT(totals[TOTAL_EPOLL_CALLS], joins);
+    thread_leave();
+    return joins;
+}
+
 bool epoll_control_begin(struct epoll_control *call)
 {
     /* Inside another set, it has that one's waiters too. */
@@ -63,8 +82,7 @@ bool epoll_control_begin(struct epoll_control *call)
     COUNT(totals[TOTAL_EPOLL_CALLS], 1);
 
     struct epoll_set *set = call->is_followed ? epoll_set_lock(call->set) : NULL;
-    bool is_own = set && PEEK(set->waiter) == &this_thread && is_switched_on() &&
-                  socket_is_switched_on(socket) && PEEK(socket->permission) != SOCKET_EXCLUDED;
+    bool is_own = set && PEEK(set->waiter) == &this_thread && is_switched_on(socket);
     bool was_deferring = set && PEEK(set->deferred_at);
     bool is_folded = is_own && fold(call, set);
     COUNT(totals[TOTAL_EPOLL_CALLS_MADE], !is_folded);

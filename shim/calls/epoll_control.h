@@ -20,6 +20,8 @@ struct epoll_control {
     bool wants_writer;
 };
 
+/* The usual case of a thread that is deferring. True if the call need not be made. */
+bool epoll_control_join(int set, int operation, int fd, const struct epoll_event *event);
 /* False if the shim has answered, with `result` and errno. */
 bool epoll_control_begin(struct epoll_control *call);
 int epoll_control_end(struct epoll_control *call, int result);

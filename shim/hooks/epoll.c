@@ -2,7 +2,10 @@
 #include "calls/epoll_control.h"
 
 #include "calls/descriptor.h"
+#include "calls/wait.h"
 #include "hooks/syscall.h"
+
+#include <errno.h>
 
 static int opened(int fd)
 {
@@ -20,6 +23,8 @@ SHORT_HOOK(return opened(PASS(epoll_create1, flags)), SYS_epoll_create1, int, ep
 SYSTEM_HOOK(SYS_epoll_ctl, int, epoll_ctl, (set, operation, fd, event), int set, int operation,
             int fd, struct epoll_event *event)
 {
+    if (this_turn.epoll_set && epoll_control_join(set, operation, fd, event))
+        return operation == EPOLL_CTL_ADD ? (int)libc_result(-EEXIST) : 0;
     struct epoll_control call = {.set = set, .operation = operation, .fd = fd, .event = event};
     if (!epoll_control_begin(&call))
         return call.result;

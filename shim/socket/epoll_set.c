@@ -13,9 +13,10 @@ static _Atomic int *number_of(const struct epoll_set *set)
     return &epoll_sets.numbers[set - epoll_sets.sets];
 }
 
-static struct watch *watch_in(const struct epoll_set *set, int fd)
+ALWAYS_INLINE struct watch *watch_in(const struct epoll_set *set, int fd)
 {
-    struct watch *watch = table_page_of(fd) ? &TABLE_ENTRY(watches, fd) : NULL;
+    struct table_page *page = table_page_of(fd);
+    struct watch *watch = page ? &page->watches[(unsigned)fd % TABLE_PAGE_SLOTS] : NULL;
     return watch && PEEK(watch->set) == set->id ? watch : NULL;
 }
 
@@ -62,7 +63,7 @@ static void remove_change(struct epoll_set *set, struct epoll_change *change)
 }
 
 /* Needs room in the list. True if it undoes an earlier one. */
-static bool add_change(struct epoll_set *set, int fd, uint32_t events)
+ALWAYS_INLINE bool add_change(struct epoll_set *set, int fd, uint32_t events)
 {
     struct watch *watch = watch_in(set, fd);
     struct epoll_change *change = change_to(set, fd);
@@ -77,7 +78,8 @@ static bool add_change(struct epoll_set *set, int fd, uint32_t events)
     return undoes;
 }
 
-bool epoll_set_knows(struct epoll_set *set, int operation, int fd, const struct epoll_event *event)
+inline bool epoll_set_knows(struct epoll_set *set, int operation, int fd,
+                            const struct epoll_event *event)
 {
     const struct watch *watch = watch_in(set, fd);
     if (!watch || !event || (event->events & ~PLAIN_EVENTS))
@@ -95,6 +97,19 @@ void epoll_set_defer(struct epoll_set *set, int fd, uint32_t events)
         atomic_fetch_add(&epoll_sets.deferrals, 1);
     }
     add_change(set, fd, events);
+}
+
+bool epoll_set_join(struct epoll_set *set, int number, int operation, int fd,
+                    struct epoll_event event)
+{
+    lock_take(&set->lock);
+    bool joins = PEEK(set->deferred_at) && PEEK(set->count) < EPOLL_CHANGES &&
+                 PEEK(*number_of(set)) - 1 == number && PEEK(set->waiter) == &this_thread &&
+                 epoll_set_knows(set, operation, fd, &event);
+    if (joins && operation == EPOLL_CTL_MOD)
+        add_change(set, fd, event.events);
+    lock_release(&set->lock);
+    return joins;
 }
 
 static void keep_only_this_turn(struct epoll_set *set)

@@ -76,6 +76,10 @@ void epoll_set_forget(int fd);
 /* The rest is only for between enter and leave. The set of `fd`, locked; or NULL. */
 struct epoll_set *epoll_set_lock(int fd);
 
+/* Folds a known call into what the caller has deferred to the set `number`; false if it cannot. */
+bool epoll_set_join(struct epoll_set *set, int number, int operation, int fd,
+                    struct epoll_event event);
+
 /* These need the lock. Whether the shim knows the kernel's result for this call. */
 bool epoll_set_knows(struct epoll_set *set, int operation, int fd, const struct epoll_event *event);
 /* In place of a known EPOLL_CTL_MOD. */

@@ -254,6 +254,8 @@ SCENARIO(more_changes_than_the_shim_keeps_are_all_made, .profiles = "plain patie
         watch((links[i] = link_open(0))->fd, EPOLLIN);
     for (int i = 0; i < LINKS; i++)
         watch(links[i]->fd, EPOLLOUT);
+    /* Those that did not fit have pushed out the first ones. */
+    CHECK(kernel_has_event());
     for (int i = 0; i < LINKS; i += 2)
         watch(links[i]->fd, EPOLLIN);
     CHECK_THAT(epoll_wait(set, events, LINKS, 0), ==, LINKS / 2);
