@@ -28,7 +28,7 @@ static bool may_defer(struct epoll_set *set)
 static bool fold(struct epoll_control *call, struct epoll_set *set)
 {
     static _Thread_local unsigned missed;
-    if (!epoll_set_knows(set, call->operation, call->fd, call->event)) {
+    if (!call->event || !epoll_set_knows(set, call->operation, call->fd, call->event)) {
         epoll_set_drop(set, call->fd);
         return false;
     }

@@ -82,7 +82,7 @@ inline bool epoll_set_knows(struct epoll_set *set, int operation, int fd,
                             const struct epoll_event *event)
 {
     const struct watch *watch = watch_in(set, fd);
-    if (!watch || !event || (event->events & ~PLAIN_EVENTS))
+    if (!watch || (event->events & ~PLAIN_EVENTS))
         return false;
     return operation == EPOLL_CTL_ADD ||
            (operation == EPOLL_CTL_MOD && event->data.u64 == watch->data);

@@ -116,10 +116,12 @@ SCENARIO(a_socket_that_is_made_blocking_again_blocks)
     fill(link);
     MUST(fcntl(link->fd, F_SETFL, 0));
     pthread_t reader = start_thread(read_slowly, link);
-    while (link->written < STREAM) {
+    while (link->written < STREAM / 2) {
         put_burst(link);
         put(link, STREAM / 4);
     }
+    /* No more than the reader takes, or this would block for ever. */
+    put(link, STREAM - link->written);
     join(reader);
     finish(link);
 }
