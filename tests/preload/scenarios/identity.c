@@ -116,7 +116,7 @@ SCENARIO(a_call_that_closes_nothing_loses_nothing,
 
 /* The writer has checked the socket and is about to send when the number changes hands. */
 SCENARIO(a_close_waits_for_a_send_that_the_writer_has_begun, .ways = CLOSE_CALLS,
-         .profiles = "defaults writers", .faults = true)
+         .profiles = "defaults writers", .faults = true, .settings = QUEUE_AT_ONCE)
 {
     earn_a_writer();
     struct link *next = link_new(0);

@@ -131,7 +131,8 @@ static struct link *link_with_all_writers_up(void)
 }
 
 /* The first write finds all writers parked; the second, all but one that is stuck in its send. */
-SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true)
+SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true,
+         .settings = QUEUE_AT_ONCE)
 {
     enum {
         ROUNDS = 4
@@ -143,6 +144,7 @@ SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true)
     struct link *first = link_with_all_writers_up();
     struct link *second = link_open(0);
     long before = TOTAL(WRITER_WAKEUPS);
+    uint64_t in_kernel = shim_counters().held_in_kernel;
     for (int round = 0; round < ROUNDS; round++) {
         inject("stall=100,limit=1");
         put(first, SMALL);
@@ -152,13 +154,15 @@ SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true)
         expect_delivered(second);
         sleeps_when_settled();
     }
+    CHECK(shim_counters().held_in_kernel == in_kernel);
     /* Waking all would give at least WRITERS for each round. */
     CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, >=, ROUNDS);
     CHECK_THAT(TOTAL(WRITER_WAKEUPS) - before, <, ROUNDS * WRITERS);
 }
 
 /* While the first writer sleeps in its send, a second would repeat its bytes or pass them. */
-SCENARIO(a_socket_has_one_writer_at_a_time, .profiles = "writers", .faults = true)
+SCENARIO(a_socket_has_one_writer_at_a_time, .profiles = "writers", .faults = true,
+         .settings = QUEUE_AT_ONCE)
 {
     struct link *link = link_with_all_writers_up();
     inject("stall=100,limit=1");
@@ -215,7 +219,8 @@ SCENARIO(a_stalled_socket_holds_up_no_other, .ways = "full refusing",
 }
 
 /* The slow send lasts only FAULT_STALL_MS, so a busy machine may need several tries. */
-SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers", .faults = true)
+SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers", .faults = true,
+         .settings = QUEUE_AT_ONCE)
 {
     struct link *lively = link_with_all_writers_up();
     struct link *slow = link_open(0);
@@ -235,7 +240,7 @@ SCENARIO(a_writer_stuck_in_a_send_holds_up_no_other_socket, .profiles = "writers
 
 /* On one core, a saturated thread would otherwise keep the writer from ending its window. */
 SCENARIO(a_busy_thread_ends_its_own_window_when_the_writer_cannot, .profiles = "defaults",
-         .settings = "WRITEFOLD_RAW_SYSCALLS=ignore", .faults = true)
+         .settings = QUEUE_AT_ONCE, .faults = true)
 {
     int busy[2];
     MUST(pipe(busy));

@@ -34,6 +34,9 @@ struct scenario {
     }                                                                           \
     static void function(void)
 
+/* A setting for a scenario about the queue: the first held writes would wait in the kernel. */
+#define QUEUE_AT_ONCE "WRITEFOLD_RAW_SYSCALLS=ignore"
+
 /* For what the kernel alone does not do. */
 #define WITH_SHIM "defaults delay merge cork writers"
 
