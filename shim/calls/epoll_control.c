@@ -4,7 +4,6 @@
 #include "process/scheduling.h"
 #include "process/trust.h"
 #include "sys/clock.h"
-#include "sys/real.h"
 #include "writer/writer.h"
 
 #include <errno.h>
@@ -97,8 +96,6 @@ bool epoll_control_begin(struct epoll_control *call)
     if (is_folded && call->operation == EPOLL_CTL_MOD && !was_deferring)
         note_deferral(set);
     thread_leave();
-    if (is_folded)
-        call->result = (int)libc_result(call->operation == EPOLL_CTL_ADD ? -EEXIST : 0);
     return !is_folded;
 }
 

@@ -1,7 +1,7 @@
 /*
  * What an epoll call means for the changes that the shim defers; see socket/epoll_set.h.
  *
- *     epoll_control_begin(&call) ? epoll_control_end(&call, the real call) : call.result
+ *     epoll_control_begin(&call) ? epoll_control_end(&call, the real call) : its known result
  */
 #pragma once
 
@@ -12,7 +12,6 @@ struct epoll_control {
     int operation;
     int fd;
     const struct epoll_event *event;
-    int result;
     /* The rest is epoll_control_begin()'s own. */
     struct epoll_event copy;
     struct epoll_set *locked; /* from before the real call until after it */
@@ -22,7 +21,7 @@ struct epoll_control {
 
 /* The usual case of a thread that is deferring. True if the call need not be made. */
 bool epoll_control_join(int set, int operation, int fd, const struct epoll_event *event);
-/* False if the shim has answered, with `result` and errno. */
+/* False if the call is folded, and need not be made. */
 bool epoll_control_begin(struct epoll_control *call);
 int epoll_control_end(struct epoll_control *call, int result);
 

@@ -20,13 +20,19 @@ SHORT_HOOK(return opened(PASS(epoll_create1, flags)), SYS_epoll_create1, int, ep
            (flags), int flags)
 /* clang-format on */
 
+/* Only a call on a socket that is in the set already is folded. */
+static int folded_result(int operation)
+{
+    return operation == EPOLL_CTL_ADD ? (int)libc_result(-EEXIST) : 0;
+}
+
 SYSTEM_HOOK(SYS_epoll_ctl, int, epoll_ctl, (set, operation, fd, event), int set, int operation,
             int fd, struct epoll_event *event)
 {
     if (this_turn.epoll_set && epoll_control_join(set, operation, fd, event))
-        return operation == EPOLL_CTL_ADD ? (int)libc_result(-EEXIST) : 0;
+        return folded_result(operation);
     struct epoll_control call = {.set = set, .operation = operation, .fd = fd, .event = event};
     if (!epoll_control_begin(&call))
-        return call.result;
+        return folded_result(operation);
     return epoll_control_end(&call, PASS(epoll_ctl, set, operation, fd, event));
 }
