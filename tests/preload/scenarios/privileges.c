@@ -1,5 +1,6 @@
 /* Calls that fail, or miss a thread, in a process that has more threads than it knows of. */
 #include "../support/all.h"
+#include "../support/capabilities.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -18,17 +19,6 @@
 enum {
     NOBODY = 65534,
     CALL_LANDLOCK_RESTRICT_SELF = 446,
-    CAPABILITIES_VERSION = 0x20080522,
-};
-
-/* From linux/capability.h, which a musl toolchain may lack. */
-struct capabilities {
-    uint32_t header[2];
-    struct {
-        uint32_t effective;
-        uint32_t permitted;
-        uint32_t inheritable;
-    } sets[2];
 };
 
 int capset(void *header, const void *sets);

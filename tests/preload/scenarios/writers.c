@@ -1,5 +1,6 @@
 /* The life of the background writers, and how several of them share the work. */
 #include "../support/all.h"
+#include "../support/capabilities.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -137,9 +138,8 @@ SCENARIO(a_wake_up_reaches_one_writer, .profiles = "writers", .faults = true,
         ROUNDS = 4
     };
     /* A writer with capabilities also wakes by the clock, to see whether they were dropped. */
-    uint32_t version_and_pid[2] = {0x20080522, 0};
-    uint32_t none[6] = {0};
-    MUST(RAW(capset, version_and_pid, none));
+    struct capabilities none = {.header = {CAPABILITIES_VERSION}};
+    MUST(RAW(capset, none.header, none.sets));
     struct link *first = link_with_all_writers_up();
     struct link *second = link_open(0);
     long before = TOTAL(WRITER_WAKEUPS);
